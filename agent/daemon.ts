@@ -13,6 +13,7 @@ import { claimSocket, serve } from './control/server';
 import { CpuPlacement } from './cpu/feature';
 import { watchGpus } from './gpu/start';
 import { readBuild } from './host/build';
+import { openClock } from './host/clock';
 import { DockerContainers } from './host/containers';
 import { DockerEvents } from './host/docker-events';
 import { readIfPresent } from './host/files';
@@ -77,12 +78,14 @@ export async function runDaemon(host: Host): Promise<never> {
 
   const facts = readFacts(host);
   const { spec } = facts;
+  const clock = openClock(host);
   const store = openStore(host.path(NODE_PATHS.state), Date.now());
   const instance = new Ec2Instance(spec.region, host.metadataUrl);
   const log = createLog(spec, instance);
   const ecsClient = new ECSClient(clientConfig(spec.region));
   const node = new NodeReconciler({
     ...facts,
+    ...clock,
     store,
     instance,
     log,
@@ -90,7 +93,7 @@ export async function runDaemon(host: Host): Promise<never> {
     containers: new DockerContainers(host, spec.placeholder.image),
     taskCgroup: new HostTaskCgroup(host),
     introspect: (followed) => introspect(host.introspectionUrl, followed),
-    now: Date.now,
+    damagedFiles: host.damagedFiles,
     random: Math.random,
   });
   const loop = new Loop(

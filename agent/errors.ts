@@ -3,7 +3,11 @@ export class NewerFormatError extends Error {
   static readonly CODE = 'NEWER_FORMAT';
   readonly code = NewerFormatError.CODE;
 
-  constructor(file: string, found: number, known: number) {
+  constructor(
+    file: string,
+    readonly found: number,
+    known: number,
+  ) {
     super(
       `${file} has format version ${found} and this agent reads up to ${known}; it is untouched; install the newer agent`,
     );

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { describeError, NewerFormatError } from '../errors';
 import { readIfPresent, writeAtomically } from '../host/files';
+import { parseVersioned } from '../host/stored-file';
 import type { Log } from '../node/ports';
-import { parseVersioned } from '../state/versioned';
 import type { Assignment } from './plan';
 
 /** In memory: no container outlives a boot, and a write must not wait for a disk. */

@@ -3,7 +3,7 @@ import { NewerFormatError } from '../errors';
 import { readIfPresent, writeAtomically } from '../host/files';
 import type { Host } from '../host/host';
 import { readBootId } from '../host/machine';
-import { parseVersioned } from '../state/versioned';
+import { parseVersioned } from '../host/stored-file';
 
 /* What is known of the GPUs in this boot. It is kept in /run, which needs no room on disk and ends with the boot. */
 

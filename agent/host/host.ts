@@ -1,4 +1,5 @@
 import * as path from 'node:path';
+import { DamagedFiles } from './damaged-files';
 
 export interface CommandResult {
   /** 127 when the command is not on `PATH`, 124 when it ran out of time. */
@@ -16,6 +17,7 @@ const MAX_OUTPUT_BYTES = 1024 * 1024;
 
 /** The machine that the agent runs on, or a folder that stands for one. */
 export class Host {
+  readonly damagedFiles = new DamagedFiles();
   private readonly root?: string;
 
   constructor(

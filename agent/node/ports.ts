@@ -1,4 +1,4 @@
-import type { NodeStatus } from '../../lib/model/protocol';
+import type { NodeStatus, Problem } from '../../lib/model/protocol';
 import type { Amounts, Resource } from '../../lib/model/quantities';
 import type { NodeSpec } from '../../lib/model/spec';
 import type { Store } from '../state/store';
@@ -94,16 +94,23 @@ export interface NodeFacts {
   readonly mayWaitInWarmPool: boolean;
 }
 
-export interface NodeContext extends NodeFacts {
+export interface Clock {
+  /** Epoch milliseconds on a steady clock, which cannot step. For every interval and deadline. */
+  now(): number;
+  /** Only for issue times and leases, which other machines' clocks have a part in. */
+  wallClock(): number;
+}
+
+export interface NodeContext extends NodeFacts, Clock {
   readonly store: Store;
   readonly ecs: Ecs;
   readonly instance: Instance;
   readonly containers: Containers;
   readonly taskCgroup: TaskCgroup;
   readonly log: Log;
+  readonly damagedFiles: { readonly problems: readonly Problem[] };
   /** Of the stopped tasks, it has only those whose ARN is in `followed`. */
   introspect(followed: ReadonlySet<string>): Promise<EcsView>;
-  now(): number;
   /** From 0 to 1. It spreads retries, so that a fleet does not come back all at once. */
   random(): number;
 }

@@ -15,6 +15,7 @@ import { Membership } from './membership';
 import { MetricReporter } from './metrics';
 import type { LocalTask, NodeContext, Observation } from './ports';
 import { RealTasks } from './real-tasks';
+import { momentOf } from './time';
 
 /** The ECS agent restarts within this. */
 const STALE_AFTER_MS = 60_000;
@@ -168,10 +169,10 @@ export class NodeReconciler {
   }
 
   private advanceLeases(busy: boolean | undefined): void {
-    const { store, log, now } = this.context;
+    const { store, log } = this.context;
     store.remember(
       mapLive(store.state, (intent) => {
-        const next = advanceLease(intent, now(), busy);
+        const next = advanceLease(intent, momentOf(this.context), busy);
         if (!isLive(next)) log.info('a reservation has ended', { name: next.name, why: next.ended });
         return next;
       }),
@@ -181,7 +182,7 @@ export class NodeReconciler {
   private problems(): Problem[] {
     const { store, now } = this.context;
     const { damage } = store.state;
-    const own: Problem[] = [];
+    const own = [...this.context.damagedFiles.problems];
     if (damage && now() - damage.at < REPORT_DAMAGE_MS) own.push({ code: 'state-damaged', message: damage.message });
     if (store.writeError)
       own.push({ code: 'state-unwritable', message: `cannot write the state: ${store.writeError}` });

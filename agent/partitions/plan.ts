@@ -7,6 +7,7 @@ import {
 } from '../../lib/model/partitions';
 import { type Amounts, formatTime, MIN_MEMORY_MIB } from '../../lib/model/quantities';
 import type { LocalTask } from '../node/ports';
+import type { Moment } from '../node/time';
 import { type Decision, decide, isLive } from '../reservations/intents';
 import type { Intent, State } from '../state/state';
 
@@ -32,7 +33,7 @@ export function loanOf(state: State): Loan | undefined {
   return loans.sort((a, b) => b.intent.issuedAt - a.intent.issuedAt)[0];
 }
 
-export function decideLoan(state: State, request: PartitionRequest, reservable: Amounts, now: number): Decision {
+export function decideLoan(state: State, request: PartitionRequest, reservable: Amounts, now: Moment): Decision {
   const { issuedAt, forMs } = request;
   const name = loanNameOf(request.name);
   const limits = { standingNames: [], reservable };
@@ -40,7 +41,7 @@ export function decideLoan(state: State, request: PartitionRequest, reservable: 
 
   const other = loanOf(state);
   // A lease that has run out since the last pass is ended by the next.
-  if (other && other.partition !== request.name && now < (other.intent.expiresAt ?? Number.POSITIVE_INFINITY)) {
+  if (other && other.partition !== request.name && now.wall < (other.intent.expiresAt ?? Number.POSITIVE_INFINITY)) {
     const lent = `the node is lent to partition "${other.partition}" until ${endOf(other.intent)}`;
     return { refusal: `${lent}; release it first, or use another instance` };
   }

@@ -2,6 +2,7 @@ import { loanNameOf, PARTITION_ATTRIBUTE, type PartitionRequest, SHARED } from '
 import type { Reply } from '../../lib/model/protocol';
 import { answered, refused, type Submission, store } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
+import { momentOf } from '../node/time';
 import { intentNamed } from '../reservations/intents';
 import type { Intent } from '../state/state';
 import { partitionStatus } from './feature';
@@ -9,7 +10,7 @@ import { decideLoan, endOf, loanOf } from './plan';
 
 /** It decides and stores without awaiting anything, so of two assignments at once the second sees the first. */
 export function submitPartition(node: NodeReconciler, request: PartitionRequest): Submission {
-  const { spec, now } = node.context;
+  const { spec } = node.context;
   const { name, action, dryRun } = request;
   const withStatus = (reply: Reply): Reply => ({ ...reply, dryRun, partition: partitionStatus(node) });
   if (spec.partition?.kind !== 'lendable') {
@@ -20,7 +21,7 @@ export function submitPartition(node: NodeReconciler, request: PartitionRequest)
   }
 
   const wasLent = loanOf(node.context.store.state)?.partition === name;
-  const decision = decideLoan(node.context.store.state, request, node.reservable, now());
+  const decision = decideLoan(node.context.store.state, request, node.reservable, momentOf(node.context));
   if ('refusal' in decision) return answered(withStatus(refused(decision.refusal)));
   if (dryRun) return answered(withStatus({ outcome: 'done', message: preview(request, decision.intent, wasLent) }));
   const failure = store(node, decision.state, request);

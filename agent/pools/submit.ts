@@ -23,10 +23,10 @@ export async function submitPool(
   if (!pools) {
     return refuse('this node was launched without pools; set livePools in the stack, and replace the instance');
   }
-  const { now } = node.context;
+  const { now, wallClock } = node.context;
   const decide = () => {
     const limits = { spec: pools.spec, reservable: node.reservable.memory, usedBytes: pools.usedBytes(name) ?? 0 };
-    return decidePool(node.context.store.state, request, limits, now());
+    return decidePool(node.context.store.state, request, limits, wallClock());
   };
   const before = wishFor(node.context.store.state, pools.spec, name);
   const first = decide();

@@ -1,6 +1,7 @@
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import type { ReleaseRequest, ReserveRequest } from '../../lib/model/protocol';
 import { type Amounts, formatAmount, formatDuration, formatTime, RESOURCES } from '../../lib/model/quantities';
+import type { Moment } from '../node/time';
 import type { Intent, State } from '../state/state';
 
 /* What is wanted, and how requests and leases change it. */
@@ -35,22 +36,22 @@ export function ended({ name, issuedAt }: Pick<Intent, 'name' | 'issuedAt'>, why
   return { name, issuedAt, memory: 0, cpu: 0, ended: why };
 }
 
-export function decide(state: State, request: ReserveRequest | ReleaseRequest, limits: Limits, now: number): Decision {
+export function decide(state: State, request: ReserveRequest | ReleaseRequest, limits: Limits, now: Moment): Decision {
   const known = intentNamed(state, request.name);
   const newest = known?.issuedAt ?? state.forgottenUpTo;
-  const issuedAt = request.issuedAt ?? Math.max(now, newest + 1);
+  const issuedAt = request.issuedAt ?? Math.max(now.wall, newest + 1);
   const intent = intentFor(request, issuedAt);
 
   if (known && issuedAt === newest && isRepeat(intent, known)) return { state, intent: known };
   const refusal =
     standingRefusal(request.name, limits) ??
-    orderRefusal(intent, newest, known !== undefined, now) ??
+    orderRefusal(intent, newest, known !== undefined, now.wall) ??
     (isLive(intent) ? roomRefusal(state, intent, limits) : undefined);
   if (refusal !== undefined) return { refusal };
 
   if (request.verb === 'release' || !request.now) return { state: withIntent(state, intent), intent };
   const previous = known?.trial?.previous ?? known ?? ended({ name: request.name, issuedAt: newest }, 'refused');
-  const onTrial = { ...intent, trial: { previous, deadline: now + TRIAL_MS } };
+  const onTrial = { ...intent, trial: { previous, deadline: now.steady + TRIAL_MS } };
   return { state: withIntent(state, onTrial), intent: onTrial };
 }
 
@@ -135,10 +136,10 @@ export function mapLive(state: State, change: (intent: Intent) => Intent): State
 }
 
 /** @param busy whether the node has real tasks; unknown while the ECS agent does not answer */
-export function advanceLease(intent: Intent, now: number, busy: boolean | undefined): Intent {
-  if (intent.trial) return now >= intent.trial.deadline ? intent.trial.previous : intent;
-  if (intent.expiresAt !== undefined && now >= intent.expiresAt) return ended(intent, 'expired');
+export function advanceLease(intent: Intent, now: Moment, busy: boolean | undefined): Intent {
+  if (intent.trial) return now.steady >= intent.trial.deadline ? intent.trial.previous : intent;
+  if (intent.expiresAt !== undefined && now.wall >= intent.expiresAt) return ended(intent, 'expired');
   if (intent.untilIdle === undefined || busy === undefined) return intent;
   if (busy) return intent.untilIdle === 'armed' ? { ...intent, untilIdle: 'busy' } : intent;
-  return intent.untilIdle === 'busy' || now >= intent.issuedAt + IDLE_GRACE_MS ? ended(intent, 'idle') : intent;
+  return intent.untilIdle === 'busy' || now.wall >= intent.issuedAt + IDLE_GRACE_MS ? ended(intent, 'idle') : intent;
 }

@@ -2,14 +2,15 @@ import { type ReleaseRequest, type Reply, type ReserveRequest, toAmounts } from 
 import { formatAmounts, formatTime, RESOURCES } from '../../lib/model/quantities';
 import { answered, because, refused, type Submission, store } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
+import { momentOf } from '../node/time';
 import type { Intent } from '../state/state';
 import { decide, intentNamed, isLive } from './intents';
 
 export function submitReservation(node: NodeReconciler, request: ReserveRequest | ReleaseRequest): Submission {
-  const { spec, now } = node.context;
+  const { spec } = node.context;
   const { state } = node.context.store;
   const limits = { standingNames: spec.reservations.map(({ name }) => name), reservable: node.reservable };
-  const decision = decide(state, request, limits, now());
+  const decision = decide(state, request, limits, momentOf(node.context));
   if ('refusal' in decision) return answered({ ...refused(decision.refusal), dryRun: request.dryRun });
 
   const known = intentNamed(state, request.name);

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import { describeError, NewerFormatError } from '../errors';
 import { readIfPresent, writeAtomically } from '../host/files';
+import { parseVersioned } from '../host/stored-file';
 import { EMPTY_STATE, STATE_VERSION, State } from './state';
 import { Store } from './store';
-import { parseVersioned } from './versioned';
 
 /** Opens the state file. A damaged one is kept under another name; one from a later release throws. */
 export function openStore(file: string, now: number): Store {

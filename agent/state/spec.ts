@@ -7,9 +7,9 @@ import { describeError, NewerFormatError } from '../errors';
 import { GpuSpecSchema } from '../gpu/spec';
 import { HardwareSpecSchema } from '../hardware/spec';
 import type { Host } from '../host/host';
+import { parseVersioned } from '../host/stored-file';
 import { PartitionSpecSchema } from '../partitions/schemas';
 import { PoolsSpec } from '../pools/schemas';
-import { parseVersioned } from './versioned';
 
 const Spec: z.ZodMiniType<NodeSpec> = z.object({
   version: z.literal(SPEC_VERSION),

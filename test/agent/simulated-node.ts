@@ -16,6 +16,7 @@ export const MINUTE = 60_000;
 /** The real reconciler and ECS adapter against the sandbox's scheduler, on a simulated clock and disk. */
 export class SimulatedNode {
   time = Date.parse('2027-01-01T00:00:00Z');
+  wallClockAheadMs = 0;
   readonly ecs = new EcsModel({ now: () => this.time });
   readonly spec;
   readonly arn: string;
@@ -103,7 +104,9 @@ export class SimulatedNode {
         if (this.ecsAgentDown) throw new Error('connect ECONNREFUSED');
         return this.localView(followed);
       },
+      damagedFiles: { problems: [] },
       now: () => this.time,
+      wallClock: () => this.time + this.wallClockAheadMs,
       random: () => 0.5,
     });
   }
