@@ -27,7 +27,7 @@ function exchange(socketPath: string, request: AgentRequest): Promise<Attempt> {
       sent = true;
       socket.write(`${JSON.stringify(request)}\n`);
     });
-    socket.setTimeout(REPLY_TIMEOUT_MS, () => socket.destroy(new Error('it did not reply')));
+    const timer = setTimeout(() => socket.destroy(new Error('it did not reply')), REPLY_TIMEOUT_MS);
     socket.setEncoding('utf8').on('data', (text: string) => {
       received += text;
       if (!received.endsWith('\n')) return;
@@ -35,41 +35,54 @@ function exchange(socketPath: string, request: AgentRequest): Promise<Attempt> {
       socket.destroy();
     });
     socket.on('error', (error) => resolve({ sent, error }));
-    socket.on('close', () => resolve({ sent, error: new Error('it closed the connection') }));
+    socket.on('close', () => {
+      clearTimeout(timer);
+      resolve({ sent, error: new Error('it closed the connection') });
+    });
   });
 }
 
 /** Run Command can arrive before the daemon has first started. */
 function bootTimeoutMs(host: Host): number {
   if ([NODE_PATHS.gate, NODE_PATHS.bootFailed].some((file) => fs.existsSync(host.path(file)))) return 0;
-  return JSON.parse(readIfPresent(host.path(NODE_PATHS.spec)) ?? '{}').startupTimeoutMs ?? 0;
+  try {
+    return Number(JSON.parse(textOf(host, NODE_PATHS.spec) ?? '').startupTimeoutMs) || 0;
+  } catch {
+    // A boot fails on such a spec, and says why.
+    return 0;
+  }
+}
+
+function textOf(host: Host, file: string): string | undefined {
+  try {
+    return readIfPresent(host.path(file))?.trim();
+  } catch {
+    return undefined;
+  }
 }
 
 /** Sends a request to the daemon. Requests can safely be repeated, so one that was cut off is sent again. */
 export async function ask(host: Host, request: AgentRequest, options: AskOptions = {}): Promise<Reply> {
-  const started = Date.now();
   // Stamped here, so that a request that has to wait keeps its place in the order.
-  const ordered = 'name' in request ? { ...request, issuedAt: request.issuedAt ?? started } : request;
+  const ordered = 'name' in request ? { ...request, issuedAt: request.issuedAt ?? Date.now() } : request;
   // The SSM agent sets it for a Run Command. It is only logged.
   const stamped = { ...ordered, commandId: process.env.SSM_COMMAND_ID };
-  let lastHeard = started;
+  let lastHeard = performance.now();
   let sends = 0;
   for (;;) {
     const attempt = await exchange(host.path(NODE_PATHS.socket), stamped);
     if ('reply' in attempt) return attempt.reply;
     // A daemon that died while carrying out the request gets time to come back, once.
-    if (attempt.sent && ++sends === 1) lastHeard = Date.now();
+    if (attempt.sent && ++sends === 1) lastHeard = performance.now();
     const patienceMs = options.patienceMs ?? Math.max(RESTART_MS, bootTimeoutMs(host));
-    if (Date.now() - lastHeard >= patienceMs)
+    if (performance.now() - lastHeard >= patienceMs)
       return unreachable(host, attempt.error, sends > 0 && request.verb !== 'status');
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }
 
 function unreachable(host: Host, error: unknown, maybeStored: boolean): Reply {
-  const recorded = [NODE_PATHS.agentFailure, NODE_PATHS.bootFailed].map((file) =>
-    readIfPresent(host.path(file))?.trim(),
-  );
+  const recorded = [NODE_PATHS.agentFailure, NODE_PATHS.bootFailed].map((file) => textOf(host, file));
   const cause = recorded.find(Boolean) ?? describeError(error);
   const effect = maybeStored ? '; it may have stored the change, so check status' : '';
   const fix = 'see "systemctl status ecs-hpc-agent" on the node, or its log group';

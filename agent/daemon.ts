@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { ECSClient } from '@aws-sdk/client-ecs';
 import { NODE_PATHS } from '../lib/model/layout';
-import type { NodeSpec } from '../lib/model/spec';
-import { clientConfig } from './aws/clients';
+import { type NodeSpec, standingHolders } from '../lib/model/spec';
+import { clientConfig, withDeadline } from './aws/clients';
 import { EcsApi } from './aws/ecs';
 import { Ec2Instance } from './aws/instance';
 import { putLogEvents } from './aws/log-stream';
@@ -11,7 +11,9 @@ import { parseEcsConfig, reservedMemoryOf } from './boot/ecs-config';
 import { answer } from './control/answer';
 import { claimSocket, serve } from './control/server';
 import { CpuPlacement } from './cpu/feature';
+import { describeError } from './errors';
 import { watchGpus } from './gpu/start';
+import { bootRecord } from './host/boot-record';
 import { readBuild } from './host/build';
 import { openClock } from './host/clock';
 import { DockerContainers } from './host/containers';
@@ -21,40 +23,58 @@ import type { Host } from './host/host';
 import { introspect } from './host/introspection';
 import { readBootId, readHostSize } from './host/machine';
 import { HostPools } from './host/pools/machine';
+import { feedSystemdWatchdog } from './host/systemd';
 import { HostTaskCgroup } from './host/task-cgroup';
 import { ShippedLog } from './log';
 import { Loop } from './node/loop';
+import { MembershipRecord } from './node/membership-record';
 import type { NodeFacts } from './node/ports';
 import { NodeReconciler } from './node/reconciler';
+import { CHECK_EVERY_MS, SILENCE_LIMIT_MS, Watchdog } from './node/watchdog';
 import { Partition } from './partitions/feature';
 import { Pools } from './pools/reconciler';
 import { openStore } from './state/file';
-import { readSpec } from './state/spec';
+import { keepCopyOfSpec, readSpec } from './state/spec';
 
 export { boot } from './boot/boot';
 export { verifyGpuList } from './gpu/boot';
 
 /** The longest pauses between passes. They cost no AWS call, only a look at the ECS agent. */
-const PAUSE_MS = { following: 1000, idle: 5000 };
+const PAUSE_MS = { following: 1000, idle: 5000, noDrainDue: 60_000 };
 /** Busy nodes start and end containers in bursts, and the ECS agent lags behind Docker anyway. */
 const AFTER_DOCKER_EVENT_MS = 200;
 
+/** The file is the user's, so a damaged one stays where it is. The boot accepted it, and what we added then stands in. */
+function readEcsSettings(host: Host, spec: NodeSpec) {
+  const file = host.path(NODE_PATHS.ecsConfig);
+  try {
+    const settings = parseEcsConfig(readIfPresent(file) ?? '');
+    const mayWaitInWarmPool = settings.get('ECS_WARM_POOLS_CHECK') === 'true';
+    return { reservedMemory: reservedMemoryOf(settings), mayWaitInWarmPool };
+  } catch (error) {
+    const message = `cannot use ${file} (${describeError(error)}); mend it and restart the agent`;
+    host.damagedFiles.report(file, message, Number.POSITIVE_INFINITY);
+    return { reservedMemory: standingHolders(spec.reservations).setting, mayWaitInWarmPool: true };
+  }
+}
+
 function readFacts(host: Host): NodeFacts {
   const spec = readSpec(host);
-  const settings = parseEcsConfig(readIfPresent(host.path(NODE_PATHS.ecsConfig)) ?? '');
+  const { reservedMemory, mayWaitInWarmPool } = readEcsSettings(host, spec);
   const hostSize = readHostSize(host);
   return {
     spec,
     agent: readBuild(),
     bootId: readBootId(host),
     hostSize,
-    registered: { ...hostSize, memory: hostSize.memory - reservedMemoryOf(settings) },
-    mayWaitInWarmPool: settings.get('ECS_WARM_POOLS_CHECK') === 'true',
+    registered: { ...hostSize, memory: hostSize.memory - reservedMemory },
+    mayWaitInWarmPool,
+    gateWasOpen: fs.existsSync(host.path(NODE_PATHS.gate)),
   };
 }
 
 function createLog(spec: NodeSpec, instance: Ec2Instance): ShippedLog {
-  const client = new CloudWatchLogsClient(clientConfig(spec.region));
+  const client = withDeadline(new CloudWatchLogsClient(clientConfig(spec.region)));
   return new ShippedLog(
     (line) => process.stdout.write(`${line}\n`),
     async (events) => putLogEvents(client, { logGroupName: spec.logGroup, logStreamName: await instance.id() }, events),
@@ -69,6 +89,21 @@ async function shipBootLog(host: Host, log: ShippedLog): Promise<void> {
   if (log.isShipped && fs.existsSync(file)) fs.renameSync(file, `${file}.shipped`);
 }
 
+function startWatchdog(host: Host, loop: Loop, log: ShippedLog): Watchdog {
+  const watchdog = new Watchdog({
+    log,
+    passAgeMs: () => loop.passAgeMs,
+    heartbeat: () => void feedSystemdWatchdog(host, SILENCE_LIMIT_MS),
+    exit: (cause) => {
+      log.warn(`restarting: ${cause}`);
+      void log.flush().then(() => process.exit(1));
+    },
+  });
+  watchdog.check();
+  setInterval(() => watchdog.check(), CHECK_EVERY_MS);
+  return watchdog;
+}
+
 /** Wires the reconciler to the machine and to AWS, and runs until the process is ended. */
 export async function runDaemon(host: Host): Promise<never> {
   // The SDK's credential chain has its own default for the metadata address.
@@ -78,15 +113,17 @@ export async function runDaemon(host: Host): Promise<never> {
 
   const facts = readFacts(host);
   const { spec } = facts;
+  keepCopyOfSpec(host, spec);
   const clock = openClock(host);
-  const store = openStore(host.path(NODE_PATHS.state), Date.now());
+  const store = openStore(host.path(NODE_PATHS.state), clock.wallClock(), clock.now());
   const instance = new Ec2Instance(spec.region, host.metadataUrl);
   const log = createLog(spec, instance);
-  const ecsClient = new ECSClient(clientConfig(spec.region));
+  const ecsClient = withDeadline(new ECSClient(clientConfig(spec.region)));
   const node = new NodeReconciler({
     ...facts,
     ...clock,
     store,
+    membershipRecord: bootRecord(host, 'membership', MembershipRecord),
     instance,
     log,
     ecs: new EcsApi(ecsClient, spec),
@@ -100,7 +137,17 @@ export async function runDaemon(host: Host): Promise<never> {
     () => node.pass(),
     () => (node.followsTasks || node.isBlind ? PAUSE_MS.following : PAUSE_MS.idle),
   );
-  watchGpus(host, node, loop, ecsClient);
+  // A loop of its own, so that nothing that a pass waits for stands between a fault and its drain.
+  const drains = new Loop(
+    () => node.wayOut.drain(),
+    () => (node.wayOut.mustDrain ? PAUSE_MS.following : PAUSE_MS.noDrainDue),
+  );
+  const wakeBoth = () => {
+    drains.wake();
+    loop.wake();
+  };
+  node.add(startWatchdog(host, loop, log));
+  watchGpus(host, node, wakeBoth, ecsClient);
   const events = host.dockerSocket ? new DockerEvents(host.dockerSocket) : undefined;
   events?.subscribe(() => node.followsTasks && loop.wake(AFTER_DOCKER_EVENT_MS));
   const pools =
@@ -119,9 +166,10 @@ export async function runDaemon(host: Host): Promise<never> {
     );
 
   await serve(socket, (request) => answer(node, loop, request, pools));
-  fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true });
+  fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
   shipBootLog(host, log).catch((error) => log.warn(`cannot ship the boot log: ${error}`));
   log.info('the agent has started', facts.agent);
   for (const { message } of node.status().problems) log.warn(message);
-  return loop.run();
+  host.damagedFiles.onReport = (message) => log.warn(message);
+  return Promise.race([loop.run(), drains.run()]);
 }

@@ -1,8 +1,11 @@
-/** A stored file was written by a later release. Trying again cannot help, and the file must stay as it is. */
-export class NewerFormatError extends Error {
-  static readonly CODE = 'NEWER_FORMAT';
-  readonly code = NewerFormatError.CODE;
+/** The agent cannot run without this file, and trying again cannot help. */
+export class UnusableFileError extends Error {
+  static readonly CODE = 'UNUSABLE_FILE';
+  readonly code = UnusableFileError.CODE;
+}
 
+/** A stored file was written by a later release. */
+export class NewerFormatError extends UnusableFileError {
   constructor(
     file: string,
     readonly found: number,

@@ -18,7 +18,8 @@ const MAX_AGE_MS = 23 * 3_600_000;
 
 /** JSON lines for the journal, and for the log group in batches. A silent node makes no calls. */
 export class ShippedLog implements Log {
-  private queue: LogEvent[] = [];
+  /** Stamped only when they are sent, so that a step of the wall clock cannot make them too old to send. */
+  private queue: { readonly queuedAt: number; readonly message: string }[] = [];
   private timer?: NodeJS.Timeout;
   private delayMs = BATCH_DELAY_MS;
   private shipping = Promise.resolve();
@@ -38,7 +39,7 @@ export class ShippedLog implements Log {
 
   /** Ships a line that the journal already has. When the queue is full the oldest go; the journal keeps them. */
   enqueue(line: string): void {
-    this.queue.push({ timestamp: Date.now(), message: line.slice(0, MAX_MESSAGE_LENGTH) });
+    this.queue.push({ queuedAt: performance.now(), message: line.slice(0, MAX_MESSAGE_LENGTH) });
     if (this.queue.length > MAX_QUEUED) this.queue.shift();
     this.schedule();
   }
@@ -66,11 +67,14 @@ export class ShippedLog implements Log {
   }
 
   private async shipQueue(): Promise<void> {
-    this.queue = this.queue.filter(({ timestamp }) => Date.now() - timestamp < MAX_AGE_MS);
+    this.queue = this.queue.filter(({ queuedAt }) => performance.now() - queuedAt < MAX_AGE_MS);
     try {
       while (this.queue.length > 0) {
         const batch = new Set(this.queue.slice(0, EVENTS_PER_BATCH));
-        await this.ship([...batch]);
+        const origin = Date.now() - performance.now();
+        await this.ship(
+          [...batch].map(({ queuedAt, message }) => ({ timestamp: Math.round(origin + queuedAt), message })),
+        );
         this.queue = this.queue.filter((event) => !batch.has(event));
       }
       this.delayMs = BATCH_DELAY_MS;

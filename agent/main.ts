@@ -7,7 +7,7 @@ import { InputError } from '../lib/model/quantities';
 import { releaseRequest, reserveRequest, retireRequest } from '../lib/model/requests';
 import { ask } from './client';
 import { addCpuCommands } from './cpu/commands';
-import { describeError, NewerFormatError } from './errors';
+import { describeError, UnusableFileError } from './errors';
 import { addGpuCommands } from './gpu/commands';
 import { readBuild } from './host/build';
 import { writeAtomically } from './host/files';
@@ -39,7 +39,7 @@ async function runDaemon(host: Host): Promise<void> {
     console.error(cause);
     process.once('exit', () => writeAtomically(host.path(NODE_PATHS.agentFailure), `${cause}\n`));
     // The daemon's bundle has its own copy of the class.
-    process.exit((error as NewerFormatError).code === NewerFormatError.CODE ? DO_NOT_RESTART : 1);
+    process.exit((error as UnusableFileError).code === UnusableFileError.CODE ? DO_NOT_RESTART : 1);
   }
 }
 

@@ -1,6 +1,6 @@
 import { localRequest } from '../host/http';
 import type { Instance } from '../node/ports';
-import { clientConfig, isAwsError } from './clients';
+import { clientConfig, isAwsError, withDeadline } from './clients';
 
 /** This EC2 instance, as its metadata service and Auto Scaling see it. */
 export class Ec2Instance implements Instance {
@@ -39,7 +39,7 @@ export class Ec2Instance implements Instance {
     const client = new AutoScalingClient(clientConfig(this.region));
     const input = { InstanceId: await this.id(), ShouldDecrementDesiredCapacity: !replace };
     try {
-      await client.send(new TerminateInstanceInAutoScalingGroupCommand(input));
+      await withDeadline(client).send(new TerminateInstanceInAutoScalingGroupCommand(input));
     } catch (error) {
       // A group at its minimum size cannot shrink. The node still has to go.
       if (replace || !isAwsError(error, 'ValidationError', /min.*size/i)) throw error;

@@ -35,12 +35,12 @@ export async function answer(node: NodeReconciler, loop: Loop, request: AgentReq
 }
 
 async function carriedOut(node: NodeReconciler, loop: Loop, request: AgentRequest, submission: Submission) {
-  const started = Date.now();
+  const started = performance.now();
   // An all-or-nothing request has its own deadline, and must be answered with its verdict.
   const mustBeDecided = request.verb === 'reserve' && request.now;
   const isHopeless = () => {
     const failing = node.isBlind || node.live.error !== undefined || node.wayOut.error !== undefined;
-    return failing && !mustBeDecided && Date.now() - started > WHILE_FAILING_MS;
+    return failing && !mustBeDecided && performance.now() - started > WHILE_FAILING_MS;
   };
   let timer: NodeJS.Timeout | undefined;
   const timeUp = new Promise<'late'>((resolve) => {

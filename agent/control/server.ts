@@ -12,6 +12,8 @@ import { PoolRequest } from '../pools/schemas';
 import { IssuedAt } from './issued-at';
 
 const MAX_REQUEST_LENGTH = 16 * 1024;
+/** A client that has neither asked nor left by now never will. No answer takes as long. */
+const CONVERSATION_MS = 5 * 60_000;
 
 const upTo = (most: number) => z.int().check(z.gte(0), z.lte(most));
 const flag = z.optional(z.boolean());
@@ -58,7 +60,8 @@ async function handleLine(line: string, handle: Handler): Promise<Reply> {
 function converse(socket: net.Socket, handle: Handler): void {
   let received = '';
   const finish = (reply: Reply) => socket.end(`${JSON.stringify(reply)}\n`);
-  socket.on('error', () => socket.destroy());
+  const timer = setTimeout(() => socket.destroy(), CONVERSATION_MS);
+  socket.on('error', () => socket.destroy()).on('close', () => clearTimeout(timer));
   socket.setEncoding('utf8').on('data', function onData(text: string) {
     received += text;
     if (!received.includes('\n') && received.length <= MAX_REQUEST_LENGTH) return;
@@ -78,7 +81,7 @@ export async function claimSocket(socketPath: string): Promise<void> {
   probe.destroy();
   if (answers) throw new Error(`another daemon is already listening on ${socketPath}`);
   fs.mkdirSync(path.dirname(socketPath), { recursive: true });
-  fs.rmSync(socketPath, { force: true });
+  fs.rmSync(socketPath, { force: true, recursive: true });
 }
 
 /** One line of JSON in, one line out, on a socket that only the daemon's own user can open. */

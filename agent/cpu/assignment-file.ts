@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
-import { describeError, NewerFormatError } from '../errors';
-import { readIfPresent, writeAtomically } from '../host/files';
-import { parseVersioned } from '../host/stored-file';
+import { describeError } from '../errors';
+import { writeAtomically } from '../host/files';
+import type { Host } from '../host/host';
+import { readStored } from '../host/stored-file';
 import type { Log } from '../node/ports';
 import type { Assignment } from './plan';
 
@@ -19,25 +20,28 @@ const Stored = z.object({
 
 /** Carries assignments over a restart of the agent. Without it, the plan recovers them from Docker's cpusets. */
 export class AssignmentFile {
+  private stored?: z.infer<typeof Stored>;
+
   constructor(
-    private readonly file: string,
+    private readonly host: Host,
     private readonly log: Pick<Log, 'warn'>,
   ) {}
 
+  private get file(): string {
+    return this.host.path(ASSIGNMENTS_PATH);
+  }
+
   load(): readonly Assignment[] {
-    try {
-      const text = readIfPresent(this.file);
-      return text === undefined ? [] : parseVersioned(this.file, text, VERSION, Stored).assignments;
-    } catch (error) {
-      if (error instanceof NewerFormatError) throw error;
-      this.log.warn(`cannot read ${this.file}, so CPU assignments are taken from Docker: ${describeError(error)}`);
-      return [];
-    }
+    this.stored = readStored(this.host, this.file, VERSION, Stored);
+    return this.stored?.assignments ?? [];
   }
 
   save(assignments: readonly Assignment[]): void {
+    // The fields of a later release stay.
+    const earlier = new Map(this.stored?.assignments.map((each) => [each.id, each]));
+    const merged = assignments.map((each) => ({ ...earlier.get(each.id), mems: undefined, ...each }));
     try {
-      writeAtomically(this.file, `${JSON.stringify({ version: VERSION, assignments })}\n`);
+      writeAtomically(this.file, `${JSON.stringify({ ...this.stored, version: VERSION, assignments: merged })}\n`);
     } catch (error) {
       this.log.warn(`cannot write ${this.file}: ${describeError(error)}`);
     }

@@ -10,7 +10,7 @@ import { readTopology } from '../host/topology';
 import type { Feature } from '../node/feature';
 import type { NodeContext } from '../node/ports';
 import { Retrier } from '../node/retrier';
-import { ASSIGNMENTS_PATH, AssignmentFile } from './assignment-file';
+import { AssignmentFile } from './assignment-file';
 import { describeMachine, type Machine } from './machine';
 import { Pinner } from './pinner';
 import type { Locations } from './plan';
@@ -55,7 +55,7 @@ export class CpuPlacement implements Feature {
       placeholderFamilies: [liveFamily, standingFamily],
       docker: new DockerApi(host.dockerSocket ?? host.path('/var/run/docker.sock'), host),
       cgroups: new ContainerCgroups(host),
-      file: new AssignmentFile(host.path(ASSIGNMENTS_PATH), log),
+      file: new AssignmentFile(host, log),
       log,
       now,
     });

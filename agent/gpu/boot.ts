@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { GpuSpec } from '../../lib/model/gpu';
+import { NODE_PATHS } from '../../lib/model/layout';
 import { formatDuration } from '../../lib/model/quantities';
 import type { NodeSpec } from '../../lib/model/spec';
 import { Ec2Instance } from '../aws/instance';
@@ -8,7 +9,7 @@ import { describeError } from '../errors';
 import type { Host } from '../host/host';
 import { Nvidia } from '../host/nvidia';
 import { readSpec } from '../state/spec';
-import { type Arrival, arrivalRecord } from './records';
+import { type Arrival, arrivalRecord, verdictRecord } from './records';
 import { waitForGpus } from './wait';
 
 /** ecs-init writes it in the pre-start of ecs.service, and the ECS agent registers the GPUs that it lists. */
@@ -70,16 +71,20 @@ function refusalOfList(file: string, expected: number): string | undefined {
 }
 
 /**
- * Throws if ecs-init, which skips any GPU that it cannot read, has listed too few. After one success it lets
- * every start through: a node that has lost a GPU since then needs its ECS agent in order to drain.
+ * Throws if a GPU has failed, or if ecs-init, which skips any that it cannot read, has listed too few. After one success
+ * it lets every start through: a node that has lost a GPU since then needs its ECS agent in order to drain.
  */
 export function verifyGpuList(host: Host): void {
   const { gpu } = readSpec(host);
   if (!gpu) return;
   const record = arrivalRecord(host);
   const arrival = record.read();
+  // The gate opens only after the count, so the record has been lost. That must not keep the ECS agent down.
+  if (!arrival && fs.existsSync(host.path(NODE_PATHS.gate))) return;
   if (!arrival) throw new Error('the GPUs have not been counted in this boot; run `ecs-hpc-agent boot` first');
   if (arrival.verified) return;
+  const { fault } = verdictRecord(host).read() ?? {};
+  if (fault) throw new Error(`a GPU failed before the node joined: ${fault.message}`);
   const mustBeWhole = gpu.onMissing === 'wait' && arrival.expected > 0;
   const listRefusal = mustBeWhole ? refusalOfList(host.path(GPU_LIST), arrival.expected) : undefined;
   record.write({ ...arrival, verified: listRefusal === undefined, listRefusal });

@@ -1,6 +1,6 @@
 import type { GpuSpec, GpuStatus } from '../../lib/model/gpu';
 import type { Problem } from '../../lib/model/protocol';
-import type { NodeSpec } from '../../lib/model/spec';
+import type { Fault } from '../node/membership-plan';
 import type { Finding } from './finding';
 import type { Arrival, Verdict } from './records';
 import { faultsOfLook, type Look } from './smi-output';
@@ -60,17 +60,16 @@ export function stateOf(view: GpuView): GpuStatus['state'] {
   return problemsOf(view).length > 0 ? 'degraded' : 'healthy';
 }
 
-/** Why the node must go, and how long from now its tasks may run on. */
-export function retirementOf(
-  view: GpuView,
-  spec: GpuSpec & Pick<NodeSpec, 'onStartupFailure'>,
-  now: number,
-): { readonly reason: string; readonly timeoutMs: number } | undefined {
-  const { fault } = view;
-  if (fault && spec.onFault === 'retire') {
-    return { reason: `a GPU failed: ${fault.message}`, timeoutMs: Math.max(0, fault.at + spec.faultDrainMs - now) };
+/** What is held against the node, and until when its tasks may run on if it goes. */
+export function faultsOf(view: GpuView, spec: GpuSpec, now: number): Fault[] {
+  const faults: Fault[] = [];
+  if (view.fault) {
+    const { message, at } = view.fault;
+    const onceJoined = spec.onFault === 'retire' ? 'retire' : 'report';
+    faults.push({ reason: `a GPU failed: ${message}`, deadline: at + spec.faultDrainMs, onceJoined });
   }
   // ECS fixes an instance's resources when it registers, so this is a start-up that failed.
-  const reason = spec.onMissing === 'wait' && spec.onStartupFailure === 'replace' && shortRegistration(view);
-  return reason ? { reason, timeoutMs: spec.faultDrainMs } : undefined;
+  const reason = spec.onMissing === 'wait' && shortRegistration(view);
+  if (reason) faults.push({ reason, deadline: now + spec.faultDrainMs, onceJoined: 'fail-startup' });
+  return faults;
 }

@@ -1,14 +1,14 @@
 import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../lib/model/gpu';
 import type { Problem } from '../../lib/model/protocol';
-import { formatTime } from '../../lib/model/quantities';
 import type { Feature } from '../node/feature';
-import type { NodeContext, Observation } from '../node/ports';
+import type { Fault } from '../node/membership-plan';
+import type { BootRecord, NodeContext, Observation } from '../node/ports';
 import { Retrier } from '../node/retrier';
-import type { WayOut } from '../retirement/reconciler';
+import { showTime } from '../node/time';
 import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
-import { foundOf, type GpuView, isNews, problemsOf, retirementOf, stateOf, suspicionOf } from './plan';
-import type { Arrival, BootRecord, Verdict } from './records';
+import { faultsOf, foundOf, type GpuView, isNews, problemsOf, stateOf, suspicionOf } from './plan';
+import type { Arrival, Verdict } from './records';
 import type { Look } from './smi-output';
 
 /** One failed look can be a busy machine or a GPU that is being reset. The second follows this soon. */
@@ -16,19 +16,19 @@ const CONFIRM_AFTER_MS = 10_000;
 /** However short the interval: `nvidia-smi` can stall on a healthy, busy GPU, and a verdict is final. */
 const LOOK_TIMEOUT_MS = 60_000;
 
-export interface GpuPorts extends Pick<NodeContext, 'spec' | 'log' | 'now' | 'random'> {
+export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
   readonly arrival: Pick<BootRecord<Arrival>, 'read'>;
   readonly verdict: BootRecord<Verdict>;
-  readonly wayOut: Pick<WayOut, 'begin'>;
+  reportFault(fault: Fault): void;
   look(timeoutMs: number): Promise<Look>;
   lacksFabricManager(): Promise<boolean>;
   followKernelLog(onText: (text: string) => void): { readonly error?: string };
   countRegistered(containerInstance: string): Promise<number>;
-  /** Asks for a pass. */
+  /** Asks for a pass, and for a drain if one is due. */
   wake(): void;
 }
 
-/** Watches the GPUs of a running node. Kernel lines and `nvidia-smi` are read aside, and a pass acts on them. */
+/** Watches the GPUs of a running node. Kernel lines and `nvidia-smi` are read aside, and a fault waits for no pass. */
 export class GpuWatch implements Feature {
   private readonly findings = new Findings();
   private readonly kernelLog: { readonly error?: string };
@@ -38,7 +38,6 @@ export class GpuWatch implements Feature {
   private saved: Verdict;
   private lastLook?: { readonly look: Look; readonly lacksFabric: boolean; readonly at: number };
   private isComparing = false;
-  private askedToRetire?: string;
   private logged: readonly string[] = [];
 
   constructor(
@@ -70,7 +69,7 @@ export class GpuWatch implements Feature {
         state: stateOf(view),
         expected: view.expected,
         found: foundOf(view),
-        checkedAt: this.lastLook && formatTime(this.lastLook.at),
+        checkedAt: this.lastLook && showTime(this.ports, this.lastLook.at),
         registered: view.registered,
         fault: view.fault && toProblem(view.fault),
         warnings: this.findings.warnings.map(toProblem),
@@ -95,12 +94,12 @@ export class GpuWatch implements Feature {
     for (const message of messages) if (!this.logged.includes(message)) ports.log.warn(message);
     this.logged = messages;
 
-    const { onStartupFailure } = ports.spec;
-    const retirement = retirementOf(this.view, { ...this.spec, onStartupFailure }, ports.now());
-    if (!retirement || retirement.reason === this.askedToRetire) return false;
-    this.askedToRetire = retirement.reason;
-    ports.wayOut.begin(retirement.reason, retirement.timeoutMs);
-    return true;
+    this.reportFaults();
+    return false;
+  }
+
+  private reportFaults(): void {
+    for (const fault of faultsOf(this.view, this.spec, this.ports.now())) this.ports.reportFault(fault);
   }
 
   private get view(): GpuView {
@@ -116,6 +115,7 @@ export class GpuWatch implements Feature {
   private condemn({ code, message }: Finding): void {
     if (this.verdict.fault) return;
     this.verdict = { ...this.verdict, fault: { code, message, at: this.ports.now() } };
+    this.reportFaults();
     this.ports.wake();
   }
 

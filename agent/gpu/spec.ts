@@ -1,13 +1,14 @@
 import * as z from 'zod/mini';
 import type { GpuSpec } from '../../lib/model/gpu';
+import { openEnum } from '../host/stored-file';
 
 export const GpuSpecSchema: z.ZodMiniType<GpuSpec> = z.object({
   counts: z.record(z.string(), z.int()),
   otherCount: z.optional(z.int()),
   attempts: z.int(),
   intervalMs: z.number(),
-  onMissing: z.enum(['wait', 'continue']),
-  onFault: z.enum(['retire', 'report']),
+  onMissing: openEnum(['wait', 'continue']),
+  onFault: openEnum(['retire', 'report']),
   faultDrainMs: z.number(),
   checkIntervalMs: z.number(),
   additionalFatalXids: z.optional(z.array(z.int())),

@@ -8,13 +8,13 @@ const MAX_REPORTS = 8;
 export class DamagedFiles {
   /** Hears each message once. */
   onReport: (message: string) => void = (message) => console.error(message);
-  private readonly reports = new Map<string, { readonly message: string; readonly at: number }>();
+  private readonly reports = new Map<string, { readonly message: string; readonly until: number }>();
 
   /** @param message names the file, says what is wrong with it, and what was done about it */
-  report(file: string, message: string): void {
+  report(file: string, message: string, forMs = REPORT_DAMAGE_MS): void {
     const known = this.reports.get(file);
     if (!known && this.problems.length >= MAX_REPORTS) return;
-    this.reports.set(file, { message, at: performance.now() });
+    this.reports.set(file, { message, until: performance.now() + forMs });
     if (known?.message !== message) this.onReport(message);
   }
 
@@ -24,7 +24,7 @@ export class DamagedFiles {
   }
 
   get problems(): Problem[] {
-    for (const [file, { at }] of this.reports) if (performance.now() - at > REPORT_DAMAGE_MS) this.reports.delete(file);
+    for (const [file, { until }] of this.reports) if (performance.now() > until) this.reports.delete(file);
     return [...this.reports.values()].map(({ message }) => ({ code: 'file-damaged', message }));
   }
 }

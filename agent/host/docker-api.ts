@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import * as http from 'node:http';
 import * as path from 'node:path';
-import { text } from 'node:stream/consumers';
 import type { Cpuset, Docker, DockerContainer } from '../cpu/ports';
 import type { Host } from './host';
+import { exchange } from './http';
 
 const TIMEOUT_MS = 30_000;
 /** Docker runs runc for each update of a running container, and a node may have hundreds to move. */
@@ -71,18 +71,16 @@ export class DockerApi implements Docker {
   /** Nothing for a 404. */
   private async call<T>(method: string, resource: string, body?: object): Promise<T | undefined> {
     const { socketPath, agent } = this;
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const headers = { 'content-type': 'application/json' };
-      const request = http.request(
-        { socketPath, agent, method, path: resource, headers, timeout: TIMEOUT_MS },
-        resolve,
-      );
-      request.on('timeout', () => request.destroy(new Error(`Docker did not answer within ${TIMEOUT_MS} ms`)));
-      request.on('error', reject).end(body && JSON.stringify(body));
+    const { status, body: reply } = await exchange(new URL(resource, 'http://localhost'), {
+      socketPath,
+      agent,
+      method,
+      headers: { 'content-type': 'application/json' },
+      body: body && JSON.stringify(body),
+      timeoutMs: TIMEOUT_MS,
     });
-    const reply = await text(response);
-    if (response.statusCode === 404) return undefined;
-    if (response.statusCode !== 200) throw new Error(`Docker answered with status ${response.statusCode}: ${reply}`);
+    if (status === 404) return undefined;
+    if (status !== 200) throw new Error(`Docker answered with status ${status}: ${reply}`);
     return JSON.parse(reply);
   }
 }

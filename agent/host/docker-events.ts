@@ -2,6 +2,8 @@ import * as http from 'node:http';
 import { createInterface } from 'node:readline';
 
 const RECONNECT_MS = 500;
+/** Only for the headers. After them the stream is rightly silent for as long as nothing happens. */
+const CONNECT_TIMEOUT_MS = 30_000;
 const ACTIONS = ['create', 'start', 'die', 'destroy'] as const;
 const FILTERS = { type: ['container'], event: ACTIONS };
 
@@ -44,6 +46,7 @@ export class DockerEvents {
     let connected = false;
     const path = `/events?filters=${encodeURIComponent(JSON.stringify(FILTERS))}`;
     const request = http.get({ socketPath: this.socketPath, path, agent: false }, (response) => {
+      clearTimeout(connecting);
       if (response.statusCode !== 200) return void request.destroy();
       connected = true;
       createInterface({ input: response })
@@ -51,8 +54,10 @@ export class DockerEvents {
         .on('error', () => request.destroy());
       this.emit({ action: 'connected' });
     });
+    const connecting = setTimeout(() => request.destroy(), CONNECT_TIMEOUT_MS).unref();
     request.on('error', () => request.destroy());
     request.on('close', () => {
+      clearTimeout(connecting);
       if (connected) this.emit({ action: 'disconnected' });
       this.reconnection = setTimeout(() => this.connect(), RECONNECT_MS);
     });

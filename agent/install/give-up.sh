@@ -44,6 +44,8 @@ call logs put-log-events "${stream[@]}" --log-events "$(
 )"
 
 [[ $ON_STARTUP_FAILURE == keep ]] && exit
+# Tasks mean that ECS got past the gate. This script cannot drain them, so the node stays.
+[[ $(timeout 20 docker ps -qf label=com.amazonaws.ecs.task-arn) ]] && exit
 for pause in 0 5 15; do
   sleep $pause
   call autoscaling terminate-instance-in-auto-scaling-group --instance-id "$id" \

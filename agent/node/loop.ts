@@ -8,6 +8,7 @@ export class Loop {
   private readonly events = new EventEmitter().setMaxListeners(0);
   private woken = false;
   private pauseMs = FIRST_PAUSE_MS;
+  private passStartedAt?: number;
   private endPause?: () => void;
 
   /**
@@ -19,11 +20,18 @@ export class Loop {
     private readonly longestPauseMs: () => number,
   ) {}
 
+  /** How long the pass in progress has run; 0 between passes. */
+  get passAgeMs(): number {
+    return this.passStartedAt === undefined ? 0 : Math.round(performance.now() - this.passStartedAt);
+  }
+
   /** Ends only by throwing. A pass handles the failures it expects, so any other is best met by a restart. */
   async run(): Promise<never> {
     for (;;) {
       this.woken = false;
+      this.passStartedAt = performance.now();
       const changed = await this.pass();
+      this.passStartedAt = undefined;
       this.events.emit('passed');
       if (changed) this.pauseMs = FIRST_PAUSE_MS;
       if (!this.woken) await this.pause();

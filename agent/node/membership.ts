@@ -1,50 +1,64 @@
 import { STARTUP_FAILURE_PREFIX } from '../../lib/model/metrics';
 import type { Problem } from '../../lib/model/protocol';
-import { formatDuration } from '../../lib/model/quantities';
 import { standingHolders } from '../../lib/model/spec';
+import { describeError } from '../errors';
 import { isEnding } from '../reservations/slices';
 import type { WayOut } from '../retirement/reconciler';
+import {
+  type Absence,
+  absenceFrom,
+  afterAnswer,
+  type Fault,
+  isLate,
+  judgeAbsence,
+  judgeFault,
+  judgeLateness,
+  type Verdict,
+} from './membership-plan';
+import type { MembershipRecord } from './membership-record';
+import type { PlaceholderImage } from './placeholder-image';
 import type { NodeContext, Observation } from './ports';
 import { Retrier } from './retrier';
 
-/**
- * ECS replaces a daemon task that died within seconds, unless it is down itself or the instance is draining.
- * So it must answer that the instance is active twice, this long after the loss and then again, before the node retires.
- */
-const FIRST_LOOK_MS = 60_000;
-const SECOND_LOOK_MS = 4 * 60_000;
-const WHILE_DRAINING_MS = 30 * 60_000;
+/** In a warm pool the ECS agent looks this often whether the instance has gone into service. */
+const WARM_POOL_POLL_MS = 60_000;
 
 /** Sees that the node joins whole, registered and with its standing placeholder, and that it stays so. */
 export class Membership {
   daemonRunning = false;
   /** Whether ECS has yet to place a standing placeholder that the node needs. */
   awaitsDaemon = false;
+  record: MembershipRecord;
   private readonly needsDaemon: boolean;
   private readonly looking: Retrier;
-  private readonly rebuilding: Retrier;
-  private joiningSince: number;
-  private hasRegistered = false;
-  private startupFailure?: string;
-  /** Set while the daemon is missing from a node that had joined. */
-  private absence?: { nextLook: number; wasActive: boolean; imageInDoubt: boolean };
+  private absence?: Absence;
 
   constructor(
     private readonly context: NodeContext,
-    private readonly wayOut: WayOut,
+    private readonly wayOut: Pick<WayOut, 'begin'>,
+    private readonly image: Pick<PlaceholderImage, 'doubt'>,
   ) {
-    this.needsDaemon = standingHolders(context.spec.reservations).daemon !== undefined;
+    const { spec, store, bootId, membershipRecord, gateWasOpen, now } = context;
+    this.needsDaemon = standingHolders(spec.reservations).daemon !== undefined;
     this.looking = new Retrier(context, 'look for DRAINING');
-    this.rebuilding = new Retrier(context, "rebuild the placeholders' image");
-    this.joiningSince = context.now();
+    this.record = membershipRecord.read() ?? { joiningSince: now(), isComplete: !gateWasOpen };
+    this.update({
+      joined: this.record.joined || store.state.joinedBoot === bootId,
+      // On a kept node, an operator may run the boot again much later.
+      joiningSince: gateWasOpen ? this.record.joiningSince : now(),
+    });
   }
 
-  get hasJoined(): boolean {
-    return this.context.store.state.joinedBoot === this.context.bootId;
+  /** Whether the node is known not to have joined, and has time left or has been given up. */
+  get isJoining(): boolean {
+    const { joined, isComplete } = this.record;
+    return !joined && isComplete && !isLate(this.record, this.context.spec, this.context.now());
   }
 
   get problems(): Problem[] {
-    if (this.startupFailure) return [{ code: 'startup-failed', message: this.startupFailure }];
+    const { failure, joined } = this.record;
+    // A node that was only late is well once it has joined. Any other failure has a feature that reports it.
+    if (failure && !joined) return [{ code: 'startup-failed', message: failure.cause }];
     if (!this.absence) return [];
     const message =
       "the DAEMON service's placeholder is not running, so part of the standing reservations is not held; " +
@@ -52,69 +66,86 @@ export class Membership {
     return [{ code: 'standing-placeholder-missing', message }, ...this.looking.problems];
   }
 
-  observe({ tasks, at }: Observation): void {
+  observe({ containerInstance, tasks, at }: Observation): void {
     const { spec, store, bootId, log } = this.context;
     const daemons = tasks.filter((task) => task.family === spec.placeholder.standingFamily && !isEnding(task));
-    this.hasRegistered = true;
+    if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
     this.daemonRunning = daemons.some(({ phase }) => phase === 'running');
     this.awaitsDaemon = this.needsDaemon && daemons.length === 0;
     if (this.needsDaemon && !this.daemonRunning) {
-      if (this.hasJoined) this.absence ??= { nextLook: at + FIRST_LOOK_MS, wasActive: false, imageInDoubt: true };
+      if (!this.record.joined || this.absence) return;
+      this.absence = absenceFrom(at);
+      // After `docker image prune`, ECS's replacement for the daemon could never start.
+      this.image.doubt();
       return;
     }
     this.absence = undefined;
-    this.startupFailure = undefined;
-    if (this.hasJoined) return;
-    store.remember({ ...store.state, joinedBoot: bootId });
+    if (this.record.failure?.isFinal) return;
+    // An earlier release, which a rollback may bring back, looks only in the state.
+    if (store.state.joinedBoot !== bootId) store.remember({ ...store.state, joinedBoot: bootId });
+    if (this.record.joined) return;
+    this.update({ joined: true });
     log.info('the node has joined');
   }
 
-  /** @param observation the current one, if the ECS agent answered in this pass */
-  async reconcile(observation: Observation | undefined): Promise<void> {
+  /** Acts at once, without waiting for a pass. Saying it again changes nothing. */
+  reportFault(fault: Fault): void {
+    this.obey(judgeFault(fault, this.record, this.context.spec));
+  }
+
+  /**
+   * @param observation the current one, if the ECS agent answered in this pass
+   * @param countTasks the number of users' tasks, if it can be told
+   */
+  async reconcile(observation: Observation | undefined, countTasks: () => Promise<number | undefined>): Promise<void> {
     if (this.context.store.state.retirement) return;
-    if (!this.hasJoined) await this.checkStartup(observation);
+    if (!this.record.joined) await this.checkStartup(observation, countTasks);
     else if (observation) await this.checkAbsence(observation);
   }
 
   private async checkAbsence({ containerInstance, at }: Observation): Promise<void> {
     const { absence } = this;
-    const { containers, ecs } = this.context;
-    if (!absence) return;
-    // After `docker image prune`, ECS's replacement for the daemon could never start.
-    absence.imageInDoubt &&= !(await this.rebuilding.attempt(() => containers.ensurePlaceholderImage()));
-    if (at < absence.nextLook) return;
+    const { spec, ecs, now } = this.context;
+    if (!absence || at < absence.nextLook) return;
     await this.looking.attempt(async () => {
-      const { wasActive } = absence;
-      absence.wasActive = false;
-      // ECS stops daemons on a draining instance. One that an operator drained is theirs to keep.
-      absence.wasActive = !(await ecs.isDraining(containerInstance));
-      absence.nextLook = at + (absence.wasActive ? SECOND_LOOK_MS : WHILE_DRAINING_MS);
-      if (wasActive && absence.wasActive) {
-        this.wayOut.begin('its standing placeholder is gone, as after a deploy that resizes it');
-      }
+      // A call that fails breaks the row of answers.
+      this.absence = { ...absence, activeAnswers: 0 };
+      this.absence = afterAnswer(absence, await ecs.isDraining(containerInstance), at);
+      this.obey(judgeAbsence(this.absence, spec, now()));
     });
   }
 
-  private async checkStartup(observation: Observation | undefined): Promise<void> {
+  private async checkStartup(observation: Observation | undefined, countTasks: () => Promise<number | undefined>) {
     const { spec, mayWaitInWarmPool, instance, ecs, now } = this.context;
-    if (this.startupFailure) return;
     // If the metadata service cannot say, a warm instance is not worth losing.
-    if (!this.hasRegistered && mayWaitInWarmPool && (await instance.isWarmed().catch(() => true))) {
-      this.joiningSince = now();
+    if (!this.record.containerInstance && mayWaitInWarmPool && (await instance.isWarmed().catch(() => true))) {
+      this.update({ joiningSince: now() + WARM_POOL_POLL_MS });
     }
-    if (now() - this.joiningSince < spec.startupTimeoutMs) return;
-    if (!this.hasRegistered) return this.failStartup('the ECS agent did not register (see /var/log/ecs)', 0);
+    if (!isLate(this.record, spec, now())) return;
     await this.looking.attempt(async () => {
-      // A node that was drained and then rebooted gets no daemon until it is active again.
-      if (observation && (await ecs.isDraining(observation.containerInstance))) this.joiningSince = now();
-      else this.failStartup("the DAEMON service's placeholder did not start", spec.drainTimeoutMs);
+      const isDraining = observation && (await ecs.isDraining(observation.containerInstance));
+      if (isDraining) this.update({ joiningSince: now() });
+      const tasks = await countTasks();
+      this.obey(judgeLateness(this.record, { isDraining, tasks }, spec, now()));
     });
   }
 
-  private failStartup(what: string, drainTimeoutMs: number): void {
-    const { spec, log } = this.context;
-    this.startupFailure = `${what} within ${formatDuration(spec.startupTimeoutMs)}`;
-    log.warn(`${STARTUP_FAILURE_PREFIX} failed: ${this.startupFailure}`);
-    if (spec.onStartupFailure === 'replace') this.wayOut.begin(this.startupFailure, drainTimeoutMs);
+  private obey({ failure, retire }: Verdict): void {
+    const known = this.record.failure;
+    if (failure && (!known || (failure.isFinal && !known.isFinal))) {
+      this.update({ failure });
+      this.context.log.warn(`${STARTUP_FAILURE_PREFIX} failed: ${failure.cause}`);
+    }
+    if (retire) this.wayOut.begin(retire.reason, retire.deadline);
+  }
+
+  private update(change: Partial<MembershipRecord>): void {
+    const { membershipRecord, log } = this.context;
+    this.record = { ...this.record, ...change };
+    try {
+      membershipRecord.write(this.record);
+    } catch (error) {
+      log.warn(`cannot record how far the node has joined: ${describeError(error)}`);
+    }
   }
 }

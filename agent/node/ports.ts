@@ -2,6 +2,7 @@ import type { NodeStatus, Problem } from '../../lib/model/protocol';
 import type { Amounts, Resource } from '../../lib/model/quantities';
 import type { NodeSpec } from '../../lib/model/spec';
 import type { Store } from '../state/store';
+import type { MembershipRecord } from './membership-record';
 
 /* Everything that the reconcilers know of the world. `host/` and `aws/` implement it. */
 
@@ -82,6 +83,12 @@ export interface Log {
   flush(): Promise<void>;
 }
 
+export interface BootRecord<T> {
+  /** Nothing if it is absent, unusable or from another boot. */
+  read(): T | undefined;
+  write(content: T): void;
+}
+
 /** Fixed for as long as the daemon runs. */
 export interface NodeFacts {
   readonly spec: NodeSpec;
@@ -92,6 +99,8 @@ export interface NodeFacts {
   readonly registered: Amounts;
   /** In a warm pool the ECS agent registers only when the instance goes into service. */
   readonly mayWaitInWarmPool: boolean;
+  /** Whether ECS had been allowed to start before this daemon did. */
+  readonly gateWasOpen: boolean;
 }
 
 export interface Clock {
@@ -103,6 +112,7 @@ export interface Clock {
 
 export interface NodeContext extends NodeFacts, Clock {
   readonly store: Store;
+  readonly membershipRecord: BootRecord<MembershipRecord>;
   readonly ecs: Ecs;
   readonly instance: Instance;
   readonly containers: Containers;

@@ -1,7 +1,8 @@
 import { type NodeStatus, type Problem, toAmounts, toFigures } from '../../lib/model/protocol';
-import { type Amounts, formatDuration, formatTime, sum, totalOf } from '../../lib/model/quantities';
+import { type Amounts, formatDuration, sum, totalOf } from '../../lib/model/quantities';
 import { standingHolders } from '../../lib/model/spec';
 import { describeError } from '../errors';
+import { REPORT_DAMAGE_MS } from '../host/damaged-files';
 import { Enforcement } from '../reservations/enforcement';
 import { advanceLease, isLive, mapLive } from '../reservations/intents';
 import { LiveReservations } from '../reservations/reconciler';
@@ -13,14 +14,15 @@ import { AttributePublisher, attributesOf } from './attributes';
 import type { Feature } from './feature';
 import { Membership } from './membership';
 import { MetricReporter } from './metrics';
+import { PlaceholderImage } from './placeholder-image';
 import type { LocalTask, NodeContext, Observation } from './ports';
 import { RealTasks } from './real-tasks';
-import { momentOf } from './time';
+import { Retrier } from './retrier';
+import { momentOf, showTime } from './time';
 
 /** The ECS agent restarts within this. */
 const STALE_AFTER_MS = 60_000;
 const ASK_DOCKER_AFTER_MS = 2 * STALE_AFTER_MS;
-const REPORT_DAMAGE_MS = 60 * 60_000;
 
 /** The whole node. Each pass observes, then lets every part take the steps between wanted and observed. */
 export class NodeReconciler {
@@ -29,19 +31,23 @@ export class NodeReconciler {
   readonly attributes: AttributePublisher;
   /** The most that live reservations could ever hold. */
   readonly reservable: Amounts;
-  private readonly membership: Membership;
+  readonly membership: Membership;
+  private readonly image: PlaceholderImage;
   private readonly realTasks: RealTasks;
   private readonly drainWatch: DrainWatch;
   private readonly enforcement: Enforcement;
   private readonly metrics: MetricReporter;
   private readonly features: Feature[] = [];
+  /** A feature that throws, as over a file that it cannot read, must not take the others with it. */
+  private readonly guards = new Map<Feature, Retrier>();
   private observation?: Observation;
   private silence?: { readonly since: number; readonly cause: string };
 
   constructor(readonly context: NodeContext) {
-    this.live = new LiveReservations(context, () => this.standstill());
-    this.wayOut = new WayOut(context);
-    this.membership = new Membership(context, this.wayOut);
+    this.image = new PlaceholderImage(context);
+    this.live = new LiveReservations(context, this.image, () => this.standstill());
+    this.wayOut = new WayOut(context, () => this.membership.record);
+    this.membership = new Membership(context, this.wayOut, this.image);
     this.realTasks = new RealTasks(context);
     this.drainWatch = new DrainWatch(context);
     this.enforcement = new Enforcement(context);
@@ -53,6 +59,7 @@ export class NodeReconciler {
 
   add(feature: Feature): void {
     this.features.push(feature);
+    this.guards.set(feature, new Retrier(this.context, 'finish a part of the pass'));
   }
 
   /** Whether the comings and goings of tasks matter to the node at present. */
@@ -75,6 +82,7 @@ export class NodeReconciler {
     const { store } = this.context;
     const observation = await this.observe();
     const before = store.state;
+    void this.image.rebuildIfInDoubt();
     // A dedicated node must not report daemons as foreign tasks.
     const tellsDaemons = this.dependsOnIdleness || this.context.spec.partition?.kind === 'dedicated';
     if (observation && tellsDaemons) await this.realTasks.classify(observation);
@@ -82,26 +90,28 @@ export class NodeReconciler {
 
     const realTasks = this.realTasks.in(observation);
     let changed = false;
-    for (const feature of this.features) changed = (await feature.reconcile(observation)) || changed;
+    for (const [feature, guard] of this.guards) {
+      await guard.attempt(async () => {
+        changed = (await feature.reconcile(observation)) || changed;
+      });
+    }
     if (observation) changed = (await this.live.reconcile(observation)) || changed;
     if (observation) await this.drainWatch.reconcile(observation, realTasks.length > 0);
-    await this.membership.reconcile(observation);
+    const findTasks = async () => (observation ? realTasks : this.tasksByDocker());
+    await this.membership.reconcile(observation, async () => (await findTasks())?.length);
+    // Before the node can go, so that what made it go is counted.
+    this.metrics.report(this.status());
     await this.wayOut.reconcile({
-      containerInstance: this.observation?.containerInstance,
       isObserved: observation !== undefined,
-      realTasks: observation ? realTasks : await this.tasksByDocker(),
+      realTasks: store.state.retirement && (await findTasks()),
     });
     store.flush();
 
-    if (observation) {
-      const liveMemory = totalOf(this.live.statuses().map(({ held }) => toAmounts(held))).memory;
-      const shared = sum(this.features.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
-      await this.enforcement.reconcile(this.reservable.memory - liveMemory + shared, realTasks.length > 0);
-    }
+    // Also while the ECS agent is silent: a restart of Docker, which silences it, resets the cap.
+    const shared = sum(this.features.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
+    await this.enforcement.reconcile(this.reservable.memory - this.live.heldMemory + shared, realTasks.length > 0);
     if (this.observation) {
-      const status = this.status();
-      this.metrics.report(status);
-      const attributes = Object.assign(attributesOf(status), ...this.features.map((each) => each.attributes));
+      const attributes = Object.assign(attributesOf(this.status()), ...this.features.map((each) => each.attributes));
       await this.attributes.reconcile(this.observation.containerInstance, attributes);
     }
     return changed || store.state !== before;
@@ -120,7 +130,7 @@ export class NodeReconciler {
       capacity: spec.capacity,
       agent,
       state: retirement ? 'retiring' : health,
-      observedAt: observation && formatTime(observation.at),
+      observedAt: observation && showTime(this.context, observation.at),
       observedAgeMs: observation && now() - observation.at,
       host: toFigures(hostSize),
       reservable: toFigures(this.reservable),
@@ -128,7 +138,7 @@ export class NodeReconciler {
       tasks: this.realTasks.in(observation).length,
       keptBusy: live.some(({ placeholders }) => placeholders > 0),
       reservations,
-      retirement: retirement && retirementStatus(retirement),
+      retirement: retirement && retirementStatus(retirement, this.context),
       taskMemoryCap: this.enforcement.cap,
       problems,
     };
@@ -142,9 +152,12 @@ export class NodeReconciler {
 
   /** With the ECS agent long silent, as on many a node that is being retired, Docker still knows what runs. */
   private async tasksByDocker(): Promise<LocalTask[] | undefined> {
-    const { store, containers, now } = this.context;
-    if (!store.state.retirement || !this.silence || now() - this.silence.since < ASK_DOCKER_AFTER_MS) return undefined;
-    const tasks = await containers.tasks().catch(() => undefined);
+    const { containers, gateWasOpen, now } = this.context;
+    const { containerInstance, isComplete } = this.membership.record;
+    const neverRegistered = isComplete && containerInstance === undefined;
+    if (!neverRegistered && now() - (this.silence?.since ?? now()) < ASK_DOCKER_AFTER_MS) return undefined;
+    // Docker may be what keeps it from registering. If this very process has watched throughout, it was given no task.
+    const tasks = await containers.tasks().catch(() => (neverRegistered && !gateWasOpen ? [] : undefined));
     return tasks && this.realTasks.in({ tasks });
   }
 
@@ -186,11 +199,19 @@ export class NodeReconciler {
     if (damage && now() - damage.at < REPORT_DAMAGE_MS) own.push({ code: 'state-damaged', message: damage.message });
     if (store.writeError)
       own.push({ code: 'state-unwritable', message: `cannot write the state: ${store.writeError}` });
-    if (this.silence && this.membership.hasJoined && now() - this.silence.since > STALE_AFTER_MS) {
+    if (this.silence && !this.membership.isJoining && now() - this.silence.since > STALE_AFTER_MS) {
       const message = `the ECS agent has not answered for ${formatDuration(now() - this.silence.since)}: ${this.silence.cause}`;
       own.push({ code: 'ecs-agent-silent', message });
     }
-    const parts = [this.membership, this.live, this.drainWatch, this.wayOut, this.enforcement, this.attributes];
-    return [...own, ...[...parts, ...this.features].flatMap(({ problems }) => problems)];
+    const parts = [
+      this.membership,
+      this.image,
+      this.live,
+      this.drainWatch,
+      this.wayOut,
+      this.enforcement,
+      this.attributes,
+    ];
+    return [...own, ...[...parts, ...this.features, ...this.guards.values()].flatMap(({ problems }) => problems)];
   }
 }

@@ -1,7 +1,9 @@
 import type { Problem, ReservationStatus } from '../../lib/model/protocol';
-import { formatAmounts, formatTime, RESOURCES } from '../../lib/model/quantities';
+import { formatAmounts, RESOURCES } from '../../lib/model/quantities';
+import type { PlaceholderImage } from '../node/placeholder-image';
 import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import { allEnded, Backoff, Retrier } from '../node/retrier';
+import { showTime } from '../node/time';
 import type { Intent, Slice } from '../state/state';
 import { intentNamed, isLive, mapLive } from './intents';
 import { Room } from './room';
@@ -29,13 +31,13 @@ export class LiveReservations {
   private readonly stopping: Retrier;
   private readonly identifying: Retrier;
   private readonly replacing: Backoff;
-  private readonly losses = new Map<string, { readonly at: number; mended: boolean }>();
-  private imageInDoubt = false;
+  private readonly losses = new Map<string, { readonly at: number; readonly shownAt: string; mended: boolean }>();
   private observation?: Observation;
 
   /** @param standstill why no placeholder may be started at present, if there is a reason */
   constructor(
     private readonly context: NodeContext,
+    private readonly image: Pick<PlaceholderImage, 'inDoubt' | 'doubt' | 'error'>,
     private readonly standstill: () => string | undefined,
   ) {
     this.room = new Room(context);
@@ -80,8 +82,15 @@ export class LiveReservations {
     return intents
       .filter((intent) => isLive(intent) || unfinished.has(intent.name))
       .map((intent) =>
-        liveStatus(intent, held, { obstacle: this.obstacle(intent), lostAt: this.losses.get(intent.name)?.at }),
+        liveStatus(intent, held, { obstacle: this.obstacle(intent), lostAt: this.losses.get(intent.name)?.shownAt }),
       );
+  }
+
+  /** MiB held now. Until the ECS agent has answered, that is what the state records of this boot. */
+  get heldMemory(): number {
+    const { store, bootId } = this.context;
+    const recorded = store.state.slices.filter((slice) => !slice.stop && slice.bootId === bootId);
+    return amountsOf(this.observation ? this.held().filter(({ running }) => running) : recorded).memory;
   }
 
   /** Whether passes alone will bring `name` no further, until room comes free. */
@@ -101,7 +110,8 @@ export class LiveReservations {
 
   /** Why starts or stops are failing at present. */
   get error(): string | undefined {
-    return this.starting.error ?? this.stopping.error ?? this.context.store.writeError ?? this.standstill();
+    const failing = this.image.error ?? this.starting.error ?? this.stopping.error;
+    return failing ?? this.context.store.writeError ?? this.standstill();
   }
 
   get lastStartError(): string | undefined {
@@ -112,9 +122,9 @@ export class LiveReservations {
     const lost = [...this.losses].filter(([, { mended }]) => !mended);
     const recovered = this.context.store.state.intents.filter((intent) => intent.recovered);
     return [
-      ...lost.map(([name, { at }]) => ({
+      ...lost.map(([name, { shownAt }]) => ({
         code: 'placeholder-lost',
-        message: `a placeholder of "${name}" was stopped from outside at ${formatTime(at)}; it is replaced when room allows`,
+        message: `a placeholder of "${name}" was stopped from outside at ${shownAt}; it is replaced when room allows`,
       })),
       ...recovered.map(({ name }) => ({
         code: 'reservation-recovered',
@@ -142,10 +152,12 @@ export class LiveReservations {
     const { store, log } = this.context;
     if (lost.length > 0) {
       if (this.losses.size > 0) this.replacing.extend();
-      this.imageInDoubt = true;
+      // `docker image prune` is one way for placeholders to die.
+      this.image.doubt();
       log.warn('placeholders were stopped from outside', { lost });
     }
-    for (const { name } of lost) this.losses.set(name, { at: now, mended: false });
+    for (const { name } of lost)
+      this.losses.set(name, { at: now, shownAt: showTime(this.context, now), mended: false });
     for (const [name, loss] of this.losses) {
       const intent = intentNamed(store.state, name);
       const running = this.held().filter((slice) => slice.running);
@@ -193,7 +205,7 @@ export class LiveReservations {
   }
 
   private async startMissing({ containerInstance }: Observation): Promise<void> {
-    const { store, ecs, containers, bootId, now } = this.context;
+    const { store, ecs, bootId, now } = this.context;
     const inexact = this.intentsInUse().some((intent) => {
       const placed = amountsOf(this.held().filter(({ name }) => name === intent.name));
       return RESOURCES.some((resource) => placed[resource] !== intent[resource]);
@@ -214,11 +226,8 @@ export class LiveReservations {
 
     const names = this.intentsInUse().map(({ name }) => name);
     if (names.every((name) => startsFor(name).length === 0)) return this.starting.reset();
-    if (!this.replacing.isOver) return;
+    if (!this.replacing.isOver || this.image.inDoubt) return;
     await this.starting.attempt(async () => {
-      // `docker image prune` is one way for placeholders to die.
-      if (this.imageInDoubt) await containers.ensurePlaceholderImage();
-      this.imageInDoubt = false;
       // One name after another, so that the one that has waited longest gets the room.
       for (const name of names) await firstThenRest(startsFor(name), start);
     });

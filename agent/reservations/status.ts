@@ -11,7 +11,7 @@ export interface Circumstances {
   /** What keeps the reservation from getting further. */
   readonly obstacle?: string;
   /** When one of its placeholders was last stopped from outside. */
-  readonly lostAt?: number;
+  readonly lostAt?: string;
 }
 
 export function liveStatus(
@@ -45,9 +45,7 @@ function stateOf(intent: Intent, held: Amounts, placed: Amounts): ReservationSta
 function heldDetail(intent: Intent, held: Amounts, { lostAt }: Circumstances): string | undefined {
   const extra = { memory: held.memory - intent.memory, cpu: held.cpu - intent.cpu };
   if (!covers(intent, held)) return `holds an extra ${formatAmounts(extra)} until a smaller placeholder can start`;
-  return lostAt === undefined
-    ? undefined
-    : `replaced a placeholder that was stopped from outside at ${formatTime(lostAt)}`;
+  return lostAt === undefined ? undefined : `replaced a placeholder that was stopped from outside at ${lostAt}`;
 }
 
 /** `ECS_RESERVED_MEMORY` covers the reservations in order. The daemon holds the rest, and all CPU. */

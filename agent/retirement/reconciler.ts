@@ -1,4 +1,5 @@
 import type { Problem } from '../../lib/model/protocol';
+import type { MembershipRecord } from '../node/membership-record';
 import type { LocalTask, NodeContext } from '../node/ports';
 import { Retrier } from '../node/retrier';
 import { ended, isLive, mapLive } from '../reservations/intents';
@@ -6,54 +7,84 @@ import type { Retirement } from '../state/state';
 import { nextRetirementStep, withRetirement } from './plan';
 
 export interface Sighting {
-  /** As last observed. */
-  readonly containerInstance?: string;
   /** Whether the ECS agent answered in this pass. */
   readonly isObserved: boolean;
   readonly realTasks?: readonly LocalTask[];
 }
 
-/** The one way out, and the only code that sets DRAINING or terminates. */
+/** The daemon's one way out, and its only code that sets DRAINING or terminates. */
 export class WayOut {
   private readonly retiring: Retrier;
+  private readonly draining: Retrier;
+  private drainCall?: Promise<boolean>;
+  private hasDrained = false;
+  private stoppedTasksAt?: number;
 
-  constructor(private readonly context: NodeContext) {
+  constructor(
+    private readonly context: NodeContext,
+    private readonly membership: () => MembershipRecord,
+  ) {
     this.retiring = new Retrier(context, 'retire the node');
+    this.draining = new Retrier(context, 'drain the node');
+  }
+
+  /** A faulty node that is kept for a look must take no tasks either. */
+  get mustDrain(): boolean {
+    const { retirement } = this.context.store.state;
+    if (retirement) return retirement.drainedAt === undefined;
+    return this.membership().failure?.isFinal === true && !this.hasDrained;
   }
 
   get error(): string | undefined {
-    return this.retiring.error;
+    return this.draining.error ?? this.retiring.error;
   }
 
   get problems(): Problem[] {
-    return this.retiring.problems;
+    return [...this.draining.problems, ...this.retiring.problems];
   }
 
   /**
    * For the node's own verdicts. They hold on a full disk too, and ask for a replacement.
    * On a node that is retiring already, they can only bring the deadline closer.
    */
-  begin(reason: string, timeoutMs = this.context.spec.drainTimeoutMs): void {
-    const { store, log, now } = this.context;
+  begin(reason: string, deadline: number): void {
+    const { store, log } = this.context;
     const current = store.state.retirement;
-    const deadline = now() + timeoutMs;
     if (current && current.deadline <= deadline) return;
     store.remember(withRetirement(store.state, { reason, deadline, replace: current?.replace ?? true }));
     log.warn(`retiring: ${reason}`);
   }
 
-  async reconcile({ containerInstance, isObserved, realTasks }: Sighting): Promise<void> {
-    const { store, ecs, instance, containers, log, now } = this.context;
-    const { retirement, intents, slices, joinedBoot } = store.state;
-    if (!retirement) return;
+  /** Sets DRAINING if that is due, and says whether it did. It may run beside a pass, so that it waits for none. */
+  async drain(): Promise<boolean> {
+    const { ecs, log, now } = this.context;
+    const { containerInstance } = this.membership();
+    if (!containerInstance || !this.mustDrain) return false;
+    const call = async () => {
+      await ecs.drain(containerInstance);
+      this.hasDrained = true;
+      this.record({ drainedAt: now() });
+      log.info('set the instance to DRAINING');
+    };
+    this.drainCall ??= this.draining.attempt(call).finally(() => {
+      this.drainCall = undefined;
+    });
+    return this.drainCall;
+  }
+
+  async reconcile({ isObserved, realTasks }: Sighting): Promise<void> {
+    const { store, instance, containers, log, now } = this.context;
+    const { retirement, intents, slices } = store.state;
+    if (!retirement) return void (await this.drain());
     const step = nextRetirementStep(retirement, {
       now: now(),
       tasks: realTasks?.length,
-      canDrain: containerInstance !== undefined,
-      everRegistered: containerInstance !== undefined || joinedBoot !== undefined || retirement.drainedAt !== undefined,
+      stoppedTasksAt: this.stoppedTasksAt,
+      canDrain: this.membership().containerInstance !== undefined,
       holdsPlaceholders: isObserved && (intents.some(isLive) || slices.some(({ stop }) => stop !== 'acknowledged')),
     });
     if (step === 'wait') return;
+    if (step === 'drain') return void (await this.drain());
     if (step === 'let-go') return store.remember(mapLive(store.state, (intent) => ended(intent, 'draining')));
 
     await this.retiring.attempt(async () => {
@@ -62,15 +93,10 @@ export class WayOut {
         await log.flush();
         await instance.terminate(retirement);
         this.record({ handedOver: true });
-      } else if (step === 'stop-tasks' && realTasks) {
+      } else if (realTasks) {
         await containers.stop(realTasks.flatMap(({ containerIds }) => containerIds));
-        // Also spaces out the next try, for a task that has no container yet.
-        this.record({ drainedAt: now() });
+        this.stoppedTasksAt = now();
         log.warn('stopped tasks at the deadline', { tasks: realTasks.map(({ arn }) => arn) });
-      } else if (containerInstance) {
-        await ecs.drain(containerInstance);
-        this.record({ drainedAt: now() });
-        log.info('set the instance to DRAINING');
       }
     });
   }

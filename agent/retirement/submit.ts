@@ -1,7 +1,7 @@
 import type { RetireRequest } from '../../lib/model/protocol';
-import { formatTime } from '../../lib/model/quantities';
 import { answered, because, type Submission, store } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
+import { showTime } from '../node/time';
 import { retirementStatus, withRetirement } from './plan';
 
 export function submitRetire(node: NodeReconciler, request: RetireRequest): Submission {
@@ -12,10 +12,12 @@ export function submitRetire(node: NodeReconciler, request: RetireRequest): Subm
     replace: request.replace ?? false,
   };
   const state = withRetirement(node.context.store.state, asked);
-  const plan = `tasks may run until ${formatTime((state.retirement ?? asked).deadline)}`;
+  const { deadline, replace } = state.retirement ?? asked;
+  const kept = replace && !asked.replace ? '; it is still to be replaced' : '';
+  const plan = `tasks may run until ${showTime(node.context, deadline)}${kept}`;
   if (request.dryRun) return answered({ outcome: 'done', message: `would retire the node; ${plan}`, dryRun: true });
 
-  const status = () => retirementStatus(node.context.store.state.retirement ?? asked);
+  const status = () => retirementStatus(node.context.store.state.retirement ?? asked, node.context);
   return (
     store(node, state, request) ?? {
       isSettled: () => status().phase !== 'requested',

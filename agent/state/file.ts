@@ -1,24 +1,23 @@
-import * as fs from 'node:fs';
-import { describeError, NewerFormatError } from '../errors';
+import { NewerFormatError } from '../errors';
 import { readIfPresent, writeAtomically } from '../host/files';
-import { parseVersioned } from '../host/stored-file';
+import { parseVersioned, setAside } from '../host/stored-file';
 import { EMPTY_STATE, STATE_VERSION, State } from './state';
 import { Store } from './store';
 
-/** Opens the state file. A damaged one is kept under another name; one from a later release throws. */
-export function openStore(file: string, now: number): Store {
+/**
+ * Opens the state file. A damaged one is set aside like any other, but is reported from the new state, over restarts.
+ * One from a later release throws, since nothing could stand in for its leases.
+ */
+export function openStore(file: string, wallNow: number, steadyNow = wallNow): Store {
   const write = (state: State) => writeAtomically(file, `${JSON.stringify(state)}\n`);
-  const text = readIfPresent(file);
-  if (text === undefined) return new Store(EMPTY_STATE, write);
   try {
-    return new Store(parseVersioned(file, text, STATE_VERSION, State), write);
+    const text = readIfPresent(file);
+    return new Store(text === undefined ? EMPTY_STATE : parseVersioned(file, text, STATE_VERSION, State), write);
   } catch (error) {
     if (error instanceof NewerFormatError) throw error;
-    const kept = `${file}.damaged-${now}`;
-    fs.renameSync(file, kept);
-    const message = `the state file was damaged (${describeError(error)}) and is kept as ${kept}; running placeholders stay`;
+    const message = `${setAside(file, error, wallNow)}; running placeholders stay`;
     const store = new Store(EMPTY_STATE, write);
-    store.remember({ ...EMPTY_STATE, forgottenUpTo: now, damage: { at: now, message } });
+    store.remember({ ...EMPTY_STATE, forgottenUpTo: wallNow, damage: { at: steadyNow, message } });
     store.flush();
     return store;
   }

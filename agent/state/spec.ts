@@ -1,13 +1,13 @@
-import * as fs from 'node:fs';
 import * as z from 'zod/mini';
 import { NODE_PATHS } from '../../lib/model/layout';
 import { type NodeSpec, SPEC_VERSION } from '../../lib/model/spec';
 import { CpuSpecSchema } from '../cpu/spec';
-import { describeError, NewerFormatError } from '../errors';
+import { describeError, NewerFormatError, UnusableFileError } from '../errors';
 import { GpuSpecSchema } from '../gpu/spec';
 import { HardwareSpecSchema } from '../hardware/spec';
+import { readIfPresent, writeAtomically } from '../host/files';
 import type { Host } from '../host/host';
-import { parseVersioned } from '../host/stored-file';
+import { openEnum, parseVersioned, readStored } from '../host/stored-file';
 import { PartitionSpecSchema } from '../partitions/schemas';
 import { PoolsSpec } from '../pools/schemas';
 
@@ -20,7 +20,7 @@ const Spec: z.ZodMiniType<NodeSpec> = z.object({
   reservations: z.array(z.object({ name: z.string(), memory: z.int(), cpu: z.int() })),
   placeholder: z.object({ image: z.string(), liveFamily: z.string(), standingFamily: z.string() }),
   startupTimeoutMs: z.number(),
-  onStartupFailure: z.enum(['replace', 'keep']),
+  onStartupFailure: openEnum(['replace', 'keep']),
   drainTimeoutMs: z.number(),
   enforceReservations: z.boolean(),
   pools: z.optional(PoolsSpec),
@@ -30,12 +30,36 @@ const Spec: z.ZodMiniType<NodeSpec> = z.object({
   cpu: z.optional(CpuSpecSchema),
 });
 
+/** The spec that the daemon last started with in this boot. */
+const COPY = '/run/ecs-hpc/spec.json';
+
+function parseSpec(file: string): NodeSpec {
+  const text = readIfPresent(file);
+  if (text === undefined) throw new Error('it does not exist');
+  return parseVersioned(file, text, SPEC_VERSION, Spec);
+}
+
+/** A node cannot do without its spec, so a damaged one stays where it is, and this boot's copy stands in. */
 export function readSpec(host: Host): NodeSpec {
   const file = host.path(NODE_PATHS.spec);
   try {
-    return parseVersioned(file, fs.readFileSync(file, 'utf8'), SPEC_VERSION, Spec);
+    return parseSpec(file);
   } catch (error) {
     if (error instanceof NewerFormatError) throw error;
-    throw new Error(`cannot read the spec that user data writes to ${file}: ${describeError(error)}`);
+    const trouble = `cannot read the spec that user data writes to ${file}: ${describeError(error)}`;
+    const copy = readStored(host, host.path(COPY), SPEC_VERSION, Spec);
+    if (!copy) throw new UnusableFileError(trouble);
+    const message = `${trouble}; ${host.path(COPY)} stands in until a reboot, so copy it there and restart the agent`;
+    host.damagedFiles.report(file, message, Number.POSITIVE_INFINITY);
+    return copy;
+  }
+}
+
+export function keepCopyOfSpec(host: Host, spec: NodeSpec): void {
+  const copy = host.path(COPY);
+  try {
+    writeAtomically(copy, `${JSON.stringify(spec)}\n`);
+  } catch (error) {
+    host.damagedFiles.report(copy, `cannot write ${copy}: ${describeError(error)}`);
   }
 }

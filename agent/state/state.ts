@@ -1,9 +1,11 @@
 import * as z from 'zod/mini';
+import { openEnum } from '../host/stored-file';
 import { PoolWish } from '../pools/schemas';
 
 /*
  * What the agent keeps on disk. Every later release must open it: add only optional fields,
- * or raise the version and migrate. Times are epoch milliseconds, amounts MiB and CPU units.
+ * or raise the version and migrate. Amounts are MiB and CPU units. Times are epoch milliseconds:
+ * on the wall clock for issue times and leases, and otherwise on the steady clock.
  */
 
 export const STATE_VERSION = 1;
@@ -15,9 +17,9 @@ const wish = {
   issuedAt: z.number(),
   expiresAt: z.optional(z.number()),
   /** `busy` once a task has been seen since the request. */
-  untilIdle: z.optional(z.enum(['armed', 'busy'])),
+  untilIdle: z.optional(openEnum(['armed', 'busy'])),
   /** Why both amounts are zero. An ended name is remembered so that a late request cannot revive it. */
-  ended: z.optional(z.enum(['released', 'expired', 'idle', 'draining', 'refused'])),
+  ended: z.optional(openEnum(['released', 'expired', 'idle', 'draining', 'refused'])),
   /** Pieced together from running placeholders after the state was lost. */
   recovered: z.optional(z.boolean()),
 };
@@ -31,13 +33,13 @@ const Intent = z.object({
 const Slice = z.object({
   arn: z.string(),
   name: z.string(),
-  resource: z.enum(['memory', 'cpu']),
+  resource: openEnum(['memory', 'cpu']),
   size: z.int(),
   bootId: z.string(),
   /** When it was started or, once `stop` is set, when that last changed. */
   since: z.number(),
   /** Written before StopTask is called. From then on the slice never counts as held. */
-  stop: z.optional(z.enum(['recorded', 'acknowledged'])),
+  stop: z.optional(openEnum(['recorded', 'acknowledged'])),
 });
 
 const Retirement = z.object({

@@ -10,13 +10,16 @@ export function tryLock(folder: string): (() => void) | undefined {
   fs.mkdirSync(folder, { recursive: true });
   fs.writeFileSync(mine, '');
 
-  for (const pid of fs.readdirSync(folder).map(Number)) {
+  for (const pid of fs
+    .readdirSync(folder)
+    .filter((name) => /^[1-9]\d*$/.test(name))
+    .map(Number)) {
     if (pid === process.pid) continue;
     if (isAlive(pid)) {
       unlock();
       return undefined;
     }
-    fs.rmSync(`${folder}/${pid}`, { force: true });
+    fs.rmSync(`${folder}/${pid}`, { force: true, recursive: true });
   }
   return unlock;
 }

@@ -72,8 +72,7 @@ async function moveToBuild(host: Host, { source, sha256, build, dryRun }: Upgrad
   if (dryRun) return `would upgrade from build ${previous} to ${build}`;
 
   try {
-    const { region }: NodeSpec = JSON.parse(fs.readFileSync(host.path(NODE_PATHS.spec), 'utf8'));
-    const fetched = await versions.fetch(source, sha256, region);
+    const fetched = await versions.fetch(source, sha256, regionOf(host));
     if (fetched !== build) throw new Error(`${source} holds build ${fetched}, not ${build}`);
     await switchOver(host, versions, previous, build);
   } finally {
@@ -81,6 +80,16 @@ async function moveToBuild(host: Host, { source, sha256, build, dryRun }: Upgrad
     versions.keepOnly([previous, versions.current()]);
   }
   return `upgraded from build ${previous} to ${build}`;
+}
+
+/** Read without the spec's schema, since an upgrade is the cure for a spec of a later format. */
+function regionOf(host: Host): string {
+  const file = host.path(NODE_PATHS.spec);
+  try {
+    return (JSON.parse(readIfPresent(file) ?? '') as NodeSpec).region;
+  } catch (error) {
+    throw new Error(`cannot read the Region from ${file}: ${messageOf(error)}`);
+  }
 }
 
 async function switchOver(host: Host, versions: Versions, previous: string, build: string): Promise<void> {

@@ -15,7 +15,7 @@ const memory = fc.oneof(
 );
 /** How long ago the request was issued. Those that overtake each other arrive out of order. */
 const lateMs = fc.oneof({ weight: 3, arbitrary: fc.constant(0) }, { weight: 1, arbitrary: fc.nat(5000) });
-const step = (weight: number, kind: string, fields = {}) => ({
+export const step = (weight: number, kind: string, fields = {}) => ({
   weight,
   arbitrary: fc.record({ kind: fc.constant(kind), ...fields }),
 });

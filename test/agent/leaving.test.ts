@@ -61,8 +61,7 @@ describe('a drain from outside', () => {
     drain(node);
     await node.run(120 * MINUTE, 10_000);
     expect(node.problems).toEqual(['standing-placeholder-missing']);
-    node.bootId = 'after maintenance';
-    node.restart();
+    node.reboot();
     await node.run(60 * MINUTE, 10_000);
     expect(node.terminations).toEqual([]);
   });
@@ -111,24 +110,47 @@ describe('retiring', () => {
     expect(node.terminations).toHaveLength(1);
   });
 
-  test('is handed over during a long ECS outage, and still stops its tasks afterwards', async () => {
+  test('keeps its replacement when it is hurried', async () => {
+    await node.ask({ verb: 'retire', replace: true });
+    const reply = await node.ask({ verb: 'retire', deadlineMs: 0 });
+    expect(reply).toMatchObject({
+      message: expect.stringContaining('still to be replaced'),
+      retirement: { replace: true },
+    });
+    await node.run(MINUTE);
+    expect(node.terminations).toEqual([{ replace: true }]);
+  });
+
+  test('stays, and says so, for as long as it has work and cannot be drained', async () => {
     node.fault = () => 'throttle';
     await node.ask({ verb: 'retire', deadlineMs: 0 });
-    await node.run(10 * MINUTE, 10_000);
-    expect(node.terminations).toHaveLength(1);
+    await node.run(60 * MINUTE, 10_000);
+    expect([node.ecs.task(job).lastStatus, node.terminations]).toEqual(['RUNNING', []]);
+    expect(JSON.stringify(node.agent.status().problems)).toContain('cannot drain the node');
     node.fault = () => undefined;
     await node.run(3 * MINUTE, 5000);
-    expect([node.ecs.task(job).lastStatus, node.placeholders().length, node.terminations.length]).toEqual([
-      'STOPPED',
-      0,
-      1,
-    ]);
+    expect([node.ecs.task(job).lastStatus, node.placeholders(), node.terminations.length]).toEqual(['STOPPED', [], 1]);
+  });
+
+  test('goes undrained once it is idle and overdue', async () => {
+    node.fault = () => 'throttle';
+    node.ecs.containerExited(job);
+    await node.ask({ verb: 'retire', deadlineMs: 0 });
+    await node.run(6 * MINUTE, 10_000);
+    expect(node.terminations).toHaveLength(1);
+  });
+
+  test('is drained by a new daemon that has never heard from the ECS agent', async () => {
+    node.ecsAgentDown = true;
+    node.restart();
+    await node.ask({ verb: 'retire' });
+    expect(node.instance.status).toBe('DRAINING');
   });
 
   test('is not held up by a full disk', async () => {
     node.diskFull = true;
     node.ecs.containerExited(job);
-    node.agent.wayOut.begin('a GPU failed');
+    node.agent.wayOut.begin('a GPU failed', node.time + 60 * MINUTE);
     await node.run(MINUTE);
     expect([node.placeholders().length, node.terminations.length]).toEqual([0, 1]);
   });
@@ -174,14 +196,42 @@ describe('a node that does not join within the startup timeout', () => {
     expect(JSON.stringify(node.logged)).toContain(cause);
   });
 
-  test('has its time counted from when it leaves a warm pool', async () => {
+  test('has its time counted from when its ECS agent can see it leave a warm pool', async () => {
     const node = Object.assign(new SimulatedNode(), { ecsAgentDown: true, warmed: true });
     await node.run(60 * MINUTE, 10_000);
     node.warmed = false;
-    await node.run(14 * MINUTE, 10_000);
+    await node.run(15.5 * MINUTE, 10_000);
     expect(node.terminations).toEqual([]);
     await node.run(2 * MINUTE, 10_000);
     expect(node.terminations).toHaveLength(1);
+  });
+
+  test('is replaced though Docker is dead, or its agent keeps restarting', async () => {
+    const [noDocker, restarting] = [{ dockerDown: true }, {}].map((more) =>
+      Object.assign(new SimulatedNode(), { ecsAgentDown: true, ...more }),
+    );
+    await noDocker.run(16 * MINUTE, 10_000);
+    for (let count = 0; count < 4; count++) {
+      restarting.restart();
+      await restarting.run(4 * MINUTE, 10_000);
+    }
+    expect([noDocker.terminations.length, restarting.terminations.length]).toEqual([1, 1]);
+  });
+
+  test.each([
+    ['its state is lost', (node) => node.loseState(), {}],
+    ['its state and its record in memory are lost', (node) => node.loseState({ runToo: true }), {}],
+    ['its disk was full when it joined', (node) => node.restart(), { diskFull: true }],
+    ['its ECS agent has never answered us', () => {}, { ecsAgentDown: true }],
+  ])('is not confused with one that has a job and a silent ECS agent, when %s', async (_, mishap, from) => {
+    const node = Object.assign(new SimulatedNode(), from);
+    const job = node.queueJob(GIB);
+    await node.run(2000);
+    node.ecsAgentDown = true;
+    mishap(node);
+    await node.run(60 * MINUTE, 10_000);
+    expect([node.ecs.task(job).lastStatus, node.instance.status, node.terminations]).toEqual(['RUNNING', 'ACTIVE', []]);
+    expect(node.problems).toContain('ecs-agent-silent');
   });
 
   test.each(failures)('is kept on request if it %s', async (_, sabotage, cause) => {
@@ -200,4 +250,28 @@ test('standing memory beyond the setting counts only while the daemon runs', asy
   await node.run(2000);
   expect(node.reservation('big')).toMatchObject({ state: 'held', held: { memoryMiB: 80 * GIB } });
   expect(node.remaining.memory).toBe(20 * GIB);
+});
+
+describe.each(['retire', 'report'] as const)('a fault before the node has joined, with onFault %s', (onceJoined) => {
+  async function faulty(onStartupFailure) {
+    const node = Object.assign(new SimulatedNode({ spec: { onStartupFailure } }), { ecsAgentDown: true });
+    const report = () => node.agent.membership.reportFault({ reason: 'Xid 119', deadline: node.time, onceJoined });
+    const gpu = { state: 'failed' } as never;
+    node.agent.add({ problems: [], status: { gpu }, reconcile: async () => report() ?? false });
+    await node.run(3000);
+    const lines = node.logged.filter(({ message, metrics }) => metrics?.gpuFaults || message.startsWith('Start-up'));
+    expect(lines).toMatchObject([{ message: 'Start-up failed: Xid 119' }, { metrics: { gpuFaults: 1 } }]);
+    return node;
+  }
+
+  test('is counted, and the node is replaced', async () => {
+    expect((await faulty('replace')).terminations).toEqual([{ replace: true }]);
+  });
+
+  test('is counted, and a kept node that registers all the same takes no tasks', async () => {
+    const node = await faulty('keep');
+    node.ecsAgentDown = false;
+    await node.run(60 * MINUTE, 10_000);
+    expect([node.instance.status, node.terminations, node.problems]).toEqual(['DRAINING', [], ['startup-failed']]);
+  });
 });

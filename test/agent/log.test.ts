@@ -20,3 +20,12 @@ test('ships in batches, keeps lines through an outage, and is then silent', asyn
   expect(shipped).toEqual([...Array(250).keys()]);
   expect(jest.getTimerCount()).toBe(0);
 });
+
+test('a step of the wall clock loses no line, and stamps it by the corrected clock', async () => {
+  const ship = jest.fn(async (_events) => {});
+  const log = new ShippedLog(() => {}, ship);
+  log.warn('Start-up failed');
+  jest.setSystemTime(Date.now() + 48 * 3_600_000);
+  await log.flush();
+  expect(ship).toHaveBeenCalledWith([{ timestamp: Date.now(), message: expect.stringContaining('Start-up') }]);
+});

@@ -1,5 +1,7 @@
 import * as fc from 'fast-check';
+import * as plan from '../../agent/retirement/plan';
 import { History, histories } from './history';
+import { LeavingHistory, leavingHistories } from './leaving-history';
 
 // For a longer search: PROPERTY_RUNS=20000 PROPERTY_SEED=7 npx jest promises
 const settings = { seed: Number(process.env.PROPERTY_SEED ?? 203), numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
@@ -19,4 +21,24 @@ test('without "record each stop first", some history overcommits', async () => {
   const { failed, errorInstance } = await fc.check(holdsWith({ tamper }), { ...settings, endOnFailure: true });
   expect(failed).toBe(true);
   expect(String(errorInstance)).toContain('promise 2');
+});
+
+describe('a node with work on it', () => {
+  const leavesSafely = fc.asyncProperty(leavingHistories, ({ spec, steps }) =>
+    new LeavingHistory({ spec }).play(steps),
+  );
+  afterEach(() => jest.restoreAllMocks());
+
+  test('is never terminated undrained, nor its jobs stopped early', async () => {
+    await fc.assert(leavesSafely, settings);
+  }, 3_600_000);
+
+  test('is in some history, if a failing drain counts as done', async () => {
+    const next = plan.nextRetirementStep;
+    jest
+      .spyOn(plan, 'nextRetirementStep')
+      .mockImplementation((retirement, view) => next({ drainedAt: 0, ...retirement }, view));
+    const { errorInstance } = await fc.check(leavesSafely, { ...settings, endOnFailure: true });
+    expect(String(errorInstance)).toContain('terminated undrained');
+  });
 });

@@ -23,6 +23,9 @@ export class SimulatedNode {
   agent: NodeReconciler;
   disk = JSON.stringify(EMPTY_STATE);
   bootId = 'first';
+  /** What is in /run. */
+  private inMemory: { membership?; gateOpen?: boolean } = {};
+  private steadyClockAheadMs = 0;
 
   readonly calls: { action: string; input }[] = [];
   readonly logged = [];
@@ -34,8 +37,13 @@ export class SimulatedNode {
   crashAfter = Number.POSITIVE_INFINITY;
   diskFull = false;
   ecsAgentDown = false;
+  dockerDown = false;
   leaving = false;
   warmed = false;
+  taskMemory?: { capMiB: number; useMiB: number };
+  buildImage = async (): Promise<unknown> => undefined;
+  beforeStop = () => {};
+  beforeTermination = (_options) => {};
 
   private readonly size;
   private readonly tamper;
@@ -78,6 +86,9 @@ export class SimulatedNode {
       this.disk = JSON.stringify(state);
     });
     this.tamper(store);
+    const askDocker = () => {
+      if (life.dead || this.dockerDown) throw new Error('Cannot connect to the Docker daemon');
+    };
     const record = (message, fields) => void this.logged.push({ message, ...fields });
     this.agent = new NodeReconciler({
       spec: this.spec,
@@ -86,29 +97,64 @@ export class SimulatedNode {
       hostSize: this.size,
       registered: { ...this.size, memory: this.size.memory - standingHolders(this.spec.reservations).setting },
       mayWaitInWarmPool: true,
+      gateWasOpen: this.inMemory.gateOpen === true,
       store,
+      membershipRecord: {
+        read: () => this.inMemory.membership,
+        write: (record) => {
+          if (!life.dead) this.inMemory.membership = record;
+        },
+      },
       ecs: new EcsApi({ send: async (command) => this.call(command, step) } as never, this.spec),
       instance: {
         isLeaving: async () => this.leaving,
         isWarmed: async () => this.warmed,
-        terminate: async ({ replace }) => void this.terminations.push({ replace }),
+        terminate: async ({ replace }) => {
+          step();
+          this.beforeTermination({ replace });
+          this.terminations.push({ replace });
+        },
       },
       containers: {
-        ensurePlaceholderImage: async () => {},
-        tasks: async () => this.localView(new Set()).tasks.filter(({ phase }) => phase === 'running'),
-        stop: async (ids) => this.stopContainers(ids),
+        ensurePlaceholderImage: async () => void (await this.buildImage()),
+        tasks: async () => {
+          askDocker();
+          return this.localView(new Set()).tasks.filter(({ phase }) => phase === 'running');
+        },
+        stop: async (ids) => {
+          askDocker();
+          this.beforeStop();
+          this.stopContainers(ids);
+        },
       },
-      taskCgroup: { read: () => undefined, setCap: () => {} },
+      taskCgroup: { read: () => this.taskMemory, setCap: (capMiB) => Object.assign(this.taskMemory, { capMiB }) },
       log: { info: record, warn: record, flush: async () => {} },
       introspect: async (followed) => {
         if (this.ecsAgentDown) throw new Error('connect ECONNREFUSED');
         return this.localView(followed);
       },
       damagedFiles: { problems: [] },
-      now: () => this.time,
+      now: () => this.time + this.steadyClockAheadMs,
       wallClock: () => this.time + this.wallClockAheadMs,
       random: () => 0.5,
     });
+    this.inMemory.gateOpen = true;
+  }
+
+  reboot(): void {
+    for (const { arn, lastStatus } of this.ecs.tasksOn(this.arn)) {
+      if (lastStatus === 'RUNNING') this.ecs.containerExited(arn, 255);
+    }
+    this.bootId += "'";
+    this.inMemory = {};
+    this.steadyClockAheadMs = this.wallClockAheadMs;
+    this.restart();
+  }
+
+  loseState({ runToo = false } = {}): void {
+    this.disk = JSON.stringify(EMPTY_STATE);
+    if (runToo) this.inMemory.membership = undefined;
+    this.restart();
   }
 
   /** Restarts a crashed agent, as systemd would, and says whether it had to. */

@@ -52,3 +52,15 @@ test('refuses state from a later release, and leaves it untouched', () => {
   expect(fs.readdirSync(root)).toEqual(['state.json']);
   expect(fs.readFileSync(file, 'utf8')).toBe('{"version":2,"anything":[]}');
 });
+
+test("keeps a later release's fields and values through a rewrite", () => {
+  const later = JSON.parse(released('state-1.json'));
+  later.fleet = { generation: 7 };
+  Object.assign(later.intents[0], { owner: 'team', ended: 'preempted' });
+  Object.assign(later.slices[0], { resource: 'disk', stop: 'queued', device: { path: '/dev/x' } });
+  later.retirement.budget = 3;
+  fs.writeFileSync(file, JSON.stringify(later));
+  const store = openStore(file, 0);
+  store.commit({ ...store.state });
+  expect(JSON.parse(fs.readFileSync(file, 'utf8'))).toEqual(later);
+});

@@ -111,6 +111,12 @@ describeScripts('the boot scripts', () => {
       expect(bed.calls().pop()).toMatch(/auto-scaling-group --instance-id i-0abc --no-should-decrement/);
     });
 
+    test('keeps a node that has tasks', () => {
+      bed.standIn('docker', 'echo 0123456789ab');
+      giveUp({ ON_STARTUP_FAILURE: 'replace' });
+      expect(bed.calls().join()).not.toMatch(/autoscaling|poweroff/);
+    });
+
     test('user data that is still running is named, and stays failed', () => {
       fs.rmSync(bed.path('run/ecs-hpc/boot-step'));
       bed.standIn('systemctl', '[[ $1 == is-active ]] && echo activating');

@@ -49,6 +49,13 @@ describe("ecs-init's list", () => {
     expect(() => verifyGpuList(lenient.host)).not.toThrow();
   });
 
+  test('is refused while a GPU has failed', () => {
+    const { host, gpus } = booted();
+    gpus.listForEcs();
+    verdictRecord(host).write({ fault: { code: 'xid-119', message: 'Xid 119', at: 0 } });
+    expect(() => verifyGpuList(host)).toThrow('a GPU failed before the node joined: Xid 119');
+  });
+
   test('once accepted, outlasts a second run of the boot, and no longer holds the ECS agent back', async () => {
     const { host, gpus } = booted();
     gpus.listForEcs();
@@ -62,8 +69,9 @@ describe("ecs-init's list", () => {
   });
 });
 
-test('a record holds for one boot, is dropped if damaged, and is left alone if from a later release', () => {
+test('a record holds for one boot, and is set aside and reported if it is damaged or from a later release', () => {
   const machine = booted();
+  machine.host.damagedFiles.onReport = () => {};
   verdictRecord(machine.host).write({ registered: 4 });
   expect(verdictRecord(machine.host).read()).toEqual({ registered: 4 });
   machine.write(BOOT_ID, 'second\n');
@@ -72,7 +80,8 @@ test('a record holds for one boot, is dropped if damaged, and is left alone if f
   machine.write('/run/ecs-hpc/gpu-verdict.json', '{"vers');
   expect(verdictRecord(machine.host).read()).toBeUndefined();
   machine.write('/run/ecs-hpc/gpu-verdict.json', '{"version":2}');
-  expect(() => verdictRecord(machine.host).read()).toThrow(/format version 2/);
+  expect(verdictRecord(machine.host).read()).toBeUndefined();
+  expect(machine.host.damagedFiles.problems[0].message).toMatch(/gpu-verdict.json is from a later release.*kept as/);
 });
 
 test("hpc.gpu counts towards ECS's ten attributes", () => {

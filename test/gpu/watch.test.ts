@@ -1,4 +1,5 @@
 import { GpuWatch } from '../../agent/gpu/reconciler';
+import { Membership } from '../../agent/node/membership';
 import { WayOut } from '../../agent/retirement/reconciler';
 import { EMPTY_STATE } from '../../agent/state/state';
 import { Store } from '../../agent/state/store';
@@ -25,13 +26,16 @@ function watch({
 } = {}) {
   const store = new Store(EMPTY_STATE, () => undefined);
   const log = { info: jest.fn(), warn: jest.fn(), flush: jest.fn() };
-  const context = { spec: specWith(spec), log, now: Date.now, random: () => 0 };
+  const context = { spec: specWith(spec), log, now: Date.now, wallClock: Date.now, random: () => 0 };
+  const membershipRecord = { read: () => ({ joined: true }), write: () => {} };
+  const node = { ...context, store, membershipRecord } as never;
+  const membership = new Membership(node, new WayOut(node, () => membership.record), { doubt: () => {} });
   const arrived = { expected: 4, verified: true, ...arrival };
   const ports = {
     ...context,
     arrival: { read: jest.fn(() => arrived) },
     verdict: { read: () => stored, write: jest.fn() },
-    wayOut: new WayOut({ ...context, store } as never),
+    reportFault: (fault) => membership.reportFault(fault),
     look: jest.fn().mockResolvedValue(look),
     lacksFabricManager: jest.fn().mockResolvedValue(false),
     followKernelLog: jest.fn().mockReturnValue({}),
@@ -81,6 +85,7 @@ test('a fatal Xid wakes the loop and retires the node, though nvidia-smi is hang
   const node = watch({ look: new Promise(() => undefined) });
   node.logKernel(xidLine(79));
   node.logKernel(xidLine(119));
+  expect(node.store.state.retirement).toBeDefined();
   expect(node.ports.wake).toHaveBeenCalledTimes(1);
   expect(await node.after()).toEqual({ gpu: 'failed:xid-79', problems: ['gpu-failed'], deadline: HOUR });
   expect(node.store.state.retirement.replace).toBe(true);
@@ -162,6 +167,8 @@ describe('too few registered GPUs', () => {
   ])('are a failed start-up: %s', async (onStartupFailure, deadline) => {
     const node = watch({ registered: 3, spec: { onStartupFailure } });
     expect(await node.after()).toEqual({ gpu: 'degraded:3/4', problems: ['gpu-not-registered'], deadline });
+    await node.after();
+    expect(node.ports.log.warn.mock.calls.filter(([line]) => line.startsWith('Start-up'))).toHaveLength(1);
   });
 
   test('are not inferred from a read that failed, which is tried again', async () => {
