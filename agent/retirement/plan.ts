@@ -26,11 +26,13 @@ export interface RetirementView {
 export function nextRetirementStep(retirement: Retirement, view: RetirementView): RetirementStep {
   const { now, tasks, stoppedTasksAt = 0 } = view;
   const { deadline, drainedAt, handedOver } = retirement;
-  const isOverdue = now >= Math.max(deadline, drainedAt ?? 0) + OVERDUE_MS;
+  // A time in the future is from an earlier boot, whose clock was set ahead.
+  const drainTime = drainedAt !== undefined && drainedAt <= now ? drainedAt : 0;
+  const isOverdue = now >= Math.max(deadline, drainTime) + OVERDUE_MS;
   // The other steps go on after this one, since managed draining waits up to 48 hours for any standalone task.
   if (!handedOver && isOverdue && (drainedAt !== undefined || tasks === 0)) return 'terminate';
   if (drainedAt === undefined && view.canDrain) return 'drain';
-  if (tasks === undefined || now < Math.max(drainedAt ?? 0, stoppedTasksAt) + SETTLE_MS) return 'wait';
+  if (tasks === undefined || now < Math.max(drainTime, stoppedTasksAt) + SETTLE_MS) return 'wait';
   if (tasks > 0) return now < deadline ? 'wait' : 'stop-tasks';
   if (view.holdsPlaceholders) return 'let-go';
   return handedOver ? 'wait' : 'terminate';

@@ -158,7 +158,10 @@ export class LeavingHistory {
 
   private get jobs() {
     const { ecs, arn } = this.node;
-    return ecs.tasksOn(arn).filter(({ family, lastStatus }) => family === 'job' && lastStatus === 'RUNNING');
+    // ECS hears of an exit only from a connected agent.
+    return ecs
+      .tasksOn(arn)
+      .filter((task) => task.family === 'job' && task.lastStatus === 'RUNNING' && task.exitCode === undefined);
   }
 
   private checkDeadline(what: string): void {

@@ -34,6 +34,7 @@ function startAgent(): void {
     random: Math.random,
   };
   const host = new Host(root, { DOCKER_HOST: `unix://${docker.socket}` });
+  host.damagedFiles.onReport = context.log.warn;
   placement = new CpuPlacement(context as never, SPEC, { host, events, nodesOfPool: () => [] });
 }
 
@@ -147,10 +148,13 @@ test.each([
   expect(docker.updates.filter((update) => update.startsWith('second'))).toEqual(['second 2,10']);
 });
 
-test('a file from a later release stops the agent, and is kept', () => {
+test('a file from a later release is set aside and named, and pinning goes on', async () => {
   writeFiles(root, { [ASSIGNMENTS_PATH]: '{"version":2}' });
-  expect(startAgent).toThrow('format version 2');
-  expect(fs.readFileSync(path.join(root, ASSIGNMENTS_PATH), 'utf8')).toBe('{"version":2}\n');
+  startAgent();
+  const [, kept] = /cpus.json is from a later release.* kept as (\S+)/.exec(warnings.join(' '));
+  expect(fs.readFileSync(kept, 'utf8')).toBe('{"version":2}\n');
+  docker.run('first', OWN);
+  await pinned({ first: '1,9' });
 });
 
 test('what happened while the subscription was down is caught up with', async () => {
