@@ -4,6 +4,7 @@ import { readKernelLog } from '../host/kernel-log';
 import { Nvidia } from '../host/nvidia';
 import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
+import { NO_FABRIC_MANAGER } from './plan';
 import { faultsOfLook } from './smi-output';
 
 const LOOK_TIMEOUT_MS = 15_000;
@@ -17,9 +18,10 @@ export interface CheckResult {
   readonly warnings: readonly string[];
 }
 
-/** One look at `nvidia-smi` and at this boot's kernel log. */
+/** One look at `nvidia-smi`, the fabric manager and this boot's kernel log. */
 export async function checkGpus(host: Host, expected: number): Promise<CheckResult> {
-  const look = await new Nvidia(host).look(LOOK_TIMEOUT_MS);
+  const nvidia = new Nvidia(host);
+  const look = await nvidia.look(LOOK_TIMEOUT_MS);
   const findings = new Findings();
   const parser = new KernelLineParser();
   const parse = (text: string) => {
@@ -34,6 +36,9 @@ export async function checkGpus(host: Host, expected: number): Promise<CheckResu
   // A machine that should have no GPU needs no driver either.
   const faults = expected === 0 && look.listed === 0 ? [] : faultsOfLook(look, expected);
   for (const finding of [...faults, ...look.warnings]) findings.add(finding);
+  if (expected > 0 && (await nvidia.lacksFabricManager())) {
+    findings.add({ code: 'no-fabric', message: NO_FABRIC_MANAGER, fatal: true });
+  }
 
   const toText = ({ code, message }: Finding) => `${code}: ${message}`;
   return {

@@ -1,5 +1,6 @@
 import { APPLICATION_XIDS, FATAL_XIDS, type XidPolicy } from '../../lib/model/gpu';
 import { excerpt, type Finding, pciAddressIn } from './finding';
+import { isFatalSwitchError } from './switch-errors';
 
 /** The kernel's own records are shorter. Only the start of a longer line is read. */
 const MAX_LINE_LENGTH = 2048;
@@ -8,7 +9,7 @@ const MAX_LINE_LENGTH = 2048;
 const PREFIX = /^(?:\d+,\d+,\d+,[^;]*;|[\w :.+-]{0,80}kernel: )?(?:<\d+>)?(?:\[[^\]]*\])?\s*/;
 // Anchored, so that another message cannot pass for the driver's by quoting it.
 const XID = /^NVRM: Xid \(([^)]*)\): (\d{1,4})\b,? *(.*)/s;
-const SWITCH_XID = /^nvidia-nvswitch\d+: SXid \([^)]*\): (\d{1,6})\b/;
+const SWITCH_XID = /^nvidia-nvswitch\d+: SXid \([^)]*\): (\d{1,6})\b,? *(.*)/s;
 const PROCESS = /^pid=[^,]*, name=[^,]*, /;
 
 const RECOVERY_ACTION_XID = 154;
@@ -37,9 +38,10 @@ export class KernelLineParser {
   }
 
   private parse(line: string): Finding | undefined {
-    const [, switchXid] = SWITCH_XID.exec(line) ?? [];
-    // A switch's fault that harms a GPU shows as that GPU's own Xid.
-    if (switchXid) return { code: `sxid-${switchXid}`, message: excerpt(line), fatal: false };
+    const [, sxid, switchDetail = ''] = SWITCH_XID.exec(line) ?? [];
+    if (sxid) {
+      return { code: `sxid-${sxid}`, message: excerpt(line), fatal: isFatalSwitchError(Number(sxid), switchDetail) };
+    }
     if (!line.startsWith('NVRM:')) return undefined;
 
     const [, address = '', digits, detail = ''] = XID.exec(line) ?? [];

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../lib/model/quantities';
 import type { DeviceNodes, Nvidia } from '../host/nvidia';
 import { NO_FABRIC_MANAGER } from './plan';
-import { faultsOfLook } from './smi-output';
+import { faultsOfLook, type Look } from './smi-output';
 
 /** Listing /dev costs microseconds and, unlike a watch, needs no folder to exist yet. */
 const TICK_MS = 20;
@@ -87,9 +87,14 @@ class Progress {
     const [fault] = faultsOfLook(look, expected);
     if (fault?.code === 'hung') this.lookTimeoutMs = Math.min(this.lookTimeoutMs * 2, LOOK_TIMEOUT_MS.most);
     const counts = { working: look.working, found: Math.min(gpus, look.working.length) };
-    const obstacle = tooFewNodes ?? fault?.message;
-    if (obstacle || look.reportsFabric || !(await this.nvidia.lacksFabricManager())) return { ...counts, obstacle };
-    return { ...counts, obstacle: NO_FABRIC_MANAGER };
+    return { ...counts, obstacle: tooFewNodes ?? fault?.message ?? (await this.obstacleOfFabric(look)) };
+  }
+
+  private async obstacleOfFabric({ reportsFabric }: Look): Promise<string | undefined> {
+    const lacksManager = await this.nvidia.lacksFabricManager();
+    if (lacksManager !== undefined) return lacksManager ? NO_FABRIC_MANAGER : undefined;
+    // Without systemd's word, only the GPUs' own shows that the fabric is up.
+    return reportsFabric ? undefined : 'systemctl did not say whether nvidia-fabricmanager is active';
   }
 }
 

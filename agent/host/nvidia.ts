@@ -1,10 +1,17 @@
-import * as fs from 'node:fs';
 import { fieldsAfterRefusal, fieldsInHelp, type Look, readLook, WANTED_FIELDS } from '../gpu/smi-output';
 import { namesIn } from './files';
 import type { Host } from './host';
+import { SysfsFolder } from './sysfs';
 
 const PCI_DEVICES = '/sys/bus/pci/devices';
 const NVSWITCH = { vendor: '0x10de', class: '0x068000' };
+/**
+ * Eight GPUs on a fabric are a whole HGX board, which the host manages. Since the B200 its switches are not on the PCI
+ * bus. Fewer are a share of a board, or a tray of a GB200 rack, and their fabric is managed elsewhere.
+ */
+const GPUS_OF_A_BOARD = 8;
+/** What `systemctl is-active` exits with for a unit that is not active, and for one that does not exist. */
+const NOT_ACTIVE = [3, 4];
 
 export interface DeviceNodes {
   /** `/dev/nvidiaN`. */
@@ -17,6 +24,7 @@ export interface DeviceNodes {
 export class Nvidia {
   /** The fields that this driver has, once that is known. */
   private fields?: readonly string[];
+  private hasSeenBoard = false;
 
   constructor(private readonly host: Host) {}
 
@@ -42,22 +50,29 @@ export class Nvidia {
       const fewer = fieldsAfterRefusal(asked, result);
       if (!fewer) {
         if (result.code === 0) this.fields = asked;
-        return readLook(result, asked);
+        const look = readLook(result, asked);
+        this.hasSeenBoard ||= look.reportsFabric && look.listed >= GPUS_OF_A_BOARD;
+        return look;
       }
       asked = fewer;
     }
   }
 
-  /** Whether the machine has NVSwitches and their manager is not running. CUDA fails until it is. */
-  async lacksFabricManager(): Promise<boolean> {
-    const devices = this.host.path(PCI_DEVICES);
-    const isSwitch = (address: string) =>
-      Object.entries(NVSWITCH).every(([name, value]) => {
-        const file = `${devices}/${address}/${name}`;
-        return fs.existsSync(file) && fs.readFileSync(file, 'utf8').trim() === value;
-      });
-    if (!namesIn(devices).some(isSwitch)) return false;
+  /**
+   * Whether the machine has NVSwitches and their manager is not running, so that new CUDA jobs can fail. GPUs go on
+   * reporting a completed fabric after it has stopped. Nothing if systemd does not say. Ask after a `look`.
+   */
+  async lacksFabricManager(): Promise<boolean | undefined> {
+    if (!this.hasSeenBoard && !this.hasSwitchOnBus()) return false;
     const { code } = await this.host.run('systemctl', ['is-active', 'nvidia-fabricmanager'], { timeoutMs: 5000 });
-    return code !== 0;
+    if (code === 0) return false;
+    return NOT_ACTIVE.includes(code) ? true : undefined;
+  }
+
+  private hasSwitchOnBus(): boolean {
+    const devices = new SysfsFolder(this.host.path(PCI_DEVICES));
+    const isSwitch = (address: string) =>
+      Object.entries(NVSWITCH).every(([name, value]) => devices.text(`${address}/${name}`) === value);
+    return devices.entries().some(isSwitch);
   }
 }

@@ -91,8 +91,13 @@ test('a slow first answer is waited for, even by a very short round', async () =
   expect(obstacle).toBeUndefined();
 });
 
-test('GPUs that cannot report on their fabric wait for its manager', async () => {
-  const lacksFabricManager = (now) => now < 6000;
-  expect((await wait({ lacksFabricManager })).waitedMs).toBe(6000);
+test.each([false, true])('GPUs wait for their fabric manager (they report a fabric: %s)', async (reportsFabric) => {
+  const look = () => lookAt(4, { reportsFabric });
+  expect((await wait({ look, lacksFabricManager: (now) => now < 6000 })).waitedMs).toBe(6000);
+});
+
+test("while systemd does not answer, the GPUs' own report decides", async () => {
+  const lacksFabricManager = () => undefined;
+  expect((await wait({ lacksFabricManager })).obstacle).toMatch('systemctl did not say');
   expect((await wait({ lacksFabricManager, look: () => lookAt(4, { reportsFabric: true }) })).waitedMs).toBe(0);
 });
