@@ -21,7 +21,7 @@ export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' 
   readonly verdict: BootRecord<Verdict>;
   reportFault(fault: Fault): void;
   look(timeoutMs: number): Promise<Look>;
-  lacksFabricManager(): Promise<boolean>;
+  lacksFabricManager(): Promise<boolean | undefined>;
   followKernelLog(onText: (text: string) => void): { readonly error?: string };
   countRegistered(containerInstance: string): Promise<number>;
   /** Asks for a pass, and for a drain if one is due. */
@@ -124,14 +124,15 @@ export class GpuWatch implements Feature {
     if (this.verdict.fault) return;
     const { checkIntervalMs } = this.spec;
     const look = await this.ports.look(LOOK_TIMEOUT_MS);
-    const lacksFabric = !look.reportsFabric && (await this.ports.lacksFabricManager());
+    const lackedFabric = this.lastLook?.lacksFabric ?? false;
+    const lacksFabric = (await this.ports.lacksFabricManager()) ?? lackedFabric;
     this.lastLook = { look, lacksFabric, at: this.ports.now() };
     for (const warning of look.warnings) this.note(warning);
     // Once the late GPUs have come, they are watched like the rest.
     if (look.working.length >= this.arrival.expected) this.arrival = { ...this.arrival, carriedOnWith: undefined };
     const suspicion = suspicionOf(look, this.arrival);
     if (suspicion && wasSuspect) this.condemn(suspicion);
-    else if (suspicion || wasSuspect) this.ports.wake();
+    else if (suspicion || wasSuspect || lacksFabric !== lackedFabric) this.ports.wake();
     const pauseMs = suspicion ? Math.min(CONFIRM_AFTER_MS, checkIntervalMs) : checkIntervalMs;
     setTimeout(() => this.keepLooking(suspicion !== undefined), pauseMs);
   }

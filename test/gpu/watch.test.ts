@@ -69,13 +69,22 @@ test('a healthy node asks ECS once, and nvidia-smi once a minute', async () => {
   expect([node.ports.countRegistered.mock.calls.length, node.ports.look.mock.calls.length]).toEqual([1, 61]);
 });
 
-test('a node whose fabric manager is down is degraded until it is back', async () => {
-  const node = watch({ look: { ...lookAt(4), reportsFabric: false } });
-  node.ports.lacksFabricManager.mockResolvedValue(true);
-  expect(await node.after(5 * MINUTE)).toEqual({ gpu: 'degraded:4/4', problems: ['gpu-no-fabric'] });
-  node.ports.lacksFabricManager.mockResolvedValue(false);
-  expect(await node.after(MINUTE)).toEqual(HEALTHY);
-});
+test.each([false, true])(
+  'a node is degraded from when its fabric manager is known to be down until it is back (GPUs report a fabric: %s)',
+  async (reportsFabric) => {
+    const node = watch({ look: { ...lookAt(4), reportsFabric } });
+    const degraded = { gpu: 'degraded:4/4', problems: ['gpu-no-fabric'] };
+    for (const [isLacking, expected] of [
+      [undefined, HEALTHY],
+      [true, degraded],
+      [undefined, degraded],
+      [false, HEALTHY],
+    ]) {
+      node.ports.lacksFabricManager.mockResolvedValue(isLacking);
+      expect(await node.after(5 * MINUTE)).toEqual(expected);
+    }
+  },
+);
 
 test('a short interval does not shorten the time that nvidia-smi is given', () => {
   expect(watch({ gpu: { checkIntervalMs: 1000 } }).ports.look).toHaveBeenCalledWith(MINUTE);
