@@ -1,6 +1,7 @@
 import type { Property } from './java-properties';
 import { formatMemory, InputError, MAX_AMOUNT, quote } from './quantities';
-import { ignoredSettings, SPARK_KEYS as KEYS, MIB, SparkSettings } from './spark-settings';
+import { type IgnoredSetting, ignoredSettings, SPARK_KEYS as KEYS, MIB, SparkSettings } from './spark-settings';
+import { uncountedSettings } from './spark-uncounted';
 
 /*
  * The size of a Spark executor's container:
@@ -56,8 +57,11 @@ type Warn = (code: string, message: string) => void;
 export function sizeSparkExecutor(job: SparkJob): SparkSizing {
   const settings = new SparkSettings(job.properties);
   const usesRdma = job.shufflePerExecutor !== undefined || /rdma/i.test(settings.text(KEYS.shuffleManager) ?? '');
-  const warnings = ignoredWarnings(job.properties, usesRdma);
+  const ignored = ignoredSettings(job.properties);
+  const warnings = ignoredWarnings(ignored, usesRdma);
   const warn: Warn = (code, message) => warnings.push({ code, message });
+  const others = job.properties.filter((each) => !ignored.some(({ property }) => property === each));
+  for (const message of uncountedSettings(others, job.python ?? false)) warn('notCounted', message);
 
   const heap = heapOf(settings);
   const cores = settings.count(KEYS.cores);
@@ -87,8 +91,8 @@ export function sizeSparkExecutor(job: SparkJob): SparkSizing {
   return { heap, overhead, rdma, offHeap, pyspark, totalMiB, conf, usesRdma, warnings };
 }
 
-function ignoredWarnings(properties: readonly Property[], usesRdma: boolean): SparkWarning[] {
-  return ignoredSettings(properties).map(({ property: { key, origin }, meant, isMiscased }) => {
+function ignoredWarnings(ignored: readonly IgnoredSetting[], usesRdma: boolean): SparkWarning[] {
+  return ignored.map(({ property: { key, origin }, meant, isMiscased }) => {
     const symptom = usesRdma || meant === KEYS.inFlight ? ` (${RDMA_SYMPTOM})` : '';
     const problem = isMiscased ? 'keys are case-sensitive' : 'it knows no such key';
     return {
