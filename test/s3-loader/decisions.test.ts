@@ -17,11 +17,9 @@ describe('keys', () => {
   test.each([
     ['set/../x', 'the segment ".."'],
     ['set/a/..', 'the segment ".."'],
-    ['set/../', 'the segment ".."'],
-    ['set/./x', 'the segment "."'],
-    ['set//etc/passwd', 'an empty segment'],
-    ['set//', 'an empty segment'],
-    ['set/a//', 'an empty segment'],
+    ['set//../x', 'leads out of the pool'],
+    ['set/a/../../set/x', 'leads out of the pool'],
+    ['set/a/.', 'the segment "." for a name'],
     ['set/a\0b', 'a NUL character'],
     [`set/${'é'.repeat(128)}`, 'a segment of 256 bytes'],
   ])('%j is refused', (key, flaw) => {
@@ -45,7 +43,8 @@ describe('keys', () => {
     const listing = fc.uniqueArray(key.map(([segments, end]) => `set/${segments.join('/')}${end}`));
     fc.assert(
       fc.property(listing, (keys) => {
-        const clashes = keys.some((file) => keys.some((other) => other.startsWith(`${file}/`)));
+        const files = keys.filter((each) => !each.endsWith('/'));
+        const clashes = files.some((file) => files.some((other) => other.startsWith(`${file}/`)));
         if (clashes) expect(() => place(keys)).toThrow('to be a folder, and that key is a file');
         else expect(place(keys)).toHaveLength(keys.length);
       }),

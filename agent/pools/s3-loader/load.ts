@@ -27,6 +27,8 @@ export interface LoadEvent {
   readonly totalBytes: number;
   /** With `done`. The rest was checked by its length and ETag only. */
   readonly checksummedBytes?: number;
+  /** With `done`, if there are any: those of `files` whose path a later key took. */
+  readonly replacedFiles?: number;
 }
 
 async function* objectsOf(bucket: Bucket, source: Source): AsyncGenerator<S3Object> {
@@ -79,5 +81,6 @@ export async function load(request: LoadRequest, report: (event: LoadEvent) => v
   });
   destination.finish();
   clearInterval(ticker);
-  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes });
+  const replacedFiles = destination.replacedFiles || undefined;
+  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes, replacedFiles });
 }

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { BYTES_PER_MIB, toMiB } from '../../../lib/model/pool-status';
 import { InputError, quote } from '../../../lib/model/quantities';
 import type { S3Object } from '../../aws/s3/bucket';
+import { pathOfKey } from './key-path';
 
 /** A tmpfs charges each file for whole pages. */
 const PAGE_BYTES = 4096;
-const MAX_NAME_BYTES = 255;
 
 export interface Source {
   readonly url: string;
@@ -33,14 +33,6 @@ export function parseSource(url: string): Source {
   return { url, bucket, key, base, isPrefix: base === key };
 }
 
-function flawOf(segment: string): string | undefined {
-  if (segment === '') return 'an empty segment';
-  if (segment === '.' || segment === '..') return `the segment "${segment}"`;
-  if (segment.includes('\0')) return 'a NUL character';
-  const length = Buffer.byteLength(segment);
-  return length > MAX_NAME_BYTES ? `a segment of ${length} bytes, where the limit is ${MAX_NAME_BYTES}` : undefined;
-}
-
 /** Gives each object of a listing its place, and adds the listing up. Its memory does not grow with the listing. */
 export class Survey {
   files = 0;
@@ -49,7 +41,10 @@ export class Survey {
   sample?: S3Object;
   private pagedBytes = 0;
   private readonly listing = createHash('sha256');
-  /** The files whose keys begin the latest key. S3 lists in order, so no other file can clash with a later folder. */
+  /**
+   * The files whose keys begin the latest key. S3 lists in order, so no other can clash with a later folder that is
+   * spelt the same. Keys that meet only as paths, as `a//b` and `a/b` do, are left to the destination.
+   */
   private leadingFiles: string[] = [];
 
   constructor(
@@ -70,16 +65,15 @@ export class Survey {
   add(object: S3Object): Entry {
     const { key, size, etag } = object;
     const isFolder = key.endsWith('/');
-    const path = key.slice(this.source.base.length, isFolder ? -1 : undefined);
+    const place = pathOfKey(key.slice(this.source.base.length));
     const refuse = (problem: string) =>
       new InputError(`key ${JSON.stringify(key)} in s3://${this.source.bucket} ${problem}; rename or delete it`);
 
-    const flaw = key === this.source.base ? undefined : path.split('/').map(flawOf).find(Boolean);
-    if (flaw) throw refuse(`cannot be a path in a pool: it has ${flaw}`);
+    if (place.flaw && !isFolder) throw refuse(`cannot be a path in a pool: it has ${place.flaw}`);
     if (isFolder && size > 0) throw refuse(`ends in a slash, which makes it a folder, but holds ${size} bytes`);
     this.leadingFiles = this.leadingFiles.filter((file) => key.startsWith(file));
     const clash = this.leadingFiles.find((file) => key[file.length] === '/');
-    if (clash) throw refuse(`needs ${JSON.stringify(clash)} to be a folder, and that key is a file`);
+    if (clash && !isFolder) throw refuse(`needs ${JSON.stringify(clash)} to be a folder, and that key is a file`);
 
     this.listing.update(`${key}\0${size}\0${etag}\0`);
     if (!isFolder) {
@@ -89,7 +83,8 @@ export class Survey {
       this.pagedBytes += Math.ceil(size / PAGE_BYTES) * PAGE_BYTES;
       if (size > 0) this.sample ??= object;
     }
-    return { key, size, etag, path, isFolder };
+    // A folder marker holds nothing, so one that has no place is passed over.
+    return { key, size, etag, path: place.flaw === undefined ? place.path : '', isFolder };
   }
 
   /** Throws unless what was added can fill the pool. */
