@@ -9,6 +9,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { clientConfig } from '../clients';
 import type { Download, Headers, Outcome, SignedRequest } from './connection';
+import { attemptWithin, type Deadline, Headway, PATIENCE_MS } from './deadline';
 import { explain, LocalFailure, mayPass, type Purpose, regionNamedBy } from './failures';
 
 const FIRST_DELAY_MS = 100;
@@ -44,7 +45,7 @@ function createClient(region: string): S3Client {
   return new S3Client({ ...clientConfig(region), responseChecksumValidation: 'WHEN_REQUIRED' });
 }
 
-/** Reads one bucket, in whichever Region it is. Every call is retried, and fails with its cause in plain words. */
+/** Reads one bucket, in whichever Region it is. Every call has a deadline, is retried, and fails with its cause in plain words. */
 export class Bucket {
   private client: S3Client;
 
@@ -52,6 +53,7 @@ export class Bucket {
     private readonly name: string,
     private region: string,
     private readonly maxAttempts: number,
+    private readonly patienceMs = PATIENCE_MS,
   ) {
     this.client = createClient(region);
   }
@@ -65,7 +67,12 @@ export class Bucket {
     do {
       // XML cannot carry every character that a key can.
       const input = { Bucket: this.name, Prefix: prefix, ContinuationToken: token, EncodingType: 'url' } as const;
-      const page = await this.persist('list', prefix, () => this.client.send(new ListObjectsV2Command(input)));
+      const page = await this.persist('list', prefix, ({ signal }) =>
+        this.client.send(new ListObjectsV2Command(input), { abortSignal: signal }),
+      );
+      if (token && page.NextContinuationToken === token) {
+        throw new Error(`cannot list ${this.urlOf(prefix)}: the server sends the same page again and again`);
+      }
       for (const { Key = '', Size = 0, ETag = '' } of page.Contents ?? []) {
         const key = page.EncodingType === 'url' ? decodeURIComponent(Key.replaceAll('+', ' ')) : Key;
         yield { key, size: Size, etag: ETag };
@@ -88,8 +95,9 @@ export class Bucket {
   }
 
   async checkReadable(object: S3Object): Promise<void> {
-    await this.persist('read', object.key, async () => {
-      const { Body } = await this.client.send(new GetObjectCommand({ ...this.pin(object), Range: 'bytes=0-0' }));
+    await this.persist('read', object.key, async ({ signal }) => {
+      const command = new GetObjectCommand({ ...this.pin(object), Range: 'bytes=0-0' });
+      const { Body } = await this.client.send(command, { abortSignal: signal });
       (Body as Readable).destroy();
     });
   }
@@ -102,9 +110,11 @@ export class Bucket {
     const end = range.start + range.length;
     let start = range.start;
     let firstHeaders: Headers = {};
-    const attempt = () =>
+    const attempt = (deadline: Deadline) =>
       this.get(object, start, end, async (download) => {
-        const outcome = await transport(download).catch((error: Error) => {
+        // The request is signed. The transport holds the response to a pace, since a range can take long.
+        deadline.lift();
+        const outcome = await transport({ ...download, patienceMs: this.patienceMs }).catch((error: Error) => {
           throw new LocalFailure(error.message);
         });
         if (start === range.start) firstHeaders = outcome.headers;
@@ -144,7 +154,7 @@ export class Bucket {
   }
 
   private headersOf(purpose: Purpose, input: HeadObjectCommandInput): Promise<Headers> {
-    return this.persist(purpose, input.Key ?? '', async () => {
+    return this.persist(purpose, input.Key ?? '', async ({ signal }) => {
       let headers: Headers = {};
       const command = new HeadObjectCommand(input);
       command.middlewareStack.add(
@@ -155,19 +165,25 @@ export class Bucket {
         },
         { step: 'deserialize' },
       );
-      await this.client.send(command);
+      await this.client.send(command, { abortSignal: signal });
       return headers;
     });
   }
 
-  /** Gives up after `maxAttempts` in a row that did not move `position`. */
-  private async persist<T>(purpose: Purpose, key: string, attempt: () => Promise<T>, position = () => 0): Promise<T> {
+  /** Gives up after `maxAttempts` in a row that made no headway with `position`. */
+  private async persist<T>(
+    purpose: Purpose,
+    key: string,
+    attempt: (deadline: Deadline) => Promise<T>,
+    position = () => 0,
+  ): Promise<T> {
+    const headway = new Headway(this.patienceMs);
     for (let failures = 0; ; ) {
       const before = position();
       try {
-        return await attempt();
+        return await attemptWithin(this.patienceMs, attempt);
       } catch (error) {
-        failures = position() > before ? 0 : failures + 1;
+        failures = headway.excuses(position() - before) ? 0 : failures + 1;
         const isWorthRetrying = this.followRegion(error) || mayPass(error);
         if (!isWorthRetrying || failures >= this.maxAttempts) throw explain(error, purpose, this.urlOf(key), failures);
         await sleep(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2));

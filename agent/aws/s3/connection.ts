@@ -1,5 +1,6 @@
 import * as net from 'node:net';
 import * as tls from 'node:tls';
+import { LEAST_BYTES, PATIENCE_MS } from './deadline';
 
 /*
  * Just enough HTTP/1.1 to GET a signed range. `node:http` allocates a buffer for each read and copies it once more
@@ -27,6 +28,8 @@ export interface Download {
   readonly start: number;
   /** No byte is passed on from a response that lacks one of these. They include `content-length`. */
   readonly expectedHeaders: Headers;
+  /** How long the response may take over each `LEAST_BYTES`. */
+  readonly patienceMs?: number;
 }
 
 export interface Outcome {
@@ -146,13 +149,25 @@ class Connection {
       .on('end', () => this.close('the connection was closed'));
   }
 
-  get({ target, headers }: SignedRequest, reader: ResponseReader): Promise<Outcome> {
+  get({ target, headers }: SignedRequest, reader: ResponseReader, patienceMs: number): Promise<Outcome> {
     idle.delete(this);
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
     this.socket.write(`GET ${target} HTTP/1.1\r\n${lines.join('')}\r\n`);
-    return new Promise((resolve, reject) => {
+    const pacer = this.keepPace(reader.outcome, patienceMs);
+    return new Promise<Outcome>((resolve, reject) => {
       this.exchange = { reader, resolve, reject };
-    });
+    }).finally(() => clearInterval(pacer));
+  }
+
+  /** The socket's own timeout starts anew with every byte, so a trickle would never meet it. */
+  private keepPace(outcome: Outcome, patienceMs: number): NodeJS.Timeout {
+    let before = 0;
+    return setInterval(() => {
+      const gained = outcome.received - before;
+      before = outcome.received;
+      if (gained >= LEAST_BYTES) return;
+      this.close(`${gained === 0 ? 'nothing' : `only ${gained} bytes`} came in ${patienceMs / 1000}s`);
+    }, patienceMs);
   }
 
   /** Always returns true, which tells the socket to go on reading. */
@@ -183,8 +198,8 @@ class Connection {
 }
 
 /** Rejects only with what `sink` throws. All that goes wrong on the network is in the outcome. */
-export function download({ request, ...wanted }: Download, sink: Sink): Promise<Outcome> {
+export function download({ request, patienceMs = PATIENCE_MS, ...wanted }: Download, sink: Sink): Promise<Outcome> {
   const origin = originOf(request);
   const connection = [...idle].findLast((candidate) => candidate.origin === origin) ?? new Connection(request);
-  return connection.get(request, new ResponseReader(wanted, sink));
+  return connection.get(request, new ResponseReader(wanted, sink), patienceMs);
 }

@@ -66,6 +66,6 @@ async function main(): Promise<void> {
 // Left alone, Node 24 lets the garbage of many small requests grow past 100 MiB.
 setFlagsFromString('--semi-space-growth-factor=1');
 setFlagsFromString('--heap-growing-percent=50');
-// This covers a thread that dies, and a broken stdout, which means that the agent has gone.
+// This covers a broken stdout, which means that the agent has gone.
 process.on('uncaughtException', fail);
 main().catch(fail);

@@ -14,6 +14,8 @@ function writeAll(fd: number, data: Buffer, position: number): void {
 }
 
 const jobs = {
+  ping: async () => undefined,
+
   download: ({ fd, ...wanted }: Download & { fd: number }) =>
     download(wanted, (data, position) => writeAll(fd, data, position)),
 
