@@ -6,6 +6,7 @@ import { describeError } from '../errors';
 import type { Host } from '../host/host';
 import { SysfsFolder } from '../host/sysfs';
 import { installPackage } from './packages';
+import { ensureFolder } from './strays';
 
 const AMAZON_PCI_VENDOR = '0x1d0f';
 const MODULES = ['-a', 'ib_uverbs', 'efa'];
@@ -14,8 +15,8 @@ const POLL_MS = 250;
 /** Loads the driver, waits for `expected` working devices, and puts them where tasks look. */
 export async function prepareEfa(host: Host, expected: number, patienceMs = 60_000): Promise<void> {
   await loadDriver(host);
-  const deadline = Date.now() + patienceMs;
-  while (workingDevices(host).length < expected && Date.now() < deadline) await sleep(POLL_MS);
+  const deadline = performance.now() + patienceMs;
+  while (workingDevices(host).length < expected && performance.now() < deadline) await sleep(POLL_MS);
   const devices = workingDevices(host);
   if (devices.length < expected) {
     throw new Error(
@@ -57,6 +58,7 @@ function workingDevices(host: Host): string[] {
 /** Hard links: in a folder of devices, Docker skips symbolic ones. */
 function publish(host: Host, devices: readonly string[]): void {
   const folder = host.path(EFA_DEVICES_FOLDER);
+  ensureFolder(host, path.dirname(folder));
   fs.rmSync(folder, { recursive: true, force: true });
   fs.mkdirSync(folder, { recursive: true });
   for (const name of devices) fs.linkSync(host.path(`/dev/infiniband/${name}`), path.join(folder, name));

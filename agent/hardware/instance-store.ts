@@ -6,6 +6,7 @@ import type { Host } from '../host/host';
 import { DISK_FOLDER, isMountPoint } from '../host/pools/layout';
 import { devicePath, findInstanceStoreDisks, probe } from './disks';
 import { ensureCommand } from './packages';
+import { ensureFolder, setStrayAside } from './strays';
 import { assembleStripe, createStripe } from './stripe';
 import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 
@@ -25,17 +26,27 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
       throw new Error(`found ${disks.length} instance-store disks, and the instance type has ${minDisks} or more`);
     }
     if (disks.length === 0) return false;
-    const unfinished = readIfPresent(host.path(UNFINISHED))?.split('\n') ?? [];
-    const plan = planVolume(disks, unfinished);
+    const plan = planVolume(disks, unfinishedDisks(host));
     const volume = await (plan === 'create' ? createVolume(host, disks) : findVolume(host, disks));
-    fs.mkdirSync(mount, { recursive: true });
+    ensureFolder(host, mount);
     await host.mustRun('mount', ['-t', 'xfs', '-o', 'noatime,nosuid,nodev', devicePath(host, volume), mount]);
     console.log(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
   }
   // Tasks run as any user, so it is shared in the way of /tmp.
-  fs.mkdirSync(host.path(SCRATCH), { recursive: true });
+  ensureFolder(host, host.path(SCRATCH));
   fs.chmodSync(host.path(SCRATCH), 0o1777);
   return true;
+}
+
+/** A list that cannot be read names no disk, which can only keep one from being formatted. */
+function unfinishedDisks(host: Host): string[] {
+  const file = host.path(UNFINISHED);
+  try {
+    return readIfPresent(file)?.split('\n') ?? [];
+  } catch (error) {
+    setStrayAside(host, file, error);
+    return [];
+  }
 }
 
 async function createVolume(host: Host, disks: readonly Disk[]): Promise<string> {
@@ -63,13 +74,15 @@ function onlyDisk(disks: readonly Disk[]): string | undefined {
 export async function stagePools(host: Host): Promise<void> {
   const [source, target] = [host.path(`${MOUNT}/pools`), host.path(DISK_FOLDER)];
   if (isMountPoint(host, target)) return;
-  for (const folder of [source, target]) fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const folder of [source, target]) ensureFolder(host, folder, 0o700);
   await host.mustRun('mount', ['--bind', source, target]);
 }
 
 /** Docker creates a host path that is missing, on the root volume, but gives up on a link that dangles. */
 export function offerScratch(host: Host): void {
   const link = host.path(SCRATCH_LINK);
-  fs.mkdirSync(path.dirname(link), { recursive: true });
+  ensureFolder(host, path.dirname(link));
+  const found = fs.lstatSync(link, { throwIfNoEntry: false });
+  if (found && !found.isSymbolicLink()) setStrayAside(host, link, new Error('it is not a link to the instance store'));
   if (!fs.lstatSync(link, { throwIfNoEntry: false })) fs.symlinkSync(host.path(SCRATCH), link);
 }

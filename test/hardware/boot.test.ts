@@ -4,10 +4,11 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { probe } from '../../agent/hardware/disks';
 import { prepareEfa } from '../../agent/hardware/efa';
+import { offerScratch, prepareInstanceStore } from '../../agent/hardware/instance-store';
 import { setHugePages, turnOffHyperthreads } from '../../agent/hardware/kernel';
 import { planVolume } from '../../agent/hardware/volume-plan';
 import { Host } from '../../agent/host/host';
-import { EFA_DEVICES_FOLDER } from '../../lib/model/hardware';
+import { EFA_DEVICES_FOLDER, SCRATCH_LINK } from '../../lib/model/hardware';
 
 let host: Host;
 beforeEach(() => {
@@ -44,6 +45,13 @@ describe('EFA', () => {
     setTimeout(() => addDevice(2), 300);
     await prepareEfa(host, 2);
     expect(offered()).toEqual(['uverbs1', 'uverbs2']);
+  });
+
+  test('waits on though the clock steps', async () => {
+    const now = jest.spyOn(Date, 'now').mockImplementation(() => now.mock.calls.length * 3_600_000);
+    setTimeout(() => addDevice(0), 300);
+    await prepareEfa(host, 1).finally(() => now.mockRestore());
+    expect(offered()).toEqual(['uverbs0']);
   });
 
   test.each([[{ vendor: '0x15b3' }], [{ state: '1: DOWN' }]])('does not count a device with %j', async (fault) => {
@@ -114,11 +122,37 @@ describe('a disk with no signature', () => {
     expect(await probe(host, 'nvme1n1')).toEqual({ isBlank });
   });
 
+  test('fails the boot when it does not answer', async () => {
+    jest.useFakeTimers();
+    const open = jest.spyOn(fs.promises, 'open').mockReturnValue(new Promise(() => {}));
+    const probing = probe(host, 'nvme1n1');
+    jest.advanceTimersByTime(60_000);
+    jest.useRealTimers();
+    open.mockRestore();
+    await expect(probing).rejects.toThrow('nvme1n1 did not answer a read in 60s');
+  });
+
   test('is not taken for blank when blkid fails', async () => {
     write('/dev/nvme1n1', '');
     command('blkid', 'exit 8');
     await expect(probe(host, 'nvme1n1')).rejects.toThrow('cannot tell what');
   });
+});
+
+test("stray files in the instance store's way are kept aside, and named", async () => {
+  write('/sys/block/nvme1n1/device/model', 'Amazon EC2 NVMe Instance Storage\n');
+  write('/dev/nvme1n1', '');
+  command('blkid', 'echo TYPE=xfs; echo LABEL=ecs-hpc');
+  command('mount', 'true');
+  const strays = ['/var/lib/ecs-hpc/formatting', '/mnt/ecs-hpc', SCRATCH_LINK];
+  for (const file of [`${strays[0]}/file`, strays[1], `${strays[2]}/file`]) write(file, 'kept');
+  const reports = [];
+  host.damagedFiles.onReport = (message) => reports.push(message);
+
+  expect(await prepareInstanceStore(host, 1)).toBe(true);
+  offerScratch(host);
+  expect(fs.realpathSync(host.path(SCRATCH_LINK))).toBe(fs.realpathSync(host.path('/mnt/ecs-hpc/scratch')));
+  expect(reports).toEqual(strays.map((file) => expect.stringContaining(`kept as ${host.path(file)}.damaged-`)));
 });
 
 describe('the plan for the volume', () => {
