@@ -9,12 +9,22 @@ import { type InstanceResult, resultFor } from './results';
 
 const SILENT: readonly (FailureCode | undefined)[] = ['unknown-to-ssm', 'ssm-offline', 'no-answer'];
 
-/** Names the instances that the change missed, and does not hold silence against one that has gone. */
-function withTurnover(results: readonly InstanceResult[], { joined, left }: Turnover): InstanceResult[] {
+/** An instance that has gone is as these ask. */
+const REMOVALS: readonly ChangeRun['command'][] = ['release', 'retire', 'pool-delete'];
+
+/** Names the instances that the change missed. Silence is not held against one that has gone, if others have the change. */
+function withTurnover(
+  run: ChangeRun,
+  results: readonly InstanceResult[],
+  { joined, left }: Turnover,
+): InstanceResult[] {
+  const isExcused =
+    REMOVALS.includes(run.command) || results.some(({ outcome }) => outcome === 'done' || outcome === 'waiting');
   return [
     ...results.map((result): InstanceResult => {
       if (!left.has(result.instanceId) || !SILENT.includes(result.code)) return result;
-      return { ...result, outcome: 'skipped', code: 'left-cluster', message: 'left the cluster during the run' };
+      const outcome = isExcused ? 'skipped' : 'failed';
+      return { ...result, outcome, code: 'left-cluster', message: 'left the cluster during the run' };
     }),
     ...joined.map(
       (instance): InstanceResult => ({
@@ -40,5 +50,5 @@ export async function conclude(
     const warning = `instances that joined during the run may have been missed, since ${turnover.message}`;
     return { ...changeReport({ ...run, warning }, fleet.strays, results, terminal.style), complaint: warning };
   }
-  return changeReport(run, fleet.strays, withTurnover(results, turnover), terminal.style);
+  return changeReport(run, fleet.strays, withTurnover(run, results, turnover), terminal.style);
 }

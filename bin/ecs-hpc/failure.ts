@@ -17,6 +17,7 @@ export type FailureCode =
   | 'unknown-capacity'
   | 'unreadable-capacity'
   | 'no-document'
+  | 'outdated-stack'
   | 'no-instances'
   | 'not-in-cluster'
   | 'not-in-capacity'

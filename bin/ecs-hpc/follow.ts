@@ -14,7 +14,7 @@ export interface Following {
 /** Asks the nodes that accepted a change for their status, until none is worth asking again. */
 export async function follow(account: Account, answers: readonly Answer[], how: Following): Promise<InstanceResult[]> {
   const watches = new Map(
-    answers.map((answer) => [answer.instance, { result: resultOf(answer), heardAt: Date.now() }]),
+    answers.map((answer) => [answer.instance, { result: resultOf(answer), heardAt: performance.now() }]),
   );
   const pause = backOff(500, how.longestPauseMs);
   for (;;) {
@@ -27,8 +27,8 @@ export async function follow(account: Account, answers: readonly Answer[], how: 
     for (const answer of await runDocument(account, targets, { verb: 'status' })) {
       const watch = watches.get(answer.instance);
       if (!watch) continue;
-      if (answer.reply?.status) watch.heardAt = Date.now();
-      watch.result = how.judge(watch.result, answer, Date.now() - watch.heardAt);
+      if (answer.reply?.status) watch.heardAt = performance.now();
+      watch.result = how.judge(watch.result, answer, performance.now() - watch.heardAt);
       account.ledger.record(watch.result);
     }
   }

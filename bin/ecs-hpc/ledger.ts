@@ -1,14 +1,25 @@
+import type { DocumentVerb } from '../../lib/model/capacity-record';
 import { Failure, type FailureCode } from './failure';
 import type { Instance } from './fleet';
 import { type InstanceResult, resultOfStray } from './results';
+import type { Selection } from './selection';
 
 /** An instance that cannot be reached says nothing about the change. Run Command does not count those either. */
 const UNREACHED: readonly (FailureCode | undefined)[] = ['ssm-offline', 'unknown-to-ssm'];
+
+/** The change that a run set out to make. */
+export interface Subject {
+  readonly command: DocumentVerb;
+  readonly selection: Selection;
+  readonly name?: string;
+  readonly issuedAt?: string;
+}
 
 /** What is known, at any moment, of each instance's part in a change. */
 export class Ledger {
   /** Once set, nothing more is sent. */
   isHalted = false;
+  subject?: Subject;
   private readonly latest = new Map<string, InstanceResult>();
   private readonly setbacks = new Set<string>();
 
@@ -29,9 +40,10 @@ export class Ledger {
     this.presume(instances, new Failure('not-sent', 'not changed: nothing was sent to it'));
   }
 
-  /** Called before the call is made, since it can take effect without ever returning. */
-  sending(instances: readonly Instance[]): void {
-    this.presume(instances, new Failure('no-answer', 'sent, but not answered yet: it may take effect'));
+  /** Called before the call is made, since it can take effect without ever returning, and again with its id. */
+  sending(instances: readonly Instance[], commandId?: string): void {
+    const sent = commandId ? `sent as command ${commandId}` : 'sent';
+    this.presume(instances, new Failure('no-answer', `${sent}, but not answered yet: it may take effect`), commandId);
   }
 
   record(result: InstanceResult): void {
@@ -40,7 +52,9 @@ export class Ledger {
     if (outcome === 'refused' || (outcome === 'failed' && !UNREACHED.includes(code))) this.setbacks.add(instanceId);
   }
 
-  private presume(instances: readonly Instance[], failure: Failure): void {
-    for (const instance of instances) this.latest.set(instance.instanceId, resultOfStray({ instance, failure }));
+  private presume(instances: readonly Instance[], failure: Failure, commandId?: string): void {
+    for (const instance of instances) {
+      this.latest.set(instance.instanceId, { ...resultOfStray({ instance, failure }), commandId });
+    }
   }
 }

@@ -1,11 +1,14 @@
 #!/usr/bin/env node
-import { failureReport } from './failure';
-import { interruptionReport } from './output/interruption';
+import { asFailure } from './failure';
+import { INTERRUPTED } from './output/interruption';
 import { Terminal } from './output/terminal';
 import { runProgram } from './program';
+import type { Report } from './report';
 import { ownArguments } from './selection';
 
-const EXIT_ON_SIGNAL = { SIGINT: 130, SIGTERM: 143 };
+const EXIT_ON_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+/** How long a reader gets to take the report, once a signal has come on top of it. */
+const LAST_WORDS_MS = 5000;
 
 // The SDK is bundled, so its advice to change Node versions is nothing an operator can act on.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -14,28 +17,28 @@ const args = process.argv.slice(2);
 // Read ahead of the parser, since its own complaints must be JSON too.
 const terminal = new Terminal({ json: ownArguments(args).includes('--json') });
 
-let isInterrupted = false;
+let isEnding = false;
+
+/** Only the first ending is reported, so that stdout holds one JSON object. */
+async function end(report: Report): Promise<void> {
+  if (isEnding) return;
+  isEnding = true;
+  const isDelivered = await terminal.finish(report);
+  // A call that was given up, such as to a credential process, would keep the program alive.
+  process.exit(report.exitCode || (isDelivered ? 0 : 1));
+}
+
+const fail = (error: unknown) => end(terminal.cutShort(asFailure(error)));
+
 for (const [signal, exitCode] of Object.entries(EXIT_ON_SIGNAL)) {
-  process.once(signal, () => {
-    isInterrupted = true;
-    if (terminal.ledger) terminal.ledger.isHalted = true;
-    terminal.finish(interruptionReport(terminal.ledger?.results ?? [], terminal.style));
-    // A fleet's report is more than a pipe holds, and exiting at once would cut it.
-    process.stdout.write('', () => process.exit(exitCode));
+  // One Ctrl-C can arrive twice, from the terminal and from npx, and the second must not cut the report.
+  process.on(signal, () => {
+    if (isEnding) setTimeout(() => process.exit(exitCode), LAST_WORDS_MS);
+    else void end({ ...terminal.cutShort(INTERRUPTED), exitCode });
   });
 }
+process.on('uncaughtException', fail);
+// A reader such as `head` may leave before the end. The terminal learns of that from its writes.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-// A reader such as `head` may leave before the end.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') process.exitCode = 1;
-  });
-}
-
-runProgram(args, terminal)
-  .catch(failureReport)
-  .then((report) => {
-    if (!report || isInterrupted) return;
-    process.exitCode = report.exitCode;
-    terminal.finish(report);
-  });
+runProgram(args, terminal).then((report) => report && end(report), fail);

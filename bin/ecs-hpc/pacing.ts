@@ -23,7 +23,7 @@ export class Budget {
   }
 
   async spend(cost: number): Promise<void> {
-    const now = Date.now();
+    const now = performance.now();
     this.fullAt = Math.max(this.fullAt, now) + this.timeFor(cost);
     const waitMs = this.fullAt - now - this.timeFor(this.burst);
     if (waitMs > 0) await sleep(waitMs);

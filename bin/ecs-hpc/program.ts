@@ -7,6 +7,7 @@ import { retire } from './commands/retire';
 import { status } from './commands/status';
 import { upgrade } from './commands/upgrade';
 import { addDoctorCommand } from './doctor/command';
+import { commonOptionsOf, refuseIgnoredFlags } from './flags';
 import { addRunCommand } from './jobs/command';
 import type { Terminal } from './output/terminal';
 import { addPartitionCommands } from './partitions/command';
@@ -39,7 +40,7 @@ function defineProgram(args: readonly string[], terminal: Terminal, done: (repor
     .option('--profile <name>', 'the AWS profile', notEmpty)
     .option('--region <region>', 'the AWS region')
     .addHelpText('after', EPILOGUE)
-    .configureHelp({ showGlobalOptions: true })
+    .configureHelp({ showGlobalOptions: true, visibleGlobalOptions: commonOptionsOf })
     .configureOutput({ outputError: () => {} })
     .exitOverride();
 
@@ -90,6 +91,7 @@ function defineProgram(args: readonly string[], terminal: Terminal, done: (repor
 
   addDoctorCommand(program, terminal, done);
 
+  refuseIgnoredFlags(program);
   return program;
 }
 

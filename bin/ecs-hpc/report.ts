@@ -7,4 +7,6 @@ export interface Report {
   readonly text?: string;
   /** For stderr. */
   readonly complaint?: string;
+  /** What a run that was cut short leaves running. It goes to stderr if the JSON may find no reader. */
+  readonly leftBehind?: string;
 }

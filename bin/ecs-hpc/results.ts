@@ -46,7 +46,9 @@ export function resultOf({ instance, commandId, reply, failure }: Answer): Insta
 /** The worst of them. */
 export function overallOutcome(results: readonly InstanceResult[]): Exclude<Outcome, 'skipped'> {
   const worstFirst = ['failed', 'refused', 'waiting'] as const;
-  return worstFirst.find((outcome) => results.some((result) => result.outcome === outcome)) ?? 'done';
+  const worst = worstFirst.find((outcome) => results.some((result) => result.outcome === outcome)) ?? 'done';
+  // What stopped the sending may have been excused since, and the unsent instances still lack the change.
+  return worst !== 'refused' && results.some(({ code }) => code === 'not-sent') ? 'failed' : worst;
 }
 
 export function exitCodeOf(results: readonly InstanceResult[]): number {

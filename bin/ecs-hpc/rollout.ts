@@ -19,10 +19,11 @@ export function planRollout(statuses: readonly Answer[]): Rollout {
   for (const answer of statuses) {
     const { instance, reply } = answer;
     const { agentBuild } = instance.record;
-    if (!reply) settled.push(resultOf(answer));
-    else if (reply.status?.agent.build === agentBuild) {
+    // An agent whose status cannot be read was reached all the same, and an upgrade may be the cure.
+    if (!reply && answer.failure.code !== 'unreadable-reply') settled.push(resultOf(answer));
+    else if (reply?.status?.agent.build === agentBuild) {
       settled.push(resultFor(instance, 'done', `already runs the stack's agent, build ${agentBuild}`));
-    } else (reply.status?.state === 'ready' ? healthy : ailing).push(instance);
+    } else (reply?.status?.state === 'ready' ? healthy : ailing).push(instance);
   }
   // An upgrade may cure an ailing node, but its failure there says little about the new agent.
   const order = [...healthy, ...ailing];

@@ -7,9 +7,11 @@ interface Event {
   readonly isProgram: boolean;
 }
 
-/** Simulated time and seeded chance, for a program that uses `setTimeout`, `Date.now` and `Math.random`. */
+/** Simulated time and seeded chance, for a program that uses `setTimeout`, `Date.now`, `performance.now` and `Math.random`. */
 export class Clock {
   now = Date.parse('2027-01-01T00:00:00Z');
+  /** How far the program's wall clock has been stepped. */
+  wallStepMs = 0;
   /** The real CPU time that the program's own events have taken. */
   programCpuMs = 0;
   /** The latest first. */
@@ -34,9 +36,10 @@ export class Clock {
 
   /** Runs `program`, and everything that it sets off, until nothing is left to happen. */
   async run<T>(program: () => Promise<T>): Promise<T> {
-    const real = { setTimeout, now: Date.now, random: Math.random };
+    const real = { setTimeout, now: Date.now, steady: performance.now, random: Math.random };
     globalThis.setTimeout = ((act, ms) => this.after(ms, act, { isProgram: true })) as never;
-    Date.now = () => this.now;
+    Date.now = () => this.now + this.wallStepMs;
+    performance.now = () => this.now;
     Math.random = this.random;
     let ending: PromiseSettledResult<T>;
     const start = async () => ([ending] = await Promise.allSettled([program()]));
@@ -46,6 +49,7 @@ export class Clock {
     } finally {
       globalThis.setTimeout = real.setTimeout;
       Date.now = real.now;
+      performance.now = real.steady;
       Math.random = real.random;
     }
     if (!ending) throw new Error('the program waits for something that will never happen');

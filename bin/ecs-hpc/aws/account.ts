@@ -1,10 +1,12 @@
-import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
-import { ECSClient } from '@aws-sdk/client-ecs';
-import { SSMClient } from '@aws-sdk/client-ssm';
+import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
+import type { ECSClient } from '@aws-sdk/client-ecs';
+import type { SSMClient } from '@aws-sdk/client-ssm';
 import pLimit from 'p-limit';
+import { Failure } from '../failure';
 import { Ledger } from '../ledger';
 import { Budget, backOff } from '../pacing';
 import type { Selection } from '../selection';
+import { createClients, type Deadlines } from './clients';
 import { type CallContext, explain } from './explain';
 
 /** Rate limits are the whole account's, so a run takes only a small share. */
@@ -26,32 +28,28 @@ export class Account {
   constructor(
     readonly selection: Selection,
     private readonly grant: CallContext['grant'],
+    deadlines?: Deadlines,
   ) {
-    const config = {
-      region: selection.region,
-      profile: selection.profile,
-      requestHandler: { connectionTimeout: 5000, requestTimeout: 30_000, throwOnRequestTimeout: true },
-    };
-    this.ecs = new ECSClient(config);
-    // Shared, so that a role is assumed or a credential process run only once.
-    const { credentials } = this.ecs.config;
-    this.ssm = new SSMClient({ ...config, credentials });
-    this.autoScaling = new AutoScalingClient({ ...config, credentials });
+    const clients = createClients(selection, deadlines);
+    this.ecs = clients.ecs;
+    this.ssm = clients.ssm;
+    this.autoScaling = clients.autoScaling;
   }
 
   /** Outlasts throttling, which the SDK's few retries do not, and throws nothing but a `Failure`. */
   call<T>(action: string, send: () => Promise<T>): Promise<T> {
     return this.limit(async () => {
-      const giveUpAt = Date.now() + THROTTLING_PATIENCE_MS;
+      const giveUpAt = performance.now() + THROTTLING_PATIENCE_MS;
       const pause = backOff(500, 10_000);
       for (;;) {
         if (/^ecs:(List|Describe)/.test(action)) await this.ecsReads.spend(1);
         try {
           return await send();
         } catch (error) {
+          if (error instanceof Failure) throw error;
           const region = await this.ecs.config.region().catch(() => undefined);
           const failure = explain(error, { ...this.selection, action, region, grant: this.grant });
-          if (failure.code !== 'throttled' || Date.now() > giveUpAt) throw failure;
+          if (failure.code !== 'throttled' || performance.now() > giveUpAt) throw failure;
           await pause();
         }
       }

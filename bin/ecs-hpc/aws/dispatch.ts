@@ -121,6 +121,7 @@ export class Dispatch {
     if (!(sent instanceof Failure)) {
       const commandId = sent.Command?.CommandId ?? '';
       const { patienceMs, ledger } = order;
+      ledger?.sending(batch, commandId);
       await collectAnswers(account, { commandId, targets: batch, patienceMs, isChange: Boolean(ledger) }, onAnswer);
     } else if (sent.code === 'unknown-to-ssm' && batch.length > 1) {
       // One has gone since the check, and SSM does not say which.

@@ -16,6 +16,9 @@ const EXPIRED = /^(ExpiredToken|ExpiredTokenException|RequestExpired|TokenProvid
 const REJECTED = /^(UnrecognizedClientException|InvalidClientTokenId|InvalidSignatureException|SignatureDoesNotMatch)$/;
 const UNREACHABLE = /^(ECONN\w+|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|EPIPE|TimeoutError)$/;
 
+export const DEPLOY_THIS_RELEASE =
+  'the stack is older than this ecs-hpc, so deploy it with the same version of cdk-ecs-hpc, and then run `ecs-hpc upgrade`';
+
 /** Says what an SDK error means for the operator, and what to do about it. */
 export function explain(error: unknown, context: CallContext): Failure {
   const {
@@ -73,8 +76,16 @@ export function explain(error: unknown, context: CallContext): Failure {
       return unknownToSsm();
     case 'InvalidDocument':
       return new Failure('unreadable-capacity', `the capacity's document is gone (${said}); deploy its stack again`);
+    case 'InvalidParameters':
+      return new Failure(
+        'outdated-stack',
+        `the capacity's document does not take this request (${said}); ${DEPLOY_THIS_RELEASE}`,
+      );
     default:
-      return new Failure('unexpected', `${action} failed with ${name}: ${said}`, { mayPass: $fault === 'server' });
+      return new Failure('unexpected', `${action} failed with ${name}: ${said}`, {
+        // A reply that cannot be parsed was damaged on its way, and the call may well have been carried out.
+        mayPass: $fault === 'server' || name === 'SyntaxError',
+      });
   }
 }
 

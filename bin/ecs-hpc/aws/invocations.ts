@@ -19,6 +19,8 @@ const UNSTARTED = new Set(['Pending', 'Delayed']);
 const NEVER_RAN = /^(Delivery ?Timed ?Out|Undeliverable|Terminated|Invalid ?Platform|Access ?Denied)$/i;
 const UNDELIVERED = /^(Delivery ?Timed ?Out|Undeliverable)$/i;
 const EXCERPT_LENGTH = 300;
+/** Run Command cuts a run's stdout here. */
+const OUTPUT_LIMIT = 24_000;
 
 /** Why a run that has ended holds no reply. */
 function whyNoReply(ending: string, output: string): Failure {
@@ -32,7 +34,9 @@ function whyNoReply(ending: string, output: string): Failure {
   if (/^\{"/m.test(output)) {
     return new Failure(
       'unreadable-reply',
-      'the node answered in a form that this ecs-hpc cannot read; use the version of cdk-ecs-hpc that the stack does',
+      output.length >= OUTPUT_LIMIT
+        ? "the node's answer is longer than Run Command passes on; its agent is too old to shorten it, so run `ecs-hpc upgrade`"
+        : 'the node answered in a form that this ecs-hpc cannot read; upgrade ecs-hpc to the version of cdk-ecs-hpc that the stack uses',
     );
   }
   const excerpt = output.trim().replace(/\s+/g, ' ').slice(-EXCERPT_LENGTH);
@@ -89,7 +93,7 @@ export async function collectAnswers(account: Account, sent: SentCommand, onAnsw
   const { commandId, patienceMs } = sent;
   const pending = new Map(sent.targets.map((target) => [target.instanceId, target]));
   const started = new Set<string | undefined>();
-  const giveUpAt = Date.now() + patienceMs;
+  const giveUpAt = performance.now() + patienceMs;
   const pause = backOff(150, 5000);
 
   async function settle(listed: CommandInvocation): Promise<void> {
@@ -101,7 +105,7 @@ export async function collectAnswers(account: Account, sent: SentCommand, onAnsw
   }
 
   let obstacle: Failure | undefined;
-  while (pending.size > 0 && Date.now() < giveUpAt) {
+  while (pending.size > 0 && performance.now() < giveUpAt) {
     await pause();
     try {
       const reads = await Promise.allSettled((await list(account, commandId)).map(settle));

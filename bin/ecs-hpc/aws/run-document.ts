@@ -4,10 +4,12 @@ import { Failure, NOTHING_SENT } from '../failure';
 import { byCapacityAndId, type Target } from '../fleet';
 import { backOff } from '../pacing';
 import type { Progress } from '../progress';
+import { interpret } from '../replies';
 import { type Answer, resultOf } from '../results';
 import { type DocumentParameters, writeCost } from '../write-cost';
 import type { Account } from './account';
 import { Dispatch, type Order } from './dispatch';
+import { DEPLOY_THIS_RELEASE } from './explain';
 
 /** Changes are absolute and carry their issue time, so one that arrives twice is made once. */
 const ATTEMPTS_AT_A_CHANGE = 3;
@@ -33,11 +35,14 @@ export interface DocumentRun {
   readonly onProgress?: (progress: Progress) => void;
 }
 
-function noDocument(verb: DocumentVerb): Failure {
-  return new Failure(
-    'no-document',
-    `its capacity has no ${verb} document; set ${verb.startsWith('pool') ? 'livePools' : 'lendToPartitions'} in the stack, and replace the instances`,
-  );
+/** The verbs of a feature share a prefix, and a stack has all their documents or none. */
+const SWITCHES = { 'pool-': 'livePools', 'partition-': 'lendToPartitions' };
+
+function noDocument(verb: DocumentVerb, { record }: Target): Failure {
+  const [prefix = '', prop] = Object.entries(SWITCHES).find(([each]) => verb.startsWith(each)) ?? [];
+  const hasFeature = Object.keys(record.documents).some((each) => each.startsWith(prefix));
+  const fix = prop && !hasFeature ? `set ${prop} in the stack, and replace the instances` : DEPLOY_THIS_RELEASE;
+  return new Failure('no-document', `its capacity has no ${verb} document; ${fix}`);
 }
 
 function orderFor(account: Account, { verb, parameters = {} }: DocumentRun): Order {
@@ -52,17 +57,22 @@ function orderFor(account: Account, { verb, parameters = {} }: DocumentRun): Ord
   };
 }
 
+function namesIn({ Name, IssuedAt }: DocumentParameters = {}) {
+  const text = (value: unknown) => (typeof value === 'string' ? value : undefined);
+  return { name: text(Name), issuedAt: text(IssuedAt) };
+}
+
 /** Sends one of the capacities' documents. Every target gets an answer, whatever becomes of the others. */
 export async function runDocument(account: Account, targets: readonly Target[], run: DocumentRun): Promise<Answer[]> {
   const order = orderFor(account, run);
   const { ledger, costOf } = order;
   const answers: Answer[] = [];
-  const startedAt = Date.now();
+  const startedAt = performance.now();
   let writesLeft = sum(targets.map(costOf));
 
   function showProgress(): void {
     const pacedMs = account.ecsWrites.timeFor(writesLeft);
-    const elapsedMs = Date.now() - startedAt;
+    const elapsedMs = performance.now() - startedAt;
     run.onProgress?.({ answered: answers.length, total: targets.length, elapsedMs, pacedMs, ledger });
   }
 
@@ -79,11 +89,12 @@ export async function runDocument(account: Account, targets: readonly Target[], 
     for (const document of new Set(some.map(documentOf))) {
       const sharing = some.filter((target) => documentOf(target) === document);
       if (document !== undefined) await dispatch.start(document, sharing);
-      else for (const instance of sharing) accept({ instance, failure: noDocument(run.verb) });
+      else for (const instance of sharing) accept({ instance, failure: noDocument(run.verb, instance) });
     }
     await dispatch.ended();
   }
 
+  if (ledger) ledger.subject ??= { command: run.verb, selection: account.selection, ...namesIn(run.parameters) };
   showProgress();
   const pause = backOff(2000, 10_000);
   let owed = new Map<Target, Answer | undefined>(targets.map((target) => [target, undefined]));
@@ -94,7 +105,7 @@ export async function runDocument(account: Account, targets: readonly Target[], 
       const { instance, failure } = answer;
       if (failure?.mayPass && attemptsLeft > 1) owed.set(instance, answer);
       // An earlier attempt may have arrived, so to say that nothing was sent would claim too much.
-      else accept((NOTHING_SENT.includes(failure?.code) && earlier.get(instance)) || answer);
+      else accept((NOTHING_SENT.includes(failure?.code) && earlier.get(instance)) || interpret(run.verb, answer));
     });
     if (owed.size > 0) await pause();
   }

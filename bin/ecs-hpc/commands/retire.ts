@@ -1,19 +1,20 @@
+import { ATTRIBUTES } from '../../../lib/model/names';
 import { InputError } from '../../../lib/model/quantities';
 import { retireRequest, type TypedOptions } from '../../../lib/model/requests';
 import { Account } from '../aws/account';
-import { findFleetToChange } from '../aws/find-fleet';
+import { findFleet } from '../aws/find-fleet';
 import { describeGroups } from '../aws/groups';
 import { runDocument } from '../aws/run-document';
 import { conclude } from '../conclusion';
 import { Failure } from '../failure';
-import type { Target } from '../fleet';
+import type { Fleet, Target } from '../fleet';
 import { outdatedAmong } from '../outdated';
 import { changeReport } from '../output/change-report';
-import { retirementPlan } from '../output/retirement-plan';
+import { type Retirements, retirementPlan } from '../output/retirement-plan';
 import type { Terminal } from '../output/terminal';
 import { count } from '../output/words';
 import type { Report } from '../report';
-import { type InstanceResult, resultFor, resultOf, resultOfStray } from '../results';
+import { type Answer, type InstanceResult, resultFor, resultOf, resultOfStray } from '../results';
 import { type CommonOptions, parseChangeSelection } from '../selection';
 import { spellDuration } from '../spelling';
 
@@ -40,6 +41,37 @@ async function chooseOutdated(account: Account, targets: readonly Target[]): Pro
   return { chosen, spared };
 }
 
+/** An instance that has yet to register is not in ECS's list, and would be left running. */
+async function checkEmpty(account: Account, { records }: Fleet): Promise<void> {
+  const groups = await describeGroups(
+    account,
+    records.map((record) => ({ record })),
+  );
+  const staying = groups
+    .flatMap(({ Instances = [] }) => Instances)
+    .filter(({ LifecycleState = '' }) => /^(Pending|InService)/.test(LifecycleState));
+  if (staying.length === 0) return;
+  throw new Failure(
+    'no-instances',
+    `capacity "${account.selection.capacity}" has no instance in the cluster, but its Auto Scaling group has ` +
+      `${staying.map(({ InstanceId }) => InstanceId).join(', ')}, so nothing was retired; try again once they have joined`,
+  );
+}
+
+/** Asks those that ECS shows as leaving, since only a node knows whether it is to be replaced. */
+async function findRetirements(account: Account, targets: readonly Target[], terminal: Terminal): Promise<Retirements> {
+  const leaving = targets.filter(
+    ({ ecs, attributes }) => ecs.status === 'DRAINING' || attributes?.[ATTRIBUTES.state] === 'retiring',
+  );
+  const onProgress = terminal.counter('Asking the nodes that are draining');
+  const answers = await runDocument(account, leaving, { verb: 'status', onProgress });
+  return new Map(
+    answers
+      .filter(({ reply }) => !reply?.status || reply.status.retirement)
+      .map(({ instance, reply }) => [instance, reply?.status?.retirement]),
+  );
+}
+
 export async function retire(options: RetireOptions, terminal: Terminal): Promise<Report> {
   const request = retireRequest({ ...options, replace: options.replace || options.outdated });
   const { deadlineMs, replace, dryRun } = request;
@@ -52,26 +84,46 @@ export async function retire(options: RetireOptions, terminal: Terminal): Promis
   }
 
   terminal.progress('Finding instances');
-  const fleet = await findFleetToChange(account);
+  const fleet = await findFleet(account);
+  const run = { command: 'retire', cluster: account.selection.cluster, dryRun } as const;
+  if (fleet.targets.length + fleet.strays.length === 0) {
+    if (!options.outdated) await checkEmpty(account, fleet);
+    return changeReport(run, [], [], terminal.style);
+  }
+  account.ledger.select(fleet.targets);
   const { chosen, spared } = options.outdated
     ? await chooseOutdated(account, fleet.targets)
     : { chosen: fleet.targets, spared: [] };
+  const underWay: Retirements = replace ? new Map() : await findRetirements(account, chosen, terminal);
 
   if (chosen.length > 0) {
-    const plan = retirementPlan(chosen, request, terminal.style);
+    const plan = retirementPlan(chosen, request, terminal.style, underWay);
     if (!mustAsk) terminal.tell(plan);
     else if (!(await terminal.confirm(plan, `Retire ${count(chosen.length, 'instance')}?`))) {
       throw new Failure('declined', 'nothing was retired');
     }
   }
-  const answers = await runDocument(account, chosen, {
-    verb: 'retire',
-    parameters: { Deadline: deadlineMs !== undefined && spellDuration(deadlineMs), Replace: replace, DryRun: dryRun },
-    onProgress: terminal.counter('Retiring'),
-  });
-  const run = { command: 'retire', cluster: account.selection.cluster, dryRun } as const;
-  const results = [...answers.map(resultOf), ...spared];
+  const send = (targets: readonly Target[], Replace: boolean | undefined) =>
+    runDocument(account, targets, {
+      verb: 'retire',
+      parameters: { Deadline: deadlineMs !== undefined && spellDuration(deadlineMs), Replace, DryRun: dryRun },
+      onProgress: terminal.counter('Retiring'),
+    });
+  // An older agent drops its replacement unless it is asked for one again.
+  const kept = chosen.filter((target) => underWay.get(target)?.replace);
+  const others = chosen.filter((target) => !kept.includes(target));
+  const answers = [...(await send(others, replace)), ...(await send(kept, true))];
+
+  const keepsReplacement = ({ instance, reply }: Answer) =>
+    !replace && reply && reply.outcome !== 'refused' && (reply.retirement?.replace ?? kept.includes(instance));
+  const resultOfRetirement = (answer: Answer): InstanceResult => {
+    const result = resultOf(answer);
+    return keepsReplacement(answer)
+      ? { ...result, message: `${result.message}; it was already to be replaced, and still is` }
+      : result;
+  };
+  const results = [...answers.map(resultOfRetirement), ...spared];
   // Replacements join during the run, and were not missed.
-  if (replace) return changeReport(run, fleet.strays, results, terminal.style);
+  if (replace || answers.some(keepsReplacement)) return changeReport(run, fleet.strays, results, terminal.style);
   return conclude(account, fleet, run, results, terminal);
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError, parseDuration } from '../../../lib/model/quantities';
+import { parseDuration } from '../../../lib/model/quantities';
 import { Account } from '../aws/account';
 import { findFleet } from '../aws/find-fleet';
 import { Failure } from '../failure';
@@ -36,12 +36,8 @@ export function addDoctorCommand(program: Command, terminal: Terminal, done: (re
 
 async function doctor(options: DoctorOptions, terminal: Terminal): Promise<Report> {
   const { probe = false, timeout = DEFAULT_TIMEOUT } = options;
-  if (probe && options.dryRun)
-    throw new InputError('a probe has to change a node; give only one of --probe and --dry-run');
-  if (!probe && options.timeout) throw new InputError('--timeout limits --probe; give both');
   const patienceMs = parseDuration(timeout);
-  // No limit may keep the probe's release from being sent.
-  const selection = { ...(probe ? parseChangeSelection : parseSelection)(options), maxErrors: undefined };
+  const selection = (probe ? parseChangeSelection : parseSelection)(options);
   const account = new Account(selection, probe ? 'grantOperate' : 'grantReadStatus');
 
   terminal.progress('Finding instances');

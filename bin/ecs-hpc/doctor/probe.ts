@@ -5,10 +5,12 @@ import { formatAmount, formatDuration, formatTime, MIN_MEMORY_MIB } from '../../
 import type { Account } from '../aws/account';
 import { findInstances } from '../aws/find-fleet';
 import { type DocumentRun, runDocument } from '../aws/run-document';
-import { asFailure } from '../failure';
+import { asFailure, Failure, failureReport } from '../failure';
 import type { Instance, Target } from '../fleet';
+import { commandLine } from '../output/command-line';
 import type { Terminal } from '../output/terminal';
 import { backOff } from '../pacing';
+import type { Report } from '../report';
 import { type InstanceResult, resultOf } from '../results';
 import { spellCpu, spellDuration } from '../spelling';
 import { DOCTORS_RESERVATION } from './examination';
@@ -32,6 +34,8 @@ export function isQuiet({ ecs, node }: ProbedNode): boolean {
 
 /** Reserves a little on one node, watches what ECS makes of it, and gives it back. */
 export class Probe {
+  private isReleased = false;
+
   constructor(
     private readonly account: Account,
     private readonly target: ProbedNode,
@@ -40,6 +44,7 @@ export class Probe {
   ) {}
 
   async run(): Promise<Finding[]> {
+    this.terminal.reportSoFar = (cause) => this.leftBehind(cause);
     const reserved = await this.send('reserve', {
       Memory: `${PROBE.memory}MiB`,
       Cpu: spellCpu(PROBE.cpu),
@@ -52,10 +57,31 @@ export class Probe {
     if (isHeld) findings.push(...(await this.whileHeld().catch((error) => unknown('probe-memory', asFailure(error)))));
     // Also after a failure, which may have come with the reservation made.
     const released = await this.send('release');
+    this.isReleased = released.outcome === 'done';
     const cleared = await this.afterRelease(released, isHeld).catch((error) =>
       unknown('probe-release', asFailure(error)),
     );
     return this.unlessDisturbed([...findings, ...cleared]);
+  }
+
+  private leftBehind(cause: Failure): Report {
+    const { instanceId } = this.target;
+    const release = commandLine(
+      `ecs-hpc release ${DOCTORS_RESERVATION} --instance ${instanceId}`,
+      this.account.selection,
+    );
+    const lease = formatDuration(this.patienceMs + SPARE_LEASE_MS);
+    const fate = this.isReleased
+      ? 'has been released'
+      : `may be held; it ends by itself within ${lease}, or with ${release}`;
+    const message = `${cause.message}; the probe's reservation "${DOCTORS_RESERVATION}" on ${instanceId} ${fate}`;
+    const report = failureReport(new Failure(cause.code, message));
+    const instances = this.account.ledger.results;
+    return {
+      ...report,
+      json: { ...report.json, command: 'doctor', name: DOCTORS_RESERVATION, instances },
+      leftBehind: message,
+    };
   }
 
   private async whileHeld(): Promise<Finding[]> {
@@ -146,12 +172,12 @@ export class Probe {
   private async watch(isSatisfied: (instance: Instance) => boolean): Promise<Instance> {
     const { account, target } = this;
     this.terminal.progress(`Waiting for ECS's figures of ${target.instanceId}`);
-    const giveUpAt = Date.now() + this.patienceMs;
+    const giveUpAt = performance.now() + this.patienceMs;
     const pause = backOff(250, 5000);
     for (;;) {
       const [instance] = await findInstances(account, { ...account.selection, instanceIds: [target.instanceId] });
       if (!instance) throw new Error(`${target.instanceId} left the cluster`);
-      if (isSatisfied(instance) || Date.now() > giveUpAt) return instance;
+      if (isSatisfied(instance) || performance.now() > giveUpAt) return instance;
       await pause();
     }
   }

@@ -13,7 +13,7 @@ import { type CommonOptions, collect, notEmpty, parseCount, parseSelection } fro
 import { isUnplaced, type Sighting, taskResult, whyWaiting } from './outcome';
 import { planRun, type RunPlan, readChanges, type TypedOverrides } from './plan';
 import { readJob } from './record';
-import { runReport } from './report';
+import { cutShortReport, type Run, runReport } from './report';
 import { lookAgain, startTasks } from './tasks';
 
 /** A task that has an instance to go to is placed well within this. */
@@ -60,8 +60,6 @@ async function run(name: string, words: string[], options: RunOptions, terminal:
   checkName('job', name);
   const changes = readChanges(options, words);
   const timeoutMs = options.timeout === undefined ? Number.POSITIVE_INFINITY : parseDuration(options.timeout);
-  if (options.timeout !== undefined && !options.wait) throw new InputError('--timeout limits --wait; give both');
-  if (options.instance) throw new InputError("ECS chooses a job's instance; leave --instance out");
   const account = new Account(parseSelection(options), 'grantRun');
 
   terminal.progress(`Finding job "${name}"`);
@@ -70,21 +68,47 @@ async function run(name: string, words: string[], options: RunOptions, terminal:
     throw new InputError(`job "${name}" runs on capacity "${job.capacity}", as its profile says; leave --capacity out`);
   }
   const plan = planRun(job, changes);
-  const asked = { cluster: account.selection.cluster, plan, count: options.count ?? 1 };
+  const asked = { selection: account.selection, plan, count: options.count ?? 1 };
   if (options.dryRun) return runReport({ ...asked, dryRun: true, tasks: [] }, terminal.style);
 
   const startedBy = `ecs-hpc-run-${randomBytes(8).toString('hex')}`;
-  const onProgress = (started: number) => terminal.progress(`Starting "${name}": ${started} of ${asked.count}`);
-  const launch = await startTasks(account, plan, { startedBy, count: asked.count, onProgress });
+  const note = (sightings: readonly Sighting[], rest: Pick<Run, 'unanswered' | 'waited' | 'failure'>) => {
+    terminal.reportSoFar = (cause) => {
+      const tasks = sightings.map((sighting) => taskResult(sighting, plan));
+      return cutShortReport({ ...asked, startedBy, tasks, ...rest }, cause, terminal.style);
+    };
+  };
+  const launch = await startTasks(account, plan, {
+    startedBy,
+    count: asked.count,
+    isHalted: () => terminal.isCutShort,
+    onProgress(started, unanswered) {
+      note(
+        started.map((task) => ({ task })),
+        { unanswered },
+      );
+      terminal.progress(`Starting "${name}": ${started.length} of ${asked.count}`);
+    },
+  });
   const first = launch.tasks.map((task): Sighting => ({ task }));
   const waited = options.wait && first.length > 0;
   if (waited)
     terminal.tell(`Waiting for ${count(first.length, 'task')}, started by ${startedBy}. Ctrl-C leaves them running.`);
-  const watch: Watch = waited ? await untilOver(account, plan, first, { timeoutMs, terminal }) : { sightings: first };
+  const onSight = (sightings: readonly Sighting[]) => note(sightings, { waited, failure: launch.failure });
+  onSight(first);
+  const watch: Watch = waited
+    ? await untilOver(account, plan, first, { timeoutMs, terminal, onSight })
+    : { sightings: first };
 
   const tasks = watch.sightings.map((sighting) => taskResult(sighting, plan));
   const failure = launch.failure ?? watch.failure;
   return runReport({ ...asked, startedBy, tasks, waited, failure, holdUp: watch.holdUp }, terminal.style);
+}
+
+interface Waiting {
+  readonly timeoutMs: number;
+  readonly terminal: Terminal;
+  onSight(sightings: readonly Sighting[]): void;
 }
 
 interface Watch {
@@ -97,28 +121,29 @@ async function untilOver(
   account: Account,
   plan: RunPlan,
   first: readonly Sighting[],
-  { timeoutMs, terminal }: { readonly timeoutMs: number; readonly terminal: Terminal },
+  { timeoutMs, terminal, onSight }: Waiting,
 ): Promise<Watch> {
   const pause = backOff(250, 10_000);
-  const giveUpAt = Date.now() + timeoutMs;
-  let [sightings, heardAt, explainAt] = [first, Date.now(), Date.now() + EXPLAIN_AFTER_MS];
+  const giveUpAt = performance.now() + timeoutMs;
+  let [sightings, heardAt, explainAt] = [first, performance.now(), performance.now() + EXPLAIN_AFTER_MS];
   let told: string | undefined;
   for (;;) {
     await pause();
     try {
       sightings = await lookAgain(account, sightings);
-      heardAt = Date.now();
+      heardAt = performance.now();
+      onSight(sightings);
     } catch (error) {
       const failure = asFailure(error);
       const passes =
-        (failure.mayPass || failure.code === 'throttled') && Date.now() - heardAt < UNREACHABLE_PATIENCE_MS;
+        (failure.mayPass || failure.code === 'throttled') && performance.now() - heardAt < UNREACHABLE_PATIENCE_MS;
       if (!passes) return { sightings, failure };
     }
     const left = sightings.filter(({ isOver }) => !isOver).length;
     if (left === 0) return { sightings };
-    if (Date.now() >= giveUpAt) return { sightings, holdUp: await explainHoldUp(account, plan, sightings) };
-    if (Date.now() >= explainAt) {
-      explainAt = Date.now() + EXPLAIN_EVERY_MS;
+    if (performance.now() >= giveUpAt) return { sightings, holdUp: await explainHoldUp(account, plan, sightings) };
+    if (performance.now() >= explainAt) {
+      explainAt = performance.now() + EXPLAIN_EVERY_MS;
       const holdUp = await explainHoldUp(account, plan, sightings);
       if (holdUp && holdUp !== told) terminal.tell(holdUp);
       told = holdUp;

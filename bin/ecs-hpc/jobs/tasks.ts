@@ -17,6 +17,14 @@ export interface Launch {
   readonly failure?: Failure;
 }
 
+interface Order {
+  readonly startedBy: string;
+  readonly count: number;
+  /** @param unanswered how many more a call is out for. They can start without it ever returning. */
+  onProgress(started: readonly Task[], unanswered: number): void;
+  isHalted?(): boolean;
+}
+
 function requestFor(account: Account, { job, overrides }: RunPlan, startedBy: string): RunTaskRequest {
   return {
     cluster: clusterOf(account.selection),
@@ -32,26 +40,23 @@ function requestFor(account: Account, { job, overrides }: RunPlan, startedBy: st
 }
 
 /** Starts tasks until there are `count` or ECS refuses. Those that started are returned either way. */
-export async function startTasks(
-  account: Account,
-  plan: RunPlan,
-  run: { readonly startedBy: string; readonly count: number; onProgress(started: number): void },
-): Promise<Launch> {
+export async function startTasks(account: Account, plan: RunPlan, run: Order): Promise<Launch> {
   const request = requestFor(account, plan, run.startedBy);
   const tasks: Task[] = [];
   const pause = backOff(500, 5000);
-  for (let batch = 0, setbacks = 0; tasks.length < run.count; batch++) {
-    run.onProgress(tasks.length);
+  for (let batch = 0, setbacks = 0; tasks.length < run.count && !run.isHalted?.(); batch++) {
     const count = Math.min(RUN_LIMIT, run.count - tasks.length);
+    run.onProgress(tasks, count);
     // With the token, a request that is sent again after a lost reply starts nothing twice.
     const command = new RunTaskCommand({ ...request, count, clientToken: `${run.startedBy}-${batch}` });
     const reply = await account.call('ecs:RunTask', () => account.ecs.send(command)).catch(asFailure);
     if (reply instanceof Failure) {
-      const doubt = `${reply.message}; up to ${count} more may have started, so look for tasks started by ${run.startedBy}`;
+      const doubt = `${reply.message}; up to ${count} more may have started`;
       return { tasks, failure: reply.mayPass ? new Failure(reply.code, doubt) : reply };
     }
     const { tasks: started = [], failures = [] } = reply;
     tasks.push(...started);
+    run.onProgress(tasks, 0);
     if (started.length === count) continue;
 
     const reasons = [...new Set(failures.map(({ reason = 'no reason' }) => reason))];
@@ -79,5 +84,5 @@ export async function lookAgain(account: Account, sightings: readonly Sighting[]
     ),
   );
   const found = new Map(replies.flatMap(({ tasks = [] }) => tasks).map((task) => [task.taskArn, task]));
-  return sightings.map((earlier) => sighted(earlier, found.get(earlier.task.taskArn), Date.now()));
+  return sightings.map((earlier) => sighted(earlier, found.get(earlier.task.taskArn), performance.now()));
 }

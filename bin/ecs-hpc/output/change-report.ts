@@ -29,7 +29,10 @@ function summarize(run: ChangeRun, results: readonly InstanceResult[]): string {
     const { length } = results.filter((result) => result.outcome === outcome);
     return length > 0 ? [`${length} ${outcome}`] : [];
   });
-  const summary = `${count(results.length, 'instance')}: ${tally.join(', ')}.`;
+  const summary =
+    results.length === 0
+      ? `The capacity has no instances, so there is nothing to ${run.command}.`
+      : `${count(results.length, 'instance')}: ${tally.join(', ')}.`;
   if (run.dryRun) return `${summary} This was a dry run: nothing was changed.`;
   if (!results.some(({ outcome }) => outcome === 'waiting')) return summary;
   const follow = run.command === 'reserve' ? 'add --wait to stay until it is held' : 'follow it with `ecs-hpc status`';
@@ -64,6 +67,6 @@ export function changeReport(
       dryRun: run.dryRun ?? false,
       instances,
     },
-    text: `${resultTable(instances, style)}\n\n${message}`,
+    text: instances.length === 0 ? message : `${resultTable(instances, style)}\n\n${message}`,
   };
 }

@@ -1,8 +1,10 @@
 import { Failure, type FailureCode, failureReport } from '../failure';
 import { byCapacityAndId } from '../fleet';
+import type { Subject } from '../ledger';
 import type { Report } from '../report';
 import type { InstanceResult } from '../results';
 import { resultTable } from './change-report';
+import { statusCommand } from './command-line';
 import type { Style } from './style';
 import { count } from './words';
 
@@ -12,18 +14,35 @@ function mayHaveChanged({ outcome, code, commandId }: InstanceResult): boolean {
   return outcome === 'failed' && (commandId !== undefined || IN_DOUBT.includes(code));
 }
 
-/** What was and was not changed, when a run is cut short. */
-export function interruptionReport(results: readonly InstanceResult[], style: Style): Report {
+export const INTERRUPTED = new Failure('interrupted', 'interrupted');
+
+/** What was and was not changed, when a signal or a failure cuts a run short. */
+export function interruptionReport(
+  results: readonly InstanceResult[],
+  style: Style,
+  { cause = INTERRUPTED, subject }: { readonly cause?: Failure; readonly subject?: Subject } = {},
+): Report {
   if (results.length === 0) {
-    const message = 'interrupted; no node was sent a change, and any task already started carries on';
-    return failureReport(new Failure('interrupted', message));
+    return failureReport(
+      cause === INTERRUPTED ? new Failure(cause.code, 'interrupted; nothing was changed or started') : cause,
+    );
   }
   const instances = results.toSorted(byCapacityAndId);
   const changed = instances.filter(({ outcome }) => outcome === 'done' || outcome === 'waiting').length;
   const unsure = instances.filter(mayHaveChanged).length;
   const message =
-    `interrupted; of ${count(instances.length, 'instance')}, ${changed} took the change, ${unsure} may have, and ` +
-    `${instances.length - changed - unsure} did not. Nodes carry on with what they were sent`;
-  const report = failureReport(new Failure('interrupted', message));
-  return { ...report, json: { ...report.json, instances }, text: resultTable(instances, style) };
+    `${cause.message}; of ${count(instances.length, 'instance')}, ${changed} took the change, ${unsure} may have, and ` +
+    `${instances.length - changed - unsure} did not. Nodes carry on with what they were sent${subject ? howToFollow(subject) : ''}`;
+  const report = failureReport(new Failure(cause.code, message));
+  const { command, selection, name, issuedAt } = subject ?? {};
+  return {
+    ...report,
+    json: { ...report.json, command, cluster: selection?.cluster, name, issuedAt, instances },
+    text: resultTable(instances, style),
+    leftBehind: message,
+  };
+}
+
+function howToFollow({ command, name, selection }: Subject): string {
+  return `; to see what came of ${command.replace('-', ' ')}${name ? ` "${name}"` : ''}, run ${statusCommand(selection)}`;
 }

@@ -1,10 +1,17 @@
 import { createInterface } from 'node:readline';
 import ora, { type Ora } from 'ora';
+import type { Failure } from '../failure';
 import type { Ledger } from '../ledger';
 import { describeProgress, type Progress } from '../progress';
 import type { Report } from '../report';
+import { interruptionReport } from './interruption';
 import { type Style, usesColour } from './style';
 import { printable } from './words';
+
+/** Resolves, with the error if there is one, when the text has left the process. A fleet's report is more than a pipe holds. */
+function write(stream: NodeJS.WriteStream, text: string): Promise<NodeJS.ErrnoException | null | undefined> {
+  return new Promise((resolve) => stream.write(text, resolve));
+}
 
 /** The only code that writes. Stdout gets the report and nothing else. */
 export class Terminal {
@@ -15,6 +22,10 @@ export class Terminal {
   readonly canAsk = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   /** The change whose progress is being shown, once there is one. */
   ledger?: Ledger;
+  /** Set by a command that starts what no ledger describes. It reports what has been started so far. */
+  reportSoFar?: (cause: Failure) => Report;
+  /** Once set, the command starts nothing more, since the report would not have it. */
+  isCutShort = false;
   private readonly spinner?: Ora;
 
   constructor(private readonly options: { readonly json: boolean }) {
@@ -26,13 +37,14 @@ export class Terminal {
   }
 
   progress(text: string): void {
-    this.spinner?.start(printable(text));
+    if (!this.isCutShort) this.spinner?.start(printable(text));
   }
 
   /** Shows how many instances have answered, and how long the rest should take. */
   counter(activity: string): (progress: Progress) => void {
     return (progress) => {
       this.ledger ??= progress.ledger;
+      if (this.ledger && this.isCutShort) this.ledger.isHalted = true;
       this.progress(`${activity}: ${describeProgress(progress)}`);
     };
   }
@@ -57,13 +69,26 @@ export class Terminal {
     });
   }
 
-  finish({ json, text, complaint }: Report): void {
+  /** Stops the command from starting more, and accounts for what it has started. */
+  cutShort(cause: Failure): Report {
+    const { ledger } = this;
+    this.isCutShort = true;
+    if (ledger) ledger.isHalted = true;
+    return (
+      this.reportSoFar?.(cause) ??
+      interruptionReport(ledger?.results ?? [], this.style, { cause, subject: ledger?.subject })
+    );
+  }
+
+  /** Prints the report. False if it was lost, other than by a reader that chose to leave. */
+  async finish({ json, text, complaint, leftBehind }: Report): Promise<boolean> {
     this.spinner?.stop();
-    if (this.options.json) {
-      process.stdout.write(`${JSON.stringify(json)}\n`);
-      return;
-    }
-    if (text) process.stdout.write(`${text}\n`);
-    if (complaint) process.stderr.write(`ecs-hpc: ${printable(complaint)}\n`);
+    const output = this.options.json ? JSON.stringify(json) : text;
+    const error = output ? await write(process.stdout, `${output}\n`) : undefined;
+    // Ctrl-C ends the whole pipeline, so a reader such as jq can take the JSON and never print it.
+    const mayBeUnread = error || (process.stderr.isTTY && !process.stdout.isTTY);
+    const remark = this.options.json ? mayBeUnread && leftBehind : complaint;
+    await write(process.stderr, remark ? `ecs-hpc: ${printable(remark)}\n` : '');
+    return !error || error.code === 'EPIPE';
   }
 }

@@ -47,6 +47,17 @@ export function chooseInstances(partition: string, statuses: readonly Answer[]):
   };
 }
 
+/** Instances that ECS shows in the partition, and that gave no status. With them it may have more than was asked. */
+export function silentMembers(partition: string, statuses: readonly Answer[]): InstanceResult[] {
+  return statuses.flatMap((answer) => {
+    const { instance, commandId } = answer;
+    if (answer.reply?.status || instance.partitionAttribute !== partition) return [];
+    const why = answer.failure ?? new Failure('no-status', answer.reply.message);
+    const message = `ECS shows it in partition "${partition}", but it could not be asked and was not counted: ${why.message}`;
+    return [resultOf({ instance, commandId, failure: new Failure(why.code, message) })];
+  });
+}
+
 const NAMED_INSTANCES = 5;
 
 export function tooFew(partition: string, wanted: number, { queue, passedOver }: Choice): Failure {

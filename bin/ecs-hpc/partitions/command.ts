@@ -14,7 +14,7 @@ import type { Report } from '../report';
 import { type Answer, type InstanceResult, resultOf } from '../results';
 import { type CommonOptions, notEmpty, parseCount, parseSelection } from '../selection';
 import { spellDuration } from '../spelling';
-import { assignmentResult, chooseInstances, mayHaveTaken, tooFew } from './choice';
+import { assignmentResult, chooseInstances, mayHaveTaken, silentMembers, tooFew } from './choice';
 
 interface PartitionOptions extends CommonOptions {
   readonly count?: number;
@@ -122,7 +122,8 @@ async function lendingAccount(options: PartitionOptions): Promise<Account> {
 /** A node that another assignment reached first refuses, and the next emptiest is asked in its place. */
 async function assignEmptiest(sender: Sender, targets: readonly Target[], wanted: number) {
   const { name } = sender.request;
-  const choice = chooseInstances(name, await sender.status(targets));
+  const statuses = await sender.status(targets);
+  const choice = chooseInstances(name, statuses);
   if (choice.queue.length < wanted) throw tooFew(name, wanted, choice);
 
   const queue = [...choice.queue];
@@ -134,6 +135,7 @@ async function assignEmptiest(sender: Sender, targets: readonly Target[], wanted
   const results: InstanceResult[] = [
     ...answers.map((answer) => assignmentResult(name, answer, missing() === 0)),
     ...(await sender.send('release', surplus)).map(resultOf),
+    ...silentMembers(name, statuses),
   ];
   const message =
     `partition "${name}" got ${wanted - missing()} of ${count(wanted, 'instance')}, since the others refused; ` +

@@ -1,0 +1,91 @@
+import type { Readable } from 'node:stream';
+import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
+import { ECSClient } from '@aws-sdk/client-ecs';
+import { SSMClient } from '@aws-sdk/client-ssm';
+import { formatDuration } from '../../../lib/model/quantities';
+import { Failure } from '../failure';
+import type { Selection } from '../selection';
+
+export interface Deadlines {
+  /** For one attempt, from the request to the last byte of its reply. The SDK makes three. */
+  readonly attemptMs: number;
+  /** Long enough for a credential process that asks a person for a code. */
+  readonly credentialsMs: number;
+}
+
+const DEADLINES: Deadlines = { attemptMs: 20_000, credentialsMs: 60_000 };
+const CONNECTION_TIMEOUT_MS = 5000;
+
+export interface Clients {
+  readonly ecs: ECSClient;
+  readonly ssm: SSMClient;
+  readonly autoScaling: AutoScalingClient;
+}
+
+/** The SDK's providers cannot be cancelled, so one that is late is left behind. */
+function within<T>(ms: number, work: Promise<T>, late: () => Failure): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(late()), ms);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** The SDK's own timeout ends with the headers. This middleware ends a body that stalls or trickles. */
+function bodyDeadline(attemptMs: number) {
+  return <Args, Result extends { response: unknown }>(next: (args: Args) => Promise<Result>) =>
+    async (args: Args): Promise<Result> => {
+      const giveUpAt = performance.now() + attemptMs;
+      const result = await next(args);
+      const { body } = result.response as { body: Readable };
+      const late = new Error(`its reply did not end within ${formatDuration(attemptMs)}`);
+      // The SDK tries again after an error of this name.
+      late.name = 'TimeoutError';
+      const timer = setTimeout(() => body.destroy(late), Math.max(giveUpAt - performance.now(), 0)).unref();
+      body.once('close', () => clearTimeout(timer));
+      return result;
+    };
+}
+
+/** Clients on which no call waits for ever. */
+export function createClients({ region, profile }: Selection, { attemptMs, credentialsMs } = DEADLINES): Clients {
+  const requestHandler = {
+    connectionTimeout: CONNECTION_TIMEOUT_MS,
+    requestTimeout: attemptMs,
+    throwOnRequestTimeout: true,
+  };
+  // Shared, so that a role is assumed or a credential process run only once.
+  const found = new ECSClient({ region, profile, requestHandler }).config;
+  const noCredentials = () =>
+    new Failure(
+      'no-credentials',
+      `no AWS credentials came within ${formatDuration(credentialsMs)}; check the network, and the profile's ` +
+        'credential_process, role or single sign-on, with `aws sts get-caller-identity`',
+    );
+  const noRegion = () =>
+    new Failure('no-region', 'no AWS region is set, and the metadata service did not give one; pass --region');
+  // The marks let the SDK go on renewing credentials, and dropping those that AWS rejects, as it does unwrapped.
+  const credentials = Object.defineProperties(
+    (options?: object) => within(credentialsMs, found.credentials(options), noCredentials),
+    {
+      memoized: { value: true, writable: true },
+      invalidate: { get: () => Reflect.get(found.credentials, 'invalidate') },
+    },
+  );
+  const config = {
+    profile,
+    requestHandler,
+    region: region ?? (() => within(attemptMs, found.region(), noRegion)),
+    credentials,
+  };
+  const clients = {
+    ecs: new ECSClient(config),
+    ssm: new SSMClient(config),
+    autoScaling: new AutoScalingClient(config),
+  };
+  // Innermost, so that it has the body before the deserializer waits for it.
+  const place = { step: 'deserialize', priority: 'low' } as const;
+  clients.ecs.middlewareStack.add(bodyDeadline(attemptMs), place);
+  clients.ssm.middlewareStack.add(bodyDeadline(attemptMs), place);
+  clients.autoScaling.middlewareStack.add(bodyDeadline(attemptMs), place);
+  return clients;
+}
