@@ -36,7 +36,7 @@ test('one run reaches several instances with one issue time, whatever becomes of
   expect(stdout).toMatch(new RegExp(`^${other.id} +cache +live +held +1.5 GiB and 2 vCPU`, 'm'));
   expect(stdout).toContain('keeps it from being scaled in');
   expect(stdout).not.toContain('\u001b');
-  expect(await bed.json(`status ${here} --no-nodes --max-concurrency 10% --max-errors 0`)).toMatchObject({
+  expect(await bed.json(`status ${here} --no-nodes`)).toMatchObject({
     exit: 0,
     source: 'attributes',
     instances: [{ attributes: { 'hpc.capacity': 'gpu' }, launchOutdated: false }],
