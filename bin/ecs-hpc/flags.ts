@@ -34,6 +34,9 @@ const IGNORED: readonly IgnoredFlags[] = [
   { command: 'doctor', flags: ['--timeout'], without: '--probe', why: "it limits the probe's wait" },
 ];
 
+/** In the AWS CLI and in spark-submit a later one overrides an earlier, and people's aliases rely on that. */
+const OVERRIDABLE = ['cluster', 'profile', 'region', 'propertiesFile'];
+
 function rulesFor(command: string, flag: string): IgnoredFlags[] {
   return IGNORED.filter((rule) => rule.command === command && rule.flags.includes(flag));
 }
@@ -89,7 +92,7 @@ export function refuseIgnoredFlags(program: Command): void {
     for (const { option, words } of typed) {
       const setting = option.attributeName();
       const last = typed.findLast((each) => each.option.attributeName() === setting)?.words;
-      if (words !== last && !Array.isArray(values[setting])) {
+      if (words !== last && !OVERRIDABLE.includes(setting) && !Array.isArray(values[setting])) {
         throw new InputError(`${words} has no effect, since ${last} follows it; give only one`);
       }
     }

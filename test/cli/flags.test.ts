@@ -42,6 +42,7 @@ test.each([
 
 test.each([
   'status --max-concurrency 1',
+  'status --region us-east-1 --region eu-west-1',
   `status --instance ${id(1)} --instance ${id(2)}`,
   'status --capacity gpu --capacity gpu --json --json',
   'doctor --max-concurrency 1 --capacity gpu --probe --timeout 1m',
