@@ -10,15 +10,15 @@ import {
   type Task,
   UpdateContainerInstancesStateCommand,
 } from '@aws-sdk/client-ecs';
-import { NAME_PATTERN, PLACEHOLDER_CONTAINER, TAGS } from '../../lib/model/names';
-import { partitionOfLoan } from '../../lib/model/partitions';
-import { poolOfReservation } from '../../lib/model/pools';
+import { PLACEHOLDER_CONTAINER, TAGS } from '../../lib/model/names';
+import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../lib/model/placeholders';
 import { MIN_MEMORY_MIB } from '../../lib/model/quantities';
 import type { NodeSpec } from '../../lib/model/spec';
 import type { DescribedPlaceholder, Ecs, SliceLabel } from '../node/ports';
 import { isAwsError } from './clients';
 
-const GROUP_PREFIX = 'ecs-hpc:';
+/** How long a node keeps to the family that it fell back on, before it looks whether a deploy has brought the better. */
+const FALLBACK_MS = 10 * 60_000;
 const TASKS_PER_DESCRIBE = 100;
 const SERVICES_PER_DESCRIBE = 10;
 
@@ -38,25 +38,46 @@ function failureOf(failures: readonly Failure[] = []): Error {
 function labelOf({ group = '', overrides }: Task): SliceLabel {
   const { cpu, memoryReservation } =
     overrides?.containerOverrides?.find(({ name }) => name === PLACEHOLDER_CONTAINER) ?? {};
-  const given = group.startsWith(GROUP_PREFIX) ? group.slice(GROUP_PREFIX.length) : '';
-  const name =
-    new RegExp(NAME_PATTERN).test(given) || poolOfReservation(given) || partitionOfLoan(given) ? given : 'unnamed';
+  const name = reservationOfGroup(group) ?? 'unnamed';
   return cpu
     ? { name, resource: 'cpu', size: cpu }
     : { name, resource: 'memory', size: memoryReservation ?? MIN_MEMORY_MIB };
 }
 
+/** A stack that lacks a family has neither its task definition nor the grant. Either way, no task was started. */
+function isFamilyUnavailable(error: unknown): boolean {
+  return (
+    isAwsError(error, 'AccessDeniedException') ||
+    ['ClientException', 'InvalidParameterException'].some((name) => isAwsError(error, name, /task ?definition/i))
+  );
+}
+
 export class EcsApi implements Ecs {
   private readonly cluster: string;
+  private fellBackAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly client: Pick<ECSClient, 'send'>,
     private readonly spec: NodeSpec,
+    private readonly now = () => performance.now(),
   ) {
     this.cluster = spec.cluster;
   }
 
-  async startPlaceholder(containerInstance: string, { name, resource, size }: SliceLabel): Promise<string | undefined> {
+  async startPlaceholder(containerInstance: string, label: SliceLabel): Promise<string | undefined> {
+    const { liveFamily } = this.spec.placeholder;
+    const [best = liveFamily] = this.now() - this.fellBackAt < FALLBACK_MS ? [] : liveFamilies(this.spec.placeholder);
+    try {
+      return await this.startTask(best, containerInstance, label);
+    } catch (error) {
+      if (best === liveFamily || !isFamilyUnavailable(error)) throw error;
+    }
+    const arn = await this.startTask(liveFamily, containerInstance, label);
+    this.fellBackAt = this.now();
+    return arn;
+  }
+
+  private async startTask(family: string, containerInstance: string, { name, resource, size }: SliceLabel) {
     const sizes =
       resource === 'memory' ? { memoryReservation: size } : { memoryReservation: MIN_MEMORY_MIB, cpu: size };
     const { tasks, failures } = await this.client.send(
@@ -64,8 +85,8 @@ export class EcsApi implements Ecs {
         cluster: this.cluster,
         containerInstances: [containerInstance],
         // No revision: a deploy deregisters the one that the instance was born with.
-        taskDefinition: this.spec.placeholder.liveFamily,
-        group: `${GROUP_PREFIX}${name}`,
+        taskDefinition: family,
+        group: taskGroupOf(name),
         startedBy: 'ecs-hpc',
         tags: [{ key: TAGS.placeholder, value: 'true' }],
         overrides: { containerOverrides: [{ name: PLACEHOLDER_CONTAINER, ...sizes }] },

@@ -1,21 +1,33 @@
 import * as path from 'node:path';
-import { LOCAL_PLACEHOLDER_IMAGE } from '../../lib/model/names';
+import { LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE } from '../../lib/model/names';
 import { ECS_LABELS } from '../cpu/containers';
 import type { Containers, LocalTask } from '../node/ports';
 import type { Host } from './host';
 
 export class DockerContainers implements Containers {
+  private ensuring?: Promise<void>;
+
   constructor(
     private readonly host: Host,
     private readonly placeholderImage: string,
   ) {}
 
-  async ensurePlaceholderImage(): Promise<void> {
+  /** Calls that overlap share one build. */
+  ensurePlaceholderImage(): Promise<void> {
+    this.ensuring ??= this.buildPlaceholderImage().finally(() => {
+      this.ensuring = undefined;
+    });
+    return this.ensuring;
+  }
+
+  private async buildPlaceholderImage(): Promise<void> {
     if (this.placeholderImage !== LOCAL_PLACEHOLDER_IMAGE) return;
     // In the bundle, `install/` lies beside this code.
     const script = path.join(__dirname, 'install/placeholder-image.sh');
     // Docker's first use can be slow, while a new volume's blocks come from its snapshot.
-    await this.host.mustRun('bash', [script, this.placeholderImage], { timeoutMs: 5 * 60_000 });
+    await this.host.mustRun('bash', [script, LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE], {
+      timeoutMs: 5 * 60_000,
+    });
   }
 
   async tasks(): Promise<LocalTask[]> {

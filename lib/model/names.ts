@@ -40,5 +40,14 @@ export const TAGS = {
 } as const;
 
 export const PLACEHOLDER_CONTAINER = 'placeholder';
-/** Built on the node. The `localhost/` host keeps a pull from ever reaching a registry. */
-export const LOCAL_PLACEHOLDER_IMAGE = 'localhost/ecs-hpc-placeholder:1';
+export const PLACEHOLDER_REPOSITORY = 'ecs-hpc-placeholder';
+export const PLACEHOLDER_TAG = '1';
+/** Built on the node, and in no registry. It is the only name that an agent of version 0.1.0 gives the image. */
+export const LOCAL_PLACEHOLDER_IMAGE = `localhost/${PLACEHOLDER_REPOSITORY}:${PLACEHOLDER_TAG}`;
+
+/** Docker pulls from a loopback address without TLS. */
+export const REGISTRY_HOST = '127.0.0.1';
+/** Only root can take it, and it lies below any range of ephemeral ports, and below those that NFS clients use. */
+export const REGISTRY_PORT = 291;
+/** The same image, as the node's agent serves it. */
+export const SERVED_PLACEHOLDER_IMAGE = `${REGISTRY_HOST}:${REGISTRY_PORT}/${PLACEHOLDER_REPOSITORY}:${PLACEHOLDER_TAG}`;

@@ -15,6 +15,14 @@ export interface StandingReservation extends Amounts {
   readonly name: string;
 }
 
+export interface PlaceholderSpec {
+  readonly image: string;
+  readonly liveFamily: string;
+  readonly standingFamily: string;
+  /** The node registers as one that serves its image: with the port reserved, and for the DAEMON service that pulls it. */
+  readonly served?: boolean;
+}
+
 /**
  * What an instance is born with. It travels in user data and outlives agent upgrades,
  * so a field added within a version must be optional.
@@ -26,11 +34,7 @@ export interface NodeSpec {
   readonly capacity: string;
   readonly logGroup: string;
   readonly reservations: readonly StandingReservation[];
-  readonly placeholder: {
-    readonly image: string;
-    readonly liveFamily: string;
-    readonly standingFamily: string;
-  };
+  readonly placeholder: PlaceholderSpec;
   readonly startupTimeoutMs: number;
   readonly onStartupFailure: 'replace' | 'keep';
   /** How long a retiring node waits for its tasks, unless the request says otherwise. */
@@ -61,16 +65,21 @@ export function standingHolders(reservations: readonly Amounts[]): StandingHolde
   return { setting, daemon: { memory: Math.max(memory - setting, MIN_MEMORY_MIB), cpu } };
 }
 
-/** The value of `hpc.standing`. It encodes the size, so that a resized daemon matches only new nodes. */
-function standingAttribute(daemon: Amounts): string {
-  return `memory-${daemon.memory}_cpu-${daemon.cpu}`;
+/**
+ * The value of `hpc.standing`, which matches exactly one DAEMON service.
+ * It encodes the size, so that a resized daemon matches only new nodes.
+ */
+function standingAttribute(daemon: Amounts, served = false): string {
+  return `memory-${daemon.memory}_cpu-${daemon.cpu}${served ? '_served' : ''}`;
 }
 
 /** The attributes that never change. The ECS agent sends them when it first registers. */
-export function fixedAttributes(spec: Pick<NodeSpec, 'capacity' | 'reservations'>): Record<string, string> {
+export function fixedAttributes(
+  spec: Pick<NodeSpec, 'capacity' | 'reservations'> & { readonly placeholder?: Pick<PlaceholderSpec, 'served'> },
+): Record<string, string> {
   const { daemon } = standingHolders(spec.reservations);
   return {
     [ATTRIBUTES.capacity]: spec.capacity,
-    ...(daemon && { [ATTRIBUTES.standing]: standingAttribute(daemon) }),
+    ...(daemon && { [ATTRIBUTES.standing]: standingAttribute(daemon, spec.placeholder?.served) }),
   };
 }

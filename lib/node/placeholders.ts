@@ -1,13 +1,19 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Construct } from 'constructs';
-import { PLACEHOLDER_CONTAINER } from '../model/names';
+import { PLACEHOLDER_CONTAINER, SERVED_PLACEHOLDER_IMAGE } from '../model/names';
+import { servedLiveFamily, usesNodeImage } from '../model/placeholders';
 import { type Amounts, MIN_MEMORY_MIB } from '../model/quantities';
 import { fixedAttributes, type NodeSpec, standingHolders } from '../model/spec';
 import { acknowledge } from '../private/acknowledge';
 
 const NOBODY = '65534:65534';
 
-/** The tasks that sleep so that ECS counts their declared size. */
+/**
+ * The tasks that sleep so that ECS counts their declared size.
+ *
+ * Each kind comes twice: for nodes that serve their own image, and for those that do not. Nodes outlive deploys, and
+ * one with the agent of version 0.1.0 has only `Live`, `Standing` and `Daemon` to hold room with.
+ */
 export class Placeholders extends Construct {
   constructor(
     scope: Construct,
@@ -15,26 +21,45 @@ export class Placeholders extends Construct {
     private readonly spec: NodeSpec,
   ) {
     super(scope, id);
+    const { placeholder } = spec;
     // The agent sizes each live task by overriding the container, which a task-level size would mask.
-    this.addTaskDefinition('Live', spec.placeholder.liveFamily, { memory: MIN_MEMORY_MIB, cpu: 0 });
+    const least = { memory: MIN_MEMORY_MIB, cpu: 0 };
+    this.addTaskDefinition('Live', placeholder.liveFamily, placeholder.image, least);
+    if (usesNodeImage(placeholder)) {
+      this.addTaskDefinition('ServedLive', servedLiveFamily(placeholder), SERVED_PLACEHOLDER_IMAGE, least);
+    }
     this.sizeDaemon();
   }
 
   /** Call it again whenever the spec's reservations change. */
   public sizeDaemon(): void {
-    for (const id of ['Daemon', 'Standing']) this.node.tryRemoveChild(id);
+    for (const id of ['Daemon', 'Standing', 'ServedDaemon', 'ServedStanding']) this.node.tryRemoveChild(id);
     const { daemon } = standingHolders(this.spec.reservations);
-    if (daemon) this.addDaemon(daemon);
+    if (!daemon) return;
+    const { placeholder } = this.spec;
+    // A service names a revision, so both can share the family by which every agent knows its standing placeholder.
+    const plain = this.addTaskDefinition('Standing', placeholder.standingFamily, placeholder.image, daemon);
+    // It stays when the user gives an image, or that deploy would retire every node that it holds room on.
+    const image = usesNodeImage(placeholder) ? SERVED_PLACEHOLDER_IMAGE : placeholder.image;
+    const served = this.addTaskDefinition('ServedStanding', placeholder.standingFamily, image, daemon);
+    // ECS refuses revisions of one family that are registered at the same time.
+    served.node.addDependency(plain);
+    this.addDaemon('Daemon', plain, { served: false });
+    this.addDaemon('ServedDaemon', served, { served: true });
   }
 
-  private addDaemon(size: Amounts): void {
-    new ecs.CfnService(this, 'Daemon', {
-      cluster: this.spec.cluster,
-      taskDefinition: this.addTaskDefinition('Standing', this.spec.placeholder.standingFamily, size).ref,
+  private addDaemon(id: string, definition: ecs.CfnTaskDefinition, placeholder: { served: boolean }): void {
+    const { cluster, capacity, reservations } = this.spec;
+    const attributes = fixedAttributes({ capacity, reservations, placeholder });
+    new ecs.CfnService(this, id, {
+      cluster,
+      taskDefinition: definition.ref,
       launchType: 'EC2',
       schedulingStrategy: 'DAEMON',
+      // ECS turns it on where it can by default, and it goes with neither a daemon nor a maximum of 100%.
+      availabilityZoneRebalancing: 'DISABLED',
       deploymentConfiguration: { maximumPercent: 100, minimumHealthyPercent: 0 },
-      placementConstraints: Object.entries(fixedAttributes(this.spec)).map(([name, value]) => ({
+      placementConstraints: Object.entries(attributes).map(([name, value]) => ({
         type: 'memberOf',
         expression: `attribute:${name} == ${value}`,
       })),
@@ -42,7 +67,7 @@ export class Placeholders extends Construct {
   }
 
   /** StartTask can override the command, so a placeholder gets nothing worth having: no role, network or privilege. */
-  private addTaskDefinition(id: string, family: string, size: Amounts): ecs.CfnTaskDefinition {
+  private addTaskDefinition(id: string, family: string, image: string, size: Amounts): ecs.CfnTaskDefinition {
     const definition = new ecs.CfnTaskDefinition(this, id, {
       family,
       networkMode: 'none',
@@ -50,7 +75,7 @@ export class Placeholders extends Construct {
       containerDefinitions: [
         {
           name: PLACEHOLDER_CONTAINER,
-          image: this.spec.placeholder.image,
+          image,
           essential: true,
           memoryReservation: size.memory,
           cpu: size.cpu || undefined,

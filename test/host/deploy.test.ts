@@ -107,5 +107,6 @@ test("an instance's user data names an archive that is in S3, with that checksum
   const spec = JSON.parse(filesWrittenBy(userData)[NODE_PATHS.spec]);
   expect(spec).toMatchObject({ region: 'us-east-1', cluster: outputs.ClusterName, capacity: 'gpu' });
   const { families } = await aws('ecs', 'list-task-definition-families');
-  expect(families.sort()).toEqual([spec.placeholder.liveFamily, spec.placeholder.standingFamily].sort());
+  const { liveFamily, standingFamily } = spec.placeholder;
+  expect(families.sort()).toEqual([liveFamily, `${liveFamily}-served`, standingFamily].sort());
 });

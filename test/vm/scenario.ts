@@ -1,4 +1,5 @@
 import * as assert from 'node:assert/strict';
+import { taskGroupOf } from '../../lib/model/placeholders';
 import { eventually } from '../host/bed';
 import type { Guest } from '../host/boot/guest';
 import type { Sandbox, Task } from '../sandbox';
@@ -60,6 +61,6 @@ export class Bed {
   }
 
   private placeholders(name: string): Task[] {
-    return this.guest.node.tasks().filter(({ group }) => group === `ecs-hpc:${name}`);
+    return this.guest.node.tasks().filter(({ group }) => group === taskGroupOf(name));
   }
 }

@@ -1,4 +1,6 @@
-import { LOCAL_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
+import { once } from 'node:events';
+import * as http from 'node:http';
+import { LOCAL_PLACEHOLDER_IMAGE, REGISTRY_PORT, SERVED_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
 import { type BedNode, eventually } from '../bed';
 import { arnsOf, GIB, onBusyNode, problemsOf, reservationOf } from './busy-node';
 
@@ -8,14 +10,15 @@ const MIB_IN_BYTES = 1024 * 1024;
 
 const standingPlaceholder = (node: BedNode) => node.handle(node.instance.tasks().find(({ service }) => service));
 
-test('a placeholder runs unprivileged from the image that the node built, in under 2 MiB', () =>
+test('a placeholder runs unprivileged from the image that the node serves, in under 2 MiB', () =>
   onBusyNode(async ({ node }) => {
     for (const placeholder of [standingPlaceholder(node), ...node.placeholders('cache')]) {
       expect(await placeholder.inspect()).toMatchObject({
         State: { Running: true },
-        Config: { Image: LOCAL_PLACEHOLDER_IMAGE, User: '65534:65534' },
+        Config: { Image: SERVED_PLACEHOLDER_IMAGE, User: '65534:65534' },
         HostConfig: { ReadonlyRootfs: true, NetworkMode: 'none' },
       });
+      expect(placeholder.pullError).toBeUndefined();
       const cgroup = `/sys/fs/cgroup/memory/ecs/${placeholder.task.id}`;
       const used = Number(node.instance.read(`${cgroup}/memory.usage_in_bytes`));
       expect(used).toBeGreaterThan(0);
@@ -61,14 +64,33 @@ test('a placeholder killed from outside is reported, and replaced when room allo
     expect((await reservationOf(node, 'cache')).detail).toContain('stopped from outside');
   }));
 
-describe('an image that was removed is built again', () => {
-  const removeImage = (node: BedNode) => node.docker.cli('rmi', '--force', LOCAL_PLACEHOLDER_IMAGE);
+test("a node whose registry's port is taken says so, and holds with Docker's copy of the image", () =>
+  onBusyNode(async ({ node }) => {
+    await node.instance.daemon.kill();
+    const stranger = http.createServer((_, response) => response.writeHead(404, { connection: 'close' }).end());
+    await once(stranger.listen(REGISTRY_PORT, node.instance.env.ECS_HPC_REGISTRY_HOST), 'listening');
+    try {
+      await node.instance.startDaemon();
+      await node.agent('reserve late --memory=100MiB');
+      await node.whole();
+      expect(node.placeholders('late')[0].pullError).toMatch(/^CannotPullImageManifestError/);
+      expect(await problemsOf(node)).toEqual(['placeholder-image-not-served']);
+    } finally {
+      stranger.close();
+    }
+    await eventually(async () => expect(await problemsOf(node)).toEqual([]));
+  }));
+
+describe('an image that was removed comes back', () => {
+  const removeImage = (node: BedNode) =>
+    node.docker.cli('rmi', '--force', LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE);
 
   test('for a live reservation', () =>
     onBusyNode(async ({ node }) => {
       await removeImage(node);
       expect(await node.agent('reserve cache --memory=4GiB')).toMatchObject({ outcome: 'done' });
       expect(node.held('cache').memory).toBe(4 * GIB);
+      expect(node.placeholders('cache').flatMap(({ pullError }) => pullError ?? [])).toEqual([]);
     }));
 
   test('for the standing placeholder', () =>

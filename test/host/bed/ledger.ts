@@ -1,10 +1,11 @@
+import { reservationOfGroup } from '../../../lib/model/placeholders';
 import { type Amounts, totalOf } from '../../../lib/model/quantities';
 import type { Instance, Task } from '../../sandbox';
 
 /* ECS's own books, against which the agent's claims are checked. */
 
 export function placeholdersOf(instance: Instance, name: string): Task[] {
-  return instance.tasks().filter(({ group }) => group === `ecs-hpc:${name}`);
+  return instance.tasks().filter(({ group }) => reservationOfGroup(group) === name);
 }
 
 /** Counts a placeholder only while it runs and ECS has not been told to stop it. */
