@@ -33,6 +33,7 @@ import { NodeReconciler } from './node/reconciler';
 import { CHECK_EVERY_MS, SILENCE_LIMIT_MS, Watchdog } from './node/watchdog';
 import { Partition } from './partitions/feature';
 import { Pools } from './pools/reconciler';
+import { servePlaceholderImage } from './registry/feature';
 import { openStore } from './state/file';
 import { keepCopyOfSpec, readSpec } from './state/spec';
 
@@ -165,6 +166,7 @@ export async function runDaemon(host: Host): Promise<never> {
       new CpuPlacement(node.context, spec.cpu, { host, events, nodesOfPool: (name) => pools?.numaNodesOf(name) ?? [] }),
     );
 
+  await servePlaceholderImage(host, node);
   await serve(socket, (request) => answer(node, loop, request, pools));
   fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
   shipBootLog(host, log).catch((error) => log.warn(`cannot ship the boot log: ${error}`));

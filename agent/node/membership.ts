@@ -1,4 +1,5 @@
 import { STARTUP_FAILURE_PREFIX } from '../../lib/model/metrics';
+import { placeholderKind } from '../../lib/model/placeholders';
 import type { Problem } from '../../lib/model/protocol';
 import { standingHolders } from '../../lib/model/spec';
 import { describeError } from '../errors';
@@ -68,7 +69,9 @@ export class Membership {
 
   observe({ containerInstance, tasks, at }: Observation): void {
     const { spec, store, bootId, log } = this.context;
-    const daemons = tasks.filter((task) => task.family === spec.placeholder.standingFamily && !isEnding(task));
+    const daemons = tasks.filter(
+      (task) => placeholderKind(spec.placeholder, task.family) === 'standing' && !isEnding(task),
+    );
     if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
     this.daemonRunning = daemons.some(({ phase }) => phase === 'running');
     this.awaitsDaemon = this.needsDaemon && daemons.length === 0;

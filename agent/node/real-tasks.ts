@@ -1,3 +1,4 @@
+import { placeholderKind } from '../../lib/model/placeholders';
 import type { LocalTask, NodeContext, Observation } from './ports';
 import { Retrier } from './retrier';
 
@@ -17,10 +18,10 @@ export class RealTasks {
 
   /** A task counts until it is known to be a daemon, and until its containers have really ended. */
   in(observation: Pick<Observation, 'tasks'> | undefined): LocalTask[] {
-    const { liveFamily, standingFamily } = this.context.spec.placeholder;
+    const { placeholder } = this.context.spec;
     return (observation?.tasks ?? []).filter(
       ({ arn, family, phase }) =>
-        phase !== 'stopped' && family !== liveFamily && family !== standingFamily && !this.daemons.has(arn),
+        phase !== 'stopped' && !placeholderKind(placeholder, family) && !this.daemons.has(arn),
     );
   }
 

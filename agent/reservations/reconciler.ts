@@ -169,7 +169,7 @@ export class LiveReservations {
 
   private async identifyStrangers(observation: Observation): Promise<void> {
     const { store, ecs, spec, bootId, log } = this.context;
-    const arns = strangers(store.state, observation, spec.placeholder.liveFamily);
+    const arns = strangers(store.state, observation, spec.placeholder);
     if (arns.length === 0) return this.identifying.reset();
     await this.identifying.attempt(async () => {
       const found = await ecs.describePlaceholders(arns);

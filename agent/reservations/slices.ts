@@ -1,4 +1,6 @@
+import { placeholderKind } from '../../lib/model/placeholders';
 import { type Amounts, RESOURCES, type Resource, sum } from '../../lib/model/quantities';
+import type { PlaceholderSpec } from '../../lib/model/spec';
 import type { DescribedPlaceholder, LocalTask, Observation, SliceLabel } from '../node/ports';
 import type { Intent, Slice, State } from '../state/state';
 import { amountsToHold, intentNamed, withIntent } from './intents';
@@ -74,10 +76,10 @@ export function reviewSlices(state: State, observation: Observation, bootId: str
 }
 
 /** Placeholders that are not in the state: the reply to StartTask was lost, or the state was. */
-export function strangers(state: State, observation: Observation, family: string): string[] {
+export function strangers(state: State, observation: Observation, placeholder: PlaceholderSpec): string[] {
   const known = new Set(state.slices.map(({ arn }) => arn));
   return observation.tasks
-    .filter((task) => task.family === family && !isEnding(task) && !known.has(task.arn))
+    .filter((task) => placeholderKind(placeholder, task.family) === 'live' && !isEnding(task) && !known.has(task.arn))
     .map(({ arn }) => arn);
 }
 

@@ -18,7 +18,12 @@ const Spec: z.ZodMiniType<NodeSpec> = z.object({
   capacity: z.string(),
   logGroup: z.string(),
   reservations: z.array(z.object({ name: z.string(), memory: z.int(), cpu: z.int() })),
-  placeholder: z.object({ image: z.string(), liveFamily: z.string(), standingFamily: z.string() }),
+  placeholder: z.object({
+    image: z.string(),
+    liveFamily: z.string(),
+    standingFamily: z.string(),
+    served: z.optional(z.boolean()),
+  }),
   startupTimeoutMs: z.number(),
   onStartupFailure: openEnum(['replace', 'keep']),
   drainTimeoutMs: z.number(),

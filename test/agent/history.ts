@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import * as fc from 'fast-check';
+import { reservationOfGroup } from '../../lib/model/placeholders';
 import { RESOURCES, sum } from '../../lib/model/quantities';
 import { GIB, MINUTE, SimulatedNode } from './simulated-node';
 
@@ -123,7 +124,7 @@ export class History {
     const victim = running[pick % running.length];
     if (!victim) return;
     this.node.ecs.containerExited(victim.arn, 137);
-    this.floor.set(victim.group.split(':')[1], { ...NOTHING });
+    this.floor.set(reservationOfGroup(victim.group), { ...NOTHING });
   }
 
   /** Ends all faults, and gives the node time to come to rest. */

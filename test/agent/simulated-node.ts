@@ -5,6 +5,7 @@ import { NodeReconciler } from '../../agent/node/reconciler';
 import { EMPTY_STATE, State } from '../../agent/state/state';
 import { Store } from '../../agent/state/store';
 import { PLACEHOLDER_CONTAINER } from '../../lib/model/names';
+import { liveFamilies, placeholderKind, taskGroupOf } from '../../lib/model/placeholders';
 import { fixedAttributes, standingHolders } from '../../lib/model/spec';
 import { ApiError } from '../sandbox/api';
 import { EcsModel } from '../sandbox/ecs/model';
@@ -57,7 +58,8 @@ export class SimulatedNode {
     const { cluster, placeholder, reservations } = this.spec;
     this.ecs.createCluster(cluster);
     this.ecs.putCapacityProvider('provider');
-    this.define(placeholder.liveFamily, { name: PLACEHOLDER_CONTAINER, memoryReservation: 6 });
+    for (const family of liveFamilies(placeholder))
+      this.define(family, { name: PLACEHOLDER_CONTAINER, memoryReservation: 6 });
     this.define('job', { name: 'job', memoryReservation: 6 });
     const { setting, daemon } = standingHolders(reservations);
     if (daemon) this.addDaemonService(placeholder.standingFamily, daemon);
@@ -223,8 +225,10 @@ export class SimulatedNode {
   placeholders(name?: string) {
     return this.ecs
       .tasksOn(this.arn)
-      .filter((task) => task.family === this.spec.placeholder.liveFamily && task.desiredStatus === 'RUNNING')
-      .filter((task) => name === undefined || task.group === `ecs-hpc:${name}`);
+      .filter(
+        (task) => placeholderKind(this.spec.placeholder, task.family) === 'live' && task.desiredStatus === 'RUNNING',
+      )
+      .filter((task) => name === undefined || task.group === taskGroupOf(name));
   }
 
   get remaining() {
