@@ -3,6 +3,7 @@ import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../lib/model/names';
 import { partitionAttributes } from '../../lib/model/partitions';
 import { type Amounts, formatAmount, quote, RESOURCES } from '../../lib/model/quantities';
 import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, type NodeSpec, standingHolders } from '../../lib/model/spec';
+import { withRegistryPort } from '../registry/reserved-ports';
 
 /*
  * Our settings go in a block at the end of /etc/ecs/ecs.config, where the last line for a name wins.
@@ -39,6 +40,7 @@ export function mergeEcsConfig(text: string, spec: NodeSpec, hostSize: Amounts):
     ECS_INSTANCE_ATTRIBUTES: JSON.stringify(mergedAttributes(theirs, spec)),
     ECS_AWSVPC_BLOCK_IMDS: theirs.get('ECS_AWSVPC_BLOCK_IMDS') || 'true',
     ...(spec.placeholder.image === LOCAL_PLACEHOLDER_IMAGE && { ECS_EXCLUDE_UNTRACKED_IMAGE: keptImages(theirs) }),
+    ...(spec.placeholder.served && { ECS_RESERVED_PORTS: withRegistryPort(theirs.get('ECS_RESERVED_PORTS')) }),
   };
   const block = [BEGIN, ...Object.entries(ours).map(([name, value]) => `${name}=${value}`), END];
   return `${theirText}${/(^|\n)$/.test(theirText) ? '' : '\n'}${block.join('\n')}\n`;

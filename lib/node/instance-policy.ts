@@ -2,6 +2,7 @@ import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { TAGS } from '../model/names';
+import { liveFamilies } from '../model/placeholders';
 import type { NodeSpec } from '../model/spec';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
 
@@ -84,7 +85,7 @@ function forNodeAgent(
     withinCluster(cluster, scope, 'service', ['ecs:DescribeServices']),
     {
       actions: ['ecs:StartTask'],
-      resources: [arnIn(scope, 'ecs', `task-definition/${spec.placeholder.liveFamily}:*`)],
+      resources: liveFamilies(spec.placeholder).map((family) => arnIn(scope, 'ecs', `task-definition/${family}:*`)),
       conditions: { ArnEquals: { 'ecs:cluster': cluster.clusterArn } },
       wildcardReason: 'Instances outlive deploys, so they start whichever revision of the placeholder is current.',
     },

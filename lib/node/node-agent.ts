@@ -21,6 +21,7 @@ import {
   POOL_VERBS,
 } from '../model/capacity-record';
 import { TAGS } from '../model/names';
+import { usesNodeImage } from '../model/placeholders';
 import { type NodeSpec, SPEC_VERSION } from '../model/spec';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { CapacityPools } from '../pools/capacity-pools';
@@ -109,7 +110,12 @@ export class NodeAgent extends MonitoredNodes {
       cluster: this.cluster.clusterName,
       capacity: this.capacityName,
       logGroup: this.logGroup.logGroupName,
-      placeholder: { image, liveFamily: this.familyName('live'), standingFamily: this.familyName('standing') },
+      placeholder: {
+        image,
+        liveFamily: this.familyName('live'),
+        standingFamily: this.familyName('standing'),
+        served: usesNodeImage({ image }) || undefined,
+      },
       ...settings,
       get reservations() {
         return pools.reservations;

@@ -26,13 +26,16 @@ test.each([
   const [{ MemoryReservation, Cpu }] = definition.ContainerDefinitions;
   expect([MemoryReservation, Cpu]).toEqual([memory, cpu]);
 
-  const service = only(stack, 'AWS::ECS::Service');
+  const [service, served] = resources(stack, 'AWS::ECS::Service');
+  expect([service, served].map((each) => each.AvailabilityZoneRebalancing)).toEqual(['DISABLED', 'DISABLED']);
   expect(service).toMatchObject({ SchedulingStrategy: 'DAEMON', TaskDefinition: definition.id, dependsOn: [] });
   expect(service.PlacementConstraints.map(({ Expression }) => Expression)).toEqual([
     'attribute:hpc.capacity == gpu',
     `attribute:hpc.standing == memory-${memory}_cpu-${cpu ?? 0}`,
   ]);
-  expect(only(stack, 'AWS::AutoScaling::AutoScalingGroup').dependsOn).toContain(service.id);
+  expect(only(stack, 'AWS::AutoScaling::AutoScalingGroup').dependsOn).toEqual(
+    expect.arrayContaining([service.id, served.id]),
+  );
 });
 
 test('a live placeholder has nothing that would mask an override, and nothing worth taking', () => {
