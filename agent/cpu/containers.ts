@@ -1,5 +1,7 @@
 import { CPU_LABELS } from '../../lib/model/cpu';
+import { placeholderKind } from '../../lib/model/placeholders';
 import { CPU_UNITS_PER_VCPU } from '../../lib/model/quantities';
+import type { PlaceholderSpec } from '../../lib/model/spec';
 import type { Tenant } from './plan';
 import type { DockerContainer } from './ports';
 
@@ -10,8 +12,11 @@ export const ECS_LABELS = {
   family: 'com.amazonaws.ecs.task-definition-family',
 } as const;
 
-/** Holds the network namespace of an `awsvpc` task. */
-const PAUSE_CONTAINER = '~internal~ecs~pause';
+/**
+ * Pause containers hold a task's namespaces: this name for `awsvpc`, with `~namespace` for a shared IPC or PID
+ * namespace, and with `-CONTAINER` for Service Connect. A user's container cannot have a `~` in its name.
+ */
+const PAUSE_CONTAINER_PREFIX = '~internal~ecs~pause';
 /** The kernel's least, which the ECS agent gives a container that has no `cpu`. */
 const NO_CPU_SHARES = 2;
 
@@ -21,12 +26,12 @@ export interface Managed extends Tenant, Omit<DockerContainer, 'env' | 'labels'>
 }
 
 /** Placeholders and pause containers only sleep, so they are left alone rather than have a core kept for them. */
-export function isManaged(labels: DockerContainer['labels'], placeholderFamilies: readonly string[]): boolean {
+export function isManaged(labels: DockerContainer['labels'], placeholder: PlaceholderSpec): boolean {
   return (
     labels[ECS_LABELS.taskArn] !== undefined &&
     labels[CPU_LABELS.preserve] !== 'true' &&
-    labels[ECS_LABELS.containerName] !== PAUSE_CONTAINER &&
-    !placeholderFamilies.includes(labels[ECS_LABELS.family] ?? '')
+    !labels[ECS_LABELS.containerName]?.startsWith(PAUSE_CONTAINER_PREFIX) &&
+    !placeholderKind(placeholder, labels[ECS_LABELS.family] ?? '')
   );
 }
 

@@ -11,11 +11,12 @@ import type { Feature } from '../node/feature';
 import type { NodeContext } from '../node/ports';
 import { Retrier } from '../node/retrier';
 import { AssignmentFile } from './assignment-file';
+import { LoaderAffinity } from './loaders';
 import { describeMachine, type Machine } from './machine';
 import { Pinner } from './pinner';
 import type { Locations } from './plan';
 import { cpuStatus } from './status';
-import { isGpu } from './topology';
+import { cpusOf, isGpu } from './topology';
 
 const FOLLOW_UP_MS = 2000;
 const SYNCHRONIZE_MS = 60_000;
@@ -33,6 +34,7 @@ export class CpuPlacement implements Feature {
   private readonly machine: Machine;
   private readonly pinner: Pinner;
   private readonly synchronizing: Retrier;
+  private readonly loaders?: LoaderAffinity;
   private gpuAddresses = new Map<string, string>();
   private gpuReading?: Promise<void>;
   private connection = 0;
@@ -46,13 +48,13 @@ export class CpuPlacement implements Feature {
   ) {
     const { host, events, nodesOfPool } = options;
     const { log, now } = context;
-    const { liveFamily, standingFamily } = context.spec.placeholder;
     this.machine = describeMachine(readTopology(host), spec);
     this.synchronizing = new Retrier(context, "read Docker's containers to pin them");
+    if (context.spec.pools) this.loaders = new LoaderAffinity(host);
     this.pinner = new Pinner({
       machine: this.machine,
       locations: { addressOfGpu: (uuid) => this.gpuAddresses.get(uuid), nodesOfPool },
-      placeholderFamilies: [liveFamily, standingFamily],
+      placeholder: context.spec.placeholder,
       docker: new DockerApi(host.dockerSocket ?? host.path('/var/run/docker.sock'), host),
       cgroups: new ContainerCgroups(host),
       file: new AssignmentFile(host, log),
@@ -96,6 +98,7 @@ export class CpuPlacement implements Feature {
     this.isBusy = true;
     if (this.isSynchronized) await this.pinner.followUp();
     else await this.synchronizing.attempt(() => this.synchronize());
+    await this.loaders?.confineTo([...this.pinner.plan.shared, ...cpusOf(this.machine.system.cores)]);
     this.isBusy = false;
   }
 

@@ -1,4 +1,5 @@
 import { formatIdList } from '../../lib/model/cpu-set';
+import type { PlaceholderSpec } from '../../lib/model/spec';
 import { describeError } from '../errors';
 import type { DockerEvent } from '../host/docker-events';
 import type { Log } from '../node/ports';
@@ -19,7 +20,7 @@ const UNDER_WAY_AFTER_MS = 30_000;
 export interface PinnerContext {
   readonly machine: Machine;
   readonly locations: Locations;
-  readonly placeholderFamilies: readonly string[];
+  readonly placeholder: PlaceholderSpec;
   readonly docker: Docker;
   readonly cgroups: Cgroups;
   readonly file: Pick<AssignmentFile, 'load' | 'save'>;
@@ -36,6 +37,8 @@ export class Pinner {
   /** By container: why Docker's last call for it failed. */
   private readonly failures = new Map<string, { readonly message: string; readonly isRepeated: boolean }>();
   private readonly known = new Map<string, Managed>();
+  /** By container: when it was created, on the steady clock. */
+  private readonly births = new Map<string, number>();
   private readonly targets = new Map<string, Cpuset>();
   private readonly lanes = new Lanes();
   private readonly headStart: HeadStart;
@@ -71,7 +74,7 @@ export class Pinner {
       return;
     }
     const { action, id, labels } = event;
-    if (!isManaged(labels, this.context.placeholderFamilies)) return;
+    if (!isManaged(labels, this.context.placeholder)) return;
     const created = action === 'create' && !this.known.has(id) ? this.context.docker.peek(id) : undefined;
     if (created) {
       this.record(id, created);
@@ -88,10 +91,8 @@ export class Pinner {
 
   /** Looks at every container, and puts right whatever was missed or was changed from outside. */
   async synchronize(): Promise<void> {
-    const { docker, placeholderFamilies } = this.context;
-    const listed = (await docker.list(ECS_LABELS.taskArn)).filter(({ labels }) =>
-      isManaged(labels, placeholderFamilies),
-    );
+    const { docker, placeholder } = this.context;
+    const listed = (await docker.list(ECS_LABELS.taskArn)).filter(({ labels }) => isManaged(labels, placeholder));
     const ids = new Set([...this.known.keys(), ...listed.map(({ id }) => id)]);
     await allEnded([...ids].map((id) => this.inspect(id).catch((error) => this.doWithout(id, error))));
     this.hasFullList = true;
@@ -128,13 +129,23 @@ export class Pinner {
   }
 
   private record(id: string, container: DockerContainer | undefined): void {
-    const isAbandoned = container?.phase === 'created' && this.context.now() - container.createdAt > ABANDONED_AFTER_MS;
+    const isAbandoned = container?.phase === 'created' && this.ageOf(container) > ABANDONED_AFTER_MS;
     if (container && container.phase !== 'ended' && !isAbandoned) {
       this.known.set(id, toManaged(container));
+      this.births.set(id, this.birthOf(container));
     } else {
-      for (const map of [this.known, this.targets, this.failures]) map.delete(id);
+      for (const map of [this.known, this.births, this.targets, this.failures]) map.delete(id);
       this.headStart.end(id);
     }
+  }
+
+  /** Docker gives the wall clock's time, which can step. So it is converted once, when the container is first seen. */
+  private birthOf({ id, createdAt }: Pick<DockerContainer, 'id' | 'createdAt'>): number {
+    return this.births.get(id) ?? this.context.now() - Math.max(0, Date.now() - createdAt);
+  }
+
+  private ageOf(container: Pick<DockerContainer, 'id' | 'createdAt'>): number {
+    return this.context.now() - this.birthOf(container);
   }
 
   /** @param inspected containers to compare with their targets even if those have not changed */
@@ -144,7 +155,7 @@ export class Pinner {
     const containers = this.containers.sort((a, b) => a.createdAt - b.createdAt);
     const tenants = containers.map((container) => ({
       ...container,
-      isUnderWay: container.phase === 'running' && this.context.now() - container.createdAt > UNDER_WAY_AFTER_MS,
+      isUnderWay: container.phase === 'running' && this.ageOf(container) > UNDER_WAY_AFTER_MS,
     }));
     this.currentPlan = planCpus(machine, tenants, this.saved, locations);
     this.save(this.currentPlan.assignments);

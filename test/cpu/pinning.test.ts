@@ -30,7 +30,7 @@ function startAgent(): void {
   const context = {
     spec: { placeholder: { liveFamily: 'live', standingFamily: 'standing' } },
     log: { info: () => {}, warn: (message) => warnings.push(message) },
-    now: Date.now,
+    now: () => performance.now(),
     random: Math.random,
   };
   const host = new Host(root, { DOCKER_HOST: `unix://${docker.socket}` });
@@ -115,10 +115,26 @@ test.each([
   ['not started by ECS', { 'com.amazonaws.ecs.task-arn': undefined }],
   ['a placeholder', { 'com.amazonaws.ecs.task-definition-family': 'standing' }],
   ['a pause container', { 'com.amazonaws.ecs.container-name': '~internal~ecs~pause' }],
+  ["a shared namespace's pause container", { 'com.amazonaws.ecs.container-name': '~internal~ecs~pause~namespace' }],
+  ["Service Connect's pause container", { 'com.amazonaws.ecs.container-name': '~internal~ecs~pause-web' }],
 ])('a container that is %s is left alone', async (_, labels) => {
   docker.run('other', { ...OWN, labels });
   docker.run('job', OWN);
   await pinned({ job: '1,9', other: '' });
+});
+
+test('a step of the wall clock does not make a container that is starting look abandoned', async () => {
+  docker.create('job', OWN);
+  await pinned({ job: '1,9' });
+  const stepped = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 3_600_000);
+  try {
+    // An event makes the agent inspect it, and find it still not started.
+    docker.announce('start', 'job');
+    docker.run('later', OWN);
+    await pinned({ job: '1,9', later: '2,10' });
+  } finally {
+    stepped.mockRestore();
+  }
 });
 
 test('a cpuset that was changed before the start is put right at the start', async () => {
