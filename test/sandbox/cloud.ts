@@ -43,7 +43,9 @@ export class Cloud {
     this.parameters = new Parameters(account);
     this.documents = new Documents(account);
     this.autoScaling = new AutoScaling(account, living);
-    this.runCommand = new RunCommand(account, this.documents, this.faults, living);
+    this.runCommand = new RunCommand(account, this.documents, this.faults, living, (name) =>
+      this.parameters.valueOf(name),
+    );
   }
 
   /** By the service's IAM prefix. */

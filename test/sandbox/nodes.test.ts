@@ -67,6 +67,27 @@ describe('a node of the example app', () => {
     expect(isAlive(node.daemon.pid)).toBe(true);
   });
 
+  test('in a warm pool registers only at a look after it has woken', async () => {
+    const prepareRoot = (root) =>
+      fs.appendFileSync(path.join(root, NODE_PATHS.ecsConfig), 'ECS_WARM_POOLS_CHECK=true\n');
+    const node = await sandbox.launch({ warmPool: { pollMs: 100 }, prepareRoot });
+    node.lifecycleState = 'InService';
+    expect(node.containerInstanceArn).toBeUndefined();
+    await until(() => node.containerInstanceArn);
+  });
+
+  test("lists a dead task as running in its ECS agent's first answer, and a pending one with no containers", async () => {
+    const node = await sandbox.launch();
+    await node.daemon.kill();
+    const tasks = async () => ((await (await fetch(`${node.introspectionUrl}/v1/tasks`)).json()) as { Tasks }).Tasks;
+    sandbox.faults.taskDelayMs = { start: Number.POSITIVE_INFINITY };
+    node.stopEcsAgent();
+    await node.killTask(node.tasks()[0].arn);
+    node.startEcsAgent();
+    expect((await tasks())[0].KnownStatus).toBe('RUNNING');
+    expect(await tasks()).toMatchObject([{ KnownStatus: 'STOPPED' }, { KnownStatus: 'PENDING', Containers: [] }]);
+  });
+
   test('that cannot boot says why, and never registers', async () => {
     const prepareRoot = (root) => fs.rmSync(path.join(root, NODE_PATHS.spec));
     await expect(sandbox.launch({ prepareRoot })).rejects.toThrow(/failed to boot.*spec/s);

@@ -36,6 +36,25 @@ test.each([
   await expect((await setUp()).send(request)).rejects.toMatchObject({ name });
 });
 
+test('the agent resolves a reference, and then holds it to the pattern but not to the allowed values', async () => {
+  const { sandbox, send, get } = await setUp();
+  sandbox.parameters.put('/word', "it's");
+  const outcome = async (Parameters) => get(await send({ Parameters }));
+  expect(await outcome({ Who: ['you'], Loud: ['{{ssm:/word}}'] })).toMatchObject({
+    StandardOutputContent: "hello you it's",
+  });
+  for (const [reference, why] of [
+    ['/word', 'does not match'],
+    ['/absent', 'does not exist'],
+  ]) {
+    expect(await outcome({ Who: [`{{ ssm:${reference} }}`] })).toMatchObject({
+      Status: 'Failed',
+      StandardOutputContent: '',
+      StandardErrorContent: expect.stringContaining(why),
+    });
+  }
+});
+
 test('an instance that SSM does not know is neither listed nor reachable', async () => {
   const { node, ssm, send } = await setUp();
   const list = () => ssm.describeInstanceInformation({ Filters: [{ Key: 'InstanceIds', Values: [node.id] }] });

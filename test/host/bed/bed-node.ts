@@ -92,6 +92,10 @@ export class TaskHandle {
     return this.runtime.containerId(this.task.arn);
   }
 
+  get pullError(): string | undefined {
+    return this.runtime.pullError(this.task.arn);
+  }
+
   inspect() {
     return this.docker.inspect(this.containerId);
   }

@@ -6,6 +6,8 @@ import { requireIsolation } from '../isolation';
 import { BedNode } from './bed-node';
 import { ContainerRuntime } from './container-runtime';
 import { Docker, type DockerOptions } from './docker';
+import { restartDockerUnit } from './docker-unit';
+import { privateLoopback } from './image-pull';
 
 export interface BedOptions {
   /** A CDK app in TypeScript, or the folder of a cloud assembly. Defaults to the example. */
@@ -39,7 +41,8 @@ export class Bed {
     await docker.importBusybox();
     const instance = await this.sandbox.launch({
       ...options,
-      env: { DOCKER_HOST: docker.host, ...options.env },
+      restartDocker: (root) => restartDockerUnit(root, docker),
+      env: { DOCKER_HOST: docker.host, ECS_HPC_REGISTRY_HOST: privateLoopback(), ...options.env },
       standIns: { docker: 'exec /usr/bin/docker "$@"', ...options.standIns },
       prepareRoot: (root) => {
         linkCgroups(root, docker);

@@ -1,17 +1,24 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PLACEHOLDER_CONTAINER, REGISTRY_HOST } from '../../../lib/model/names';
 import type { LocalNode, Task, TaskRuntime } from '../../sandbox';
 import { removeCgroups } from '../isolation/cgroups';
 import { containerConfig, taskCgroupSettings } from './container-config';
 import type { Docker } from './docker';
+import { pullAsEcsDoes } from './image-pull';
 
 interface Started {
   readonly docker: Docker;
   readonly cgroup: string;
   /** Docker ids by container name. */
   readonly containers: Map<string, string>;
+  pullError?: string;
 }
+
+/** Other images are the tests' own, and stand for ones that were pulled without trouble. */
+const isPulled = ({ name, image }: Task['containers'][number]) =>
+  name === PLACEHOLDER_CONTAINER && /^(localhost|127\.0\.0\.1)[:/]/.test(image);
 
 /** The sandbox's task runtime on this bed: it does the ECS agent's part, with real containers. */
 export class ContainerRuntime implements TaskRuntime {
@@ -32,6 +39,10 @@ export class ContainerRuntime implements TaskRuntime {
     }
     try {
       for (const container of task.containers) {
+        if (isPulled(container)) {
+          const loopback = node.env.ECS_HPC_REGISTRY_HOST ?? REGISTRY_HOST;
+          started.pullError = await pullAsEcsDoes(docker, container.image, loopback);
+        }
         const config = containerConfig(task, container, {
           cgroupParent: started.cgroup,
           hostPath: (sourcePath) => node.path(sourcePath),
@@ -44,7 +55,8 @@ export class ContainerRuntime implements TaskRuntime {
       }
     } catch (error) {
       await this.stop(task);
-      throw error;
+      // A container keeps only its first error (ECS agent, task_manager.go).
+      throw started.pullError ? new Error(started.pullError) : error;
     }
 
     const essential = task.containers.filter((container) => container.essential !== false);
@@ -60,6 +72,11 @@ export class ContainerRuntime implements TaskRuntime {
     await removeCgroups(
       fs.readdirSync('/sys/fs/cgroup').map((name) => path.join('/sys/fs/cgroup', name, started.cgroup)),
     );
+  }
+
+  /** Beside the real ECS agent, a task that has one took over a minute to start. */
+  pullError(taskArn: string): string | undefined {
+    return this.tasks.get(taskArn)?.pullError;
   }
 
   dockerId(taskArn: string, container: string): string | undefined {

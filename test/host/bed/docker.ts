@@ -15,6 +15,8 @@ export interface DockerOptions {
   readonly liveRestore?: boolean;
   /** More entries for `daemon.json`, such as `runtimes`. */
   readonly config?: object;
+  /** More of dockerd's command line. */
+  readonly flags?: readonly string[];
 }
 
 /** A Docker daemon with folders and cgroups of its own, so that any number can run side by side. */
@@ -37,7 +39,7 @@ export class Docker {
 
   private constructor(
     private readonly folder: string,
-    private readonly options: DockerOptions,
+    private options: DockerOptions,
   ) {
     this.socket = this.file('docker.sock');
     this.host = `unix://${this.socket}`;
@@ -63,7 +65,10 @@ export class Docker {
     if (response.statusCode >= 400) {
       throw Object.assign(new Error(`${method} ${resource}: ${reply}`), { status: response.statusCode });
     }
-    return reply ? JSON.parse(reply) : undefined;
+    // A pull answers with lines of progress, and a failure is the last of them.
+    const last = reply ? JSON.parse(reply.trim().split('\n').at(-1)) : undefined;
+    if (last?.errorDetail) throw new Error(`${method} ${resource}: ${last.errorDetail.message}`);
+    return last;
   }
 
   async inspect(containerOrImage: string) {
@@ -106,7 +111,8 @@ export class Docker {
       ...this.options.config,
     };
     fs.writeFileSync(this.file('daemon.json'), JSON.stringify(config));
-    this.daemon = await Service.start(['dockerd', '--config-file', this.file('daemon.json')], {
+    const { flags = [] } = this.options;
+    this.daemon = await Service.start(['dockerd', '--config-file', this.file('daemon.json'), ...flags], {
       log: this.file('docker.log'),
       env: process.env,
       probe: () => this.cli('version'),
@@ -119,7 +125,9 @@ export class Docker {
     this.daemon = undefined;
   }
 
-  async restart(): Promise<void> {
+  /** `changes` stay for later restarts. */
+  async restart(changes: DockerOptions = {}): Promise<void> {
+    this.options = { ...this.options, ...changes, config: { ...this.options.config, ...changes.config } };
     await this.stopDaemon();
     await this.startDaemon();
   }

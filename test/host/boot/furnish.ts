@@ -3,13 +3,18 @@ import * as path from 'node:path';
 
 const UNITS = 'etc/systemd/system';
 
-/** The ordering and restart settings of the ecs-init package's unit. */
+/** Behaves as the ecs-init package's unit does: it follows Docker's restarts, and has two commands before its own. */
 const ECS_SERVICE = `[Unit]
 Wants=docker.service
+PartOf=docker.service
 After=docker.service cloud-final.service
 [Service]
 Restart=on-failure
+RestartPreventExitStatus=5
 RestartSec=10s
+EnvironmentFile=-/etc/ecs/ecs.config
+ExecStartPre=/bin/systemctl --quiet is-active docker
+ExecStartPre=/usr/libexec/ecs-agent pre-start
 ExecStart=/usr/libexec/ecs-agent
 [Install]
 WantedBy=multi-user.target

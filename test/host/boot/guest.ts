@@ -9,6 +9,7 @@ import type { ExternalNode, Sandbox } from '../../sandbox';
 import { hardwareOf } from '../../sandbox/node/hardware';
 import { offlineEnv } from '../../support/offline-env';
 import { requireIsolation, requireTools } from '../bed';
+import { privateLoopback } from '../bed/image-pull';
 import { Channel, type Result } from './channel';
 import { furnish } from './furnish';
 
@@ -41,7 +42,8 @@ export class Guest {
     );
     const layers = `lowerdir=${machine.image},upperdir=${upper},workdir=${work},volatile`;
     execFileSync('mount', ['-t', 'overlay', '-o', layers, 'root', guest.root]);
-    const env = Object.entries({ ...offlineEnv({}), ...node.env, TEST_URL: guest.channel.url }).map(([name, value]) => [
+    const own = { TEST_URL: guest.channel.url, ECS_HPC_REGISTRY_HOST: privateLoopback() };
+    const env = Object.entries({ ...offlineEnv({}), ...node.env, ...own }).map(([name, value]) => [
       name,
       value.replace('127.0.0.1', machine.testAddress),
     ]);

@@ -45,17 +45,15 @@ export function introspect(state: State, instanceArn: string) {
       KnownStatus: task.lastStatus,
       Family: task.family,
       Version: String(task.revision),
-      Containers: task.containers.map(({ name, image }) => {
-        const started = task.startedAt !== undefined;
-        return {
-          DockerId: started ? createHash('sha256').update(`${task.id}/${name}`).digest('hex') : '',
-          DockerName: started ? `ecs-${task.family}-${task.revision}-${name}-${task.id.slice(-20)}` : '',
-          Name: name,
-          Image: image,
-          ImageID: '',
-          ...(started && { StartedAt: new Date(task.startedAt).toISOString() }),
-        };
-      }),
+      // The agent lists only containers that it has created, so a pending task has none.
+      Containers: (task.startedAt === undefined ? [] : task.containers).map(({ name, image }) => ({
+        DockerId: createHash('sha256').update(`${task.id}/${name}`).digest('hex'),
+        DockerName: `ecs-${task.family}-${task.revision}-${name}-${task.id.slice(-20)}`,
+        Name: name,
+        Image: image,
+        ImageID: '',
+        StartedAt: new Date(task.startedAt).toISOString(),
+      })),
     })),
   };
 }

@@ -1,7 +1,7 @@
 const MAX_UINT16 = 65_535;
 
 /** `ecs.config` as ecs-init reads it: the last assignment wins, and nothing is unquoted (its `getEnvVars`). */
-function settingsIn(text: string): Record<string, string> {
+export function settingsIn(text: string): Record<string, string> {
   const assignments = text.split('\n').map((line) => /^([^=]+)=(.*)$/.exec(line.trim()));
   return Object.fromEntries(assignments.filter(Boolean).map(([, name, value]) => [name, value]));
 }

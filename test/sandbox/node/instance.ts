@@ -37,11 +37,15 @@ export abstract class Instance {
   ssmConnected = true;
   /** Set as soon as termination is asked for. */
   terminated = false;
+  /** Where Auto Scaling is taking it, as the metadata service tells. */
+  lifecycleState = 'InService';
 
   protected readonly cloud: Cloud;
   private readonly endpoint: string;
   private readonly servers: Server[] = [];
   private termination?: Promise<void>;
+  /** The tasks that were running when the ECS agent stopped. */
+  private checkpoint = new Set<string>();
 
   constructor({ cloud, endpoint, group, instanceType }: Placement) {
     this.cloud = cloud;
@@ -96,6 +100,7 @@ export abstract class Instance {
   }
 
   stopEcsAgent(): void {
+    for (const { arn, lastStatus } of this.tasks()) if (lastStatus === 'RUNNING') this.checkpoint.add(arn);
     if (this.containerInstanceArn) this.cloud.ecs.setAgentConnected(this.containerInstanceArn, false);
   }
 
@@ -179,6 +184,11 @@ export abstract class Instance {
     for (const { Arn, Containers } of Tasks) {
       for (const each of Containers) each.DockerId = hosts.runtime?.dockerId?.(Arn, each.Name) ?? each.DockerId;
     }
+    // A restarted agent answers from its saved state before it has asked Docker (seen with version 1.105.1).
+    for (const task of Tasks.filter(({ Arn, KnownStatus }) => this.checkpoint.has(Arn) && KnownStatus === 'STOPPED')) {
+      Object.assign(task, { DesiredStatus: 'RUNNING', KnownStatus: 'RUNNING' });
+    }
+    this.checkpoint.clear();
     if (!searchParams.has('taskarn')) return json({ Tasks });
     const task = Tasks.find(({ Arn }) => Arn === searchParams.get('taskarn'));
     return task ? json(task) : json({ Arn: '', KnownStatus: '', Family: '', Version: '', Containers: null }, 404);

@@ -9,6 +9,7 @@ import { standInHardware } from '../../hardware/stand-in';
 import { offlineEnv } from '../../support/offline-env';
 import type { Response } from '../http/server';
 import { Daemon } from './daemon';
+import { settingsIn } from './ecs-config';
 import { hardwareOf } from './hardware';
 import { Instance, type Placement } from './instance';
 import { Processes, type RunOptions } from './processes';
@@ -19,6 +20,8 @@ const AGENT_BUNDLE = path.join(__dirname, '../../../bundle/agent');
 const LISTEN_TIMEOUT_MS = 30_000;
 const ECS_RESTART_DELAY_MS = 250;
 const LINGER_MS = 5_000;
+/** The ECS agent's `asgLifecyclePollWait` (app/agent.go). */
+const LIFECYCLE_POLL_MS = 60_000;
 
 const BOOT_STEPS = ['boot', 'daemon', 'gate', 'registration'] as const;
 export type BootStep = (typeof BOOT_STEPS)[number];
@@ -32,6 +35,10 @@ export interface NodeOptions {
   readonly standIns?: Record<string, string>;
   /** The boot stops before this step, until `resume`. */
   readonly holdAt?: BootStep;
+  /** It starts in a warm pool, and stays there until `lifecycleState` is set to `InService`. */
+  readonly warmPool?: { readonly pollMs?: number };
+  /** Does what `systemctl restart docker` asks for. Without it, that does nothing. */
+  readonly restartDocker?: (root: string) => Promise<void>;
 }
 
 /** An instance whose disk is a folder, and whose agent is the real one, from the bundle. */
@@ -42,6 +49,7 @@ export class LocalNode extends Instance {
   private readonly processes = new Processes();
   private systemdUrl: string;
   private nextStep = 0;
+  private lifecyclePoll?: NodeJS.Timeout;
   /** Settles when the commands run so far have ended. */
   private commands = Promise.resolve();
 
@@ -53,6 +61,7 @@ export class LocalNode extends Instance {
     super(placement);
     this.root = path.join(folder, String(this.cloud.instances.length));
     this.gpus = new StandInGpus(this.root);
+    if (options.warmPool) this.lifecycleState = 'Warmed:Running';
   }
 
   /** The whole environment of a process on this node. */
@@ -164,6 +173,7 @@ export class LocalNode extends Instance {
 
   override async powerOff(): Promise<void> {
     this.ssmConnected = false;
+    clearTimeout(this.lifecyclePoll);
     await Promise.all([this.daemon.kill(), this.processes.killAll()]);
     await super.powerOff();
   }
@@ -210,7 +220,18 @@ export class LocalNode extends Instance {
       await sleep(ECS_RESTART_DELAY_MS);
       if (this.terminated) throw new Error(`${this.id} was terminated before ECS started: ${stderr}`);
     }
-    this.startEcsAgent();
+    this.registerOnceInService();
+  }
+
+  /** With `ECS_WARM_POOLS_CHECK` the ECS agent waits, and learns of the waking only at its next look. */
+  private registerOnceInService(): void {
+    const waits = settingsIn(this.read(NODE_PATHS.ecsConfig)).ECS_WARM_POOLS_CHECK === 'true';
+    if (waits && this.lifecycleState !== 'InService') {
+      const pollMs = this.options.warmPool?.pollMs ?? LIFECYCLE_POLL_MS;
+      this.lifecyclePoll = setTimeout(() => this.registerOnceInService(), pollMs).unref();
+    } else {
+      this.startEcsAgent();
+    }
   }
 
   private giveUp(cause: string): never {
@@ -222,6 +243,7 @@ export class LocalNode extends Instance {
   private async systemctl(args: string[]): Promise<Response> {
     const [verb, ...units] = args.filter((it) => !it.startsWith('-'));
     if (verb === 'poweroff') this.terminateSoon();
+    if (verb === 'restart' && units.includes('docker')) await this.options.restartDocker?.(this.root);
     if (!units.some((unit) => /^ecs-hpc-agent(\.service)?$/.test(unit))) return {};
     if (verb === 'stop' || verb === 'restart') await this.daemon.stop();
     if ((verb === 'start' || verb === 'restart') && !this.terminated) this.daemon.start();

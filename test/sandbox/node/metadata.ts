@@ -25,6 +25,7 @@ export function metadataService(instance: Instance, { id: accountId, region }: A
     const entries = {
       'meta-data/instance-id': instanceId,
       'meta-data/instance-type': instanceType,
+      'meta-data/autoscaling/target-lifecycle-state': instance.lifecycleState,
       'meta-data/placement/region': region,
       'meta-data/placement/availability-zone': availabilityZone,
       'meta-data/iam/security-credentials': launch.role,

@@ -14,6 +14,8 @@ export interface Script {
   readonly text: string;
   readonly timeoutSeconds: number;
   readonly env: Record<string, string>;
+  /** Why the SSM agent will fail the command without running it. */
+  readonly refusal?: string;
 }
 
 const MAX_DOCUMENT_BYTES = 65_536;
@@ -130,24 +132,46 @@ export class Documents {
   }
 }
 
+const REFERENCE = /\{\{\s*ssm:([\w./-]+)\s*\}\}/g;
+
 /** The SSM agent's validators (framework/docparser/paramvalidator). A pattern is not anchored for you. */
+function agentObjection(rules, value: string): string | undefined {
+  if (rules.allowedPattern && !new RegExp(rules.allowedPattern).test(value)) {
+    return `has the value "${value}", which does not match ${rules.allowedPattern}.`;
+  }
+  if (value.length < rules.minChars || value.length > rules.maxChars) return 'is too short or too long.';
+}
+
+/** What SendCommand refuses. That it lets a reference through unchecked is a guess, and the unkind one. */
 function checkParameter(name: string, rules, values: string[] | undefined): void {
   const refuse = (why: string) => new ApiError('InvalidParameters', `Parameter "${name}" ${why}`);
   if (!values) throw refuse('requires a value.');
   if (rules.type !== 'StringList' && values.length !== 1) throw refuse('takes one value.');
-  for (const value of values) {
+  for (const value of values.filter((each) => !each.match(REFERENCE))) {
     if (rules.allowedValues && !rules.allowedValues.map(String).includes(value)) {
       throw refuse(`has the value "${value}", which is not one of ${rules.allowedValues.join(', ')}.`);
     }
-    if (rules.allowedPattern && !new RegExp(rules.allowedPattern).test(value)) {
-      throw refuse(`has the value "${value}", which does not match ${rules.allowedPattern}.`);
-    }
-    if (value.length < rules.minChars || value.length > rules.maxChars) throw refuse('is too short or too long.');
+    if (agentObjection(rules, value)) throw refuse(agentObjection(rules, value));
   }
 }
 
+/** On the node, references are resolved and then the values are checked, but not against `allowedValues` (docparser.go). */
+function resolveOnNode(name: string, rules, values: string[], lookUp: (parameter: string) => string | undefined) {
+  const references = values.flatMap((value) => [...value.matchAll(REFERENCE)].map(([, parameter]) => parameter));
+  const missing = references.find((parameter) => lookUp(parameter) === undefined);
+  const resolved = values.map((value) => value.replace(REFERENCE, (_, parameter) => lookUp(parameter)));
+  const why = missing
+    ? `refers to ${missing}, which does not exist.`
+    : resolved.map((it) => agentObjection(rules, it)).find(Boolean);
+  return { text: resolved.join('\n'), refusal: why && `Parameter "${name}" ${why}` };
+}
+
 /** The script that a document runs. Substitution is plain text, with no quoting (SSM agent, parameters.go). */
-export function renderScript(content, given: Record<string, string[]> = {}): Script {
+export function renderScript(
+  content,
+  given: Record<string, string[]> = {},
+  lookUp = (_parameter: string): string | undefined => undefined,
+): Script {
   const { parameters = {}, mainSteps } = content;
   if (mainSteps?.length !== 1 || mainSteps[0].action !== 'aws:runShellScript') {
     throw new Error('the sandbox runs only documents that are one aws:runShellScript step');
@@ -156,12 +180,15 @@ export function renderScript(content, given: Record<string, string[]> = {}): Scr
     if (!Object.hasOwn(parameters, name))
       throw new ApiError('InvalidParameters', `The document has no parameter "${name}".`);
   }
+  let refusal: string | undefined;
   const [values, env] = [new Map<string, string>(), {}];
   for (const [name, rules] of Object.entries<Record<string, unknown>>(parameters)) {
     const list = given[name] ?? (rules.default === undefined ? undefined : [rules.default].flat().map(String));
     checkParameter(name, rules, list);
-    if (rules.interpolationType === 'ENV_VAR') env[`SSM_${name}`] = list.join('\n');
-    values.set(name, rules.interpolationType === 'ENV_VAR' ? `$SSM_${name}` : list.join('\n'));
+    const resolved = resolveOnNode(name, rules, list, lookUp);
+    refusal ??= resolved.refusal;
+    if (rules.interpolationType === 'ENV_VAR') env[`SSM_${name}`] = resolved.text;
+    values.set(name, rules.interpolationType === 'ENV_VAR' ? `$SSM_${name}` : resolved.text);
   }
   const substitute = (text) => String(text).replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, name) => values.get(name) ?? whole);
   const [{ name, inputs }] = mainSteps;
@@ -172,5 +199,6 @@ export function renderScript(content, given: Record<string, string[]> = {}): Scr
     // A timeout out of range silently becomes an hour (SSM agent, pluginutil.go).
     timeoutSeconds: timeout >= 5 && timeout <= 172_800 ? timeout : 3600,
     env,
+    refusal,
   };
 }

@@ -27,7 +27,11 @@ export class Invocation {
   }
 
   async run(): Promise<void> {
-    const { text, env, timeoutSeconds } = this.script;
+    const { text, env, timeoutSeconds, refusal } = this.script;
+    if (refusal) {
+      this.result = { code: 1, stdout: '', stderr: refusal };
+      return this.end('Failed');
+    }
     this.status = 'InProgress';
     this.startedAt = new Date();
     const { code, stdout, stderr } = await this.instance

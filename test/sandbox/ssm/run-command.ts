@@ -56,6 +56,7 @@ export class RunCommand {
     private readonly documents: Documents,
     private readonly faults: Faults,
     private readonly instances: () => Instance[],
+    private readonly parameterValue?: (name: string) => string | undefined,
   ) {}
 
   close(): void {
@@ -112,7 +113,7 @@ export class RunCommand {
     if (request.Comment?.length > 100) throw invalid('Comment can have at most 100 characters.');
     const { document, content } = this.documents.get(request.DocumentName, request.DocumentVersion);
     const CommandId = randomUUID();
-    const rendered = renderScript(content, request.Parameters);
+    const rendered = renderScript(content, request.Parameters, this.parameterValue);
     // The SSM agent's runscript plugin, `setCommandIdEnvironment`.
     const script = { ...rendered, env: { ...rendered.env, SSM_COMMAND_ID: CommandId } };
     const invocations = this.targetsOf(request).map((instance) => new Invocation(instance, script));
