@@ -5,6 +5,7 @@ import * as path from 'node:path';
 import { POOLS_FOLDER } from '../../../lib/model/pools';
 import { type Bed, type BedNode, type Docker, eventually, requireIsolation, requireTools } from '../bed';
 import type { BedNodeOptions } from '../bed/bed';
+import { installDockerUnit } from '../bed/docker-unit';
 
 /** Busybox and `shared-memory`. The agent never pulls an image of `localhost/`. */
 export const TOOLS_IMAGE = 'localhost/tools';
@@ -23,11 +24,11 @@ export async function launchPoolNode(bed: Bed, { importImages, ...options }: Poo
     standIns: {
       mount: 'exec /bin/mount "$@"',
       umount: 'exec /bin/umount "$@"',
-      systemctl: `[ "$*" != 'restart docker' ] || exec "$ECS_HPC_NODE" '${path.join(__dirname, 'restart-docker.js')}'`,
       ...options.standIns,
     },
   });
   showProcesses(node.instance.root);
+  installDockerUnit(node.instance.root);
   // Docker makes the node's cgroup only for its first container.
   fs.mkdirSync(path.join('/sys/fs/cgroup/memory', node.docker.cgroup), { recursive: true });
   await importImages?.(node.docker);
