@@ -119,10 +119,9 @@ describe('with no task disturbed and ECS left alone,', () => {
     }
   });
 
-  test('the agent outlives a restart of Docker, of the boot unit, and the deadline', async () => {
+  test('the agent outlives a stop of the boot unit, and the deadline', async () => {
     const before = await guest.unit('ecs-hpc-agent', 'InvocationID');
-    await docker.restart();
-    await guest.sh('systemctl restart docker && systemctl stop ecs-hpc-boot && systemctl start ecs-hpc-give-up');
+    await guest.sh('systemctl stop ecs-hpc-boot && systemctl start ecs-hpc-give-up');
     expect(await guest.unit('ecs-hpc-agent', 'InvocationID')).toBe(before);
     expect(guest.node.terminated).toBe(false);
   });
@@ -150,6 +149,15 @@ describe('with no task disturbed and ECS left alone,', () => {
   });
 });
 
+test('a restart of Docker takes the ECS agent along, through the gate, and ours runs on', async () => {
+  const before = await guest.unit('ecs-hpc-agent', 'InvocationID');
+  await docker.restart();
+  await guest.sh('systemctl restart docker');
+  await eventually(() => expect(guest.registrations).toHaveLength(2));
+  await expectAllHeld();
+  expect(await guest.unit('ecs-hpc-agent', 'InvocationID')).toBe(before);
+});
+
 test('a reboot keeps the upgrade, puts standing things first, and takes the live reservation again', async () => {
   await guest.sh("sed -i '/ECS_RESERVED_MEMORY/d' /etc/ecs/ecs.config");
   await guest.shutDown();
@@ -159,8 +167,8 @@ test('a reboot keeps the upgrade, puts standing things first, and takes the live
   const calls = sandbox.calls.length;
 
   guest.powerOn();
-  await eventually(() => expect(guest.registrations).toHaveLength(2), 120_000);
-  expect(guest.registrations[1].config).toMatch(/^ECS_RESERVED_MEMORY=2048$/m);
+  await eventually(() => expect(guest.registrations).toHaveLength(3), 120_000);
+  expect(guest.registrations[2].config).toMatch(/^ECS_RESERVED_MEMORY=2048$/m);
   await expectBootOrder();
   await expectAllHeld();
   expect((await status()).agent.build).toBe(UPGRADED);
