@@ -19,7 +19,7 @@ const WORK_SECONDS = 900;
 const VALUE_CHARACTERS = '[A-Za-z0-9 _.,:+/%=@-]';
 
 export interface Parameter {
-  /** `name` is the verb's argument, `value` an option that may be empty, `switch` an option with no value. */
+  /** `name` is the verb's argument, `value` an option that is left out when empty, `switch` an option with no value. */
   readonly kind: 'name' | 'value' | 'switch';
   readonly description: string;
   /** @default MAX_VALUE_LENGTH */
@@ -67,6 +67,9 @@ const VERBS: Record<DocumentVerb, VerbDocument> = {
   ...partitionDocuments(pick('IssuedAt', 'DryRun')),
 };
 
+/** Every verb that has a document on some capacity. */
+export const ALL_VERBS = Object.keys(VERBS) as readonly DocumentVerb[];
+
 export interface DocumentSettings {
   readonly capacity: string;
   readonly startupTimeoutMs: number;
@@ -86,7 +89,7 @@ export function documentContent(verb: DocumentVerb, settings: DocumentSettings):
     mainSteps: [
       {
         action: 'aws:runShellScript',
-        name: verb.replace('-', '_'),
+        name: verb.replaceAll('-', '_'),
         inputs: {
           // During a boot the script waits for the agent to be installed, and then the agent waits for its daemon.
           timeoutSeconds: String((2 * settings.startupTimeoutMs) / 1000 + WORK_SECONDS),
@@ -107,7 +110,10 @@ export function documentContent(verb: DocumentVerb, settings: DocumentSettings):
 
 function declaration({ kind, description, maxLength = MAX_VALUE_LENGTH }: Parameter): object {
   const common = { type: 'String', description };
-  if (kind === 'switch') return { ...common, allowedValues: ['true', 'false'], default: 'false' };
+  if (kind === 'switch') {
+    // The values give the console its menu. On the instance, the SSM agent enforces only the pattern.
+    return { ...common, allowedValues: ['true', 'false'], allowedPattern: '^(true|false)$', default: 'false' };
+  }
   if (kind === 'name') return { ...common, allowedPattern: `^${VALUE_CHARACTERS}{1,${maxLength}}$` };
   return { ...common, allowedPattern: `^${VALUE_CHARACTERS}{0,${maxLength}}$`, default: '' };
 }
@@ -140,10 +146,14 @@ function runAgent(verb: DocumentVerb, { agent }: DocumentSettings): string[] {
   const quoted = (name: string) => `'{{ ${name} }}'`;
   const baked = verb === 'upgrade' ? Object.entries(agent).map(([name, value]) => `--${name}='${value}'`) : [];
   return [
-    ['set -- --json', ...baked, ...ofKind('value').map((name) => `${option(name)}=${quoted(name)}`)].join(' '),
+    ['set -- --json', ...baked].join(' '),
+    // A deploy changes the documents before the agents, and an agent refuses an option that it does not know.
+    ...ofKind('value').map((name) => `if [ -n ${quoted(name)} ]; then set -- "$@" ${option(name)}=${quoted(name)}; fi`),
     ...ofKind('switch').map((name) => `if [ ${quoted(name)} = true ]; then set -- "$@" ${option(name)}; fi`),
     // After `--`, a name that starts with a dash cannot pass for an option.
-    [`ecs-hpc-agent ${verb.replace('-', ' ')} "$@"`, ...ofKind('name').map((name) => `-- ${quoted(name)}`)].join(' '),
+    [`ecs-hpc-agent ${verb.replaceAll('-', ' ')} "$@"`, ...ofKind('name').map((name) => `-- ${quoted(name)}`)].join(
+      ' ',
+    ),
     // No other code is passed on: to SSM some are orders, such as 194 to reboot.
     `case $? in ${EXIT_CODES.done} | ${EXIT_CODES.waiting}) exit 0 ;; *) exit ${EXIT_CODES.refused} ;; esac`,
   ];

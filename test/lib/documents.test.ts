@@ -61,7 +61,7 @@ test('the record and the outputs name five documents that can run on instances a
 describe('the shell text', () => {
   test.each([
     ['status', {}, ''],
-    ['reserve', { Name: 'cache', Memory: '25GiB' }, '--memory=25GiB --cpu= --for= --issued-at= -- cache'],
+    ['reserve', { Name: 'cache', Memory: '25GiB' }, '--memory=25GiB -- cache'],
     [
       'reserve',
       {
@@ -73,9 +73,11 @@ describe('the shell text', () => {
         Now: 'true',
         DryRun: 'true',
       },
-      '--memory= --cpu=2vcpu --for=6h --issued-at=2027-01-31T09:30:00+01:00 --until-idle --now --dry-run -- a',
+      '--cpu=2vcpu --for=6h --issued-at=2027-01-31T09:30:00+01:00 --until-idle --now --dry-run -- a',
     ],
-    ['release', { Name: '--help' }, '--issued-at= -- --help'],
+    ['release', { Name: '--help' }, '-- --help'],
+    ['retire', {}, ''],
+    ['retire', { Deadline: '=' }, '--deadline=='],
     ['retire', { Deadline: '2h', Replace: 'true' }, '--deadline=2h --replace'],
   ])('of %s passes %j to the agent', (verb, values, rest) => {
     install('ecs-hpc-agent', PRINT_ARGUMENTS);
@@ -141,8 +143,8 @@ describe('the shell text', () => {
 
 describe('parameters', () => {
   const all = Object.keys(documents).flatMap((verb) => Object.values(parametersOf(verb)));
-  const accepts = ({ allowedValues, allowedPattern }, value) =>
-    allowedValues?.includes(value) ?? new RegExp(allowedPattern).test(value);
+  // The SSM agent does not look at allowedValues.
+  const accepts = ({ allowedPattern = '' }, value) => new RegExp(allowedPattern).test(value);
 
   test.each([
     "a'; id; '",
@@ -155,12 +157,20 @@ describe('parameters', () => {
     'a\nid',
     '\na',
     'a;b',
+    "true'; id; 'false",
     'x'.repeat(101),
   ])('all refuse %j', (value) => expect(all.filter((parameter) => accepts(parameter, value))).toEqual([]));
 
   test.each(['25 GiB', '1,5G', '25', '-1G', '+1G', '50%', ''])('Memory lets %j reach the agent', (value) =>
     expect(accepts(parametersOf('reserve').Memory, value)).toBe(true),
   );
+
+  test('a switch takes true or false, and nothing else', () => {
+    const taken = ['true', 'false', 'yes', 'True', 'truefalse', ''].filter((it) =>
+      accepts(parametersOf('reserve').Now, it),
+    );
+    expect(taken).toEqual(['true', 'false']);
+  });
 
   test('patterns are one anchored class with a repeat that Go compiles', () => {
     for (const { allowedPattern } of all.filter(({ allowedValues }) => !allowedValues)) {
@@ -175,16 +185,7 @@ describe('parameters', () => {
     fc.assert(
       fc.property(accepted(Name), accepted(Memory), (name, memory) => {
         const { lines } = run('reserve', { Name: name, Memory: memory });
-        expect(lines).toEqual([
-          'reserve',
-          '--json',
-          `--memory=${memory}`,
-          '--cpu=',
-          '--for=',
-          '--issued-at=',
-          '--',
-          name,
-        ]);
+        expect(lines).toEqual(['reserve', '--json', ...(memory ? [`--memory=${memory}`] : []), '--', name]);
       }),
       { seed: 1, numRuns: 50 },
     );
