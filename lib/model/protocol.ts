@@ -6,6 +6,7 @@ import type { Amounts } from './quantities';
 /*
  * What the agent is asked, and the one line of JSON that it answers with.
  * Users' scripts read the replies: add fields, but never rename or remove one.
+ * Released readers refuse a value that an enum did not have, so a new meaning goes in a new optional field.
  * Times in replies are ISO 8601. Times in requests are epoch milliseconds.
  */
 
@@ -98,6 +99,31 @@ export interface RetirementStatus {
   readonly phase: 'requested' | 'draining' | 'terminating';
 }
 
+/** Something that a status lacks, so that it fits Run Command's output. */
+export interface Omission {
+  /** Stable, for scripts, such as `cpus.holders`. docs/documents.md lists them. */
+  readonly part: string;
+  /** How many entries, or sentences. */
+  readonly count: number;
+}
+
+const OMISSION_WORDS: Readonly<Record<string, string>> = {
+  text: 'the ends of long messages',
+  'cpus.holders': 'containers with a CPU class',
+  'cpus.domains': 'NUMA nodes',
+  'gpu.warnings': 'GPU warnings',
+  'partition.foreignTasks': 'tasks from outside the partition',
+  'pools.description': "pools' sources and progress",
+  'pools.failed': 'failed pools',
+  'reservations.detail': "reservations' details",
+  'reservations.merged': "reservations' names",
+};
+
+export function omissionSentences({ omitted = [] }: NodeStatus): string[] {
+  const parts = omitted.map(({ part, count }) => `${OMISSION_WORDS[part] ?? part} (${count})`);
+  return parts.length > 0 ? [`Left out to fit Run Command's output: ${parts.join(', ')}.`] : [];
+}
+
 export interface NodeStatus {
   readonly capacity: string;
   readonly agent: { readonly version: string; readonly build: string };
@@ -127,6 +153,8 @@ export interface NodeStatus {
   readonly pools?: readonly PoolStatus[];
   /** Absent while the node is in no partition. */
   readonly partition?: PartitionStatus;
+  /** Absent while the status is whole. */
+  readonly omitted?: readonly Omission[];
 }
 
 export interface Reply {
