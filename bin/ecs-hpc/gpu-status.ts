@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import { type GpuStatus, gpuSummary } from '../../lib/model/gpu';
+import { openEnum } from './other-releases';
 import type { Cell, Tint } from './output/style';
 
 const problem = z.looseObject({ code: z.string(), message: z.string() });
 
 export const gpuStatusSchema = z.looseObject({
-  state: z.enum(['healthy', 'degraded', 'failed']),
+  state: openEnum<GpuStatus['state']>(),
   expected: z.number(),
   found: z.number(),
   checkedAt: z.string().optional(),
@@ -17,7 +18,7 @@ export const gpuStatusSchema = z.looseObject({
 const TINTS: Record<GpuStatus['state'], Tint> = { healthy: 'green', degraded: 'yellow', failed: 'red' };
 
 export function gpuCell(gpu: GpuStatus | undefined): Cell {
-  return gpu ? { text: gpuSummary(gpu), tint: TINTS[gpu.state] } : '-';
+  return gpu ? { text: gpuSummary(gpu), tint: TINTS[gpu.state] ?? 'yellow' } : '-';
 }
 
 /** Faults are among the node's problems already. */

@@ -1,19 +1,20 @@
 import * as z from 'zod';
 import { CAPACITY_RECORD_VERSION, type CapacityRecord, DOCUMENT_VERBS } from '../../lib/model/capacity-record';
-import type { Reply } from '../../lib/model/protocol';
+import type { NodeState, Reply, ReservationStatus, RetirementStatus } from '../../lib/model/protocol';
 import { cpuStatus } from './cpu-schema';
 import { gpuStatusSchema } from './gpu-status';
+import { openEnum, parseWhatCan, type Unreadable, UPGRADE_CLI } from './other-releases';
 import { partitionStatusSchema } from './partitions/schema';
 import { poolStatusSchema } from './pools/status';
 
-/* What the stack and the nodes wrote. Either may be newer than this program, so unknown fields are kept. */
+/* What the stack and the nodes wrote. Either may be newer than this program, so unknown fields and values are kept. */
 
 const figures = z.looseObject({ memoryMiB: z.number(), cpuUnits: z.number() });
 
 const reservation = z.looseObject({
   name: z.string(),
-  kind: z.enum(['standing', 'live']),
-  state: z.enum(['held', 'starting', 'waiting', 'releasing']),
+  kind: openEnum<ReservationStatus['kind']>(),
+  state: openEnum<ReservationStatus['state']>(),
   wanted: figures,
   held: figures,
   placeholders: z.number(),
@@ -27,13 +28,13 @@ const retirement = z.looseObject({
   reason: z.string(),
   deadline: z.string(),
   replace: z.boolean(),
-  phase: z.enum(['requested', 'draining', 'terminating']),
+  phase: openEnum<RetirementStatus['phase']>(),
 });
 
 const nodeStatus = z.looseObject({
   capacity: z.string(),
   agent: z.looseObject({ version: z.string(), build: z.string() }),
-  state: z.enum(['ready', 'degraded', 'retiring']),
+  state: openEnum<NodeState>(),
   observedAt: z.string().optional(),
   observedAgeMs: z.number().optional(),
   host: figures,
@@ -49,10 +50,11 @@ const nodeStatus = z.looseObject({
   cpus: cpuStatus.optional(),
   gpu: gpuStatusSchema.optional(),
   problems: z.array(z.looseObject({ code: z.string(), message: z.string() })),
+  omitted: z.array(z.looseObject({ part: z.string(), count: z.number() })).optional(),
 });
 
 const reply = z.looseObject({
-  outcome: z.enum(['done', 'waiting', 'refused']),
+  outcome: openEnum<Reply['outcome']>(),
   message: z.string(),
   dryRun: z.boolean().optional(),
   reservation: reservation.optional(),
@@ -71,22 +73,41 @@ const capacityRecord = z.looseObject({
   documents: z.looseRecord(z.enum(DOCUMENT_VERBS), z.string()),
 });
 
-export function parse<T>(schema: z.ZodType<T>, text: string): T | undefined {
+function parseJson(text: string): unknown {
   try {
-    return schema.parse(JSON.parse(text));
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
 }
 
+export function parse<T>(schema: z.ZodType<T>, text: string): T | undefined {
+  return schema.safeParse(parseJson(text)).data;
+}
+
+/** A reply as this program could read it. */
+export interface ReadReply extends Reply {
+  /** What was taken out of it, since it has a form that this program does not know. */
+  readonly unreadable?: readonly Unreadable[];
+}
+
 /** Finds the reply in a run's output, which Run Command mixes with stderr and notes of its own. */
-export function findReply(output: string): Reply | undefined {
-  return output
-    .split('\n')
-    .map((line) => parse(reply, line))
-    .find((found) => found !== undefined);
+export function findReply(output: string): ReadReply | undefined {
+  for (const line of output.split('\n')) {
+    const found = parseWhatCan(reply, parseJson(line));
+    if (found) return found.unreadable.length > 0 ? { ...found.data, unreadable: found.unreadable } : found.data;
+  }
+  return undefined;
 }
 
 export function parseCapacityRecord(text: string): CapacityRecord | undefined {
   return parse(capacityRecord, text);
+}
+
+/** Why a record could not be parsed, and the fix. It follows the parameter's name. */
+export function whyUnreadable(kind: string, text: string, knownVersion: number): string {
+  const version = parse(z.object({ version: z.number() }), text)?.version ?? knownVersion;
+  return version > knownVersion
+    ? `is a ${kind} record of version ${version}, and this ecs-hpc reads up to ${knownVersion}; ${UPGRADE_CLI}`
+    : `is not a ${kind} record; if it was edited, restore it, and otherwise ${UPGRADE_CLI}`;
 }

@@ -4,9 +4,9 @@ import {
   type Parameter,
   ParameterNotFound,
 } from '@aws-sdk/client-ssm';
-import { type CapacityRecord, capacityRecordsPath } from '../../../lib/model/capacity-record';
+import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../../../lib/model/capacity-record';
 import { asFailure, Failure } from '../failure';
-import { parseCapacityRecord } from '../schemas';
+import { parseCapacityRecord, whyUnreadable } from '../schemas';
 import type { Account } from './account';
 
 function recordIn({ Name, Value = '' }: Parameter): CapacityRecord {
@@ -14,7 +14,7 @@ function recordIn({ Name, Value = '' }: Parameter): CapacityRecord {
   if (record) return record;
   throw new Failure(
     'unreadable-capacity',
-    `parameter ${Name} is not a capacity record that this ecs-hpc can read; use the version of cdk-ecs-hpc that the stack does`,
+    `parameter ${Name} ${whyUnreadable('capacity', Value, CAPACITY_RECORD_VERSION)}`,
   );
 }
 

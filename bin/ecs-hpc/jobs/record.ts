@@ -3,7 +3,7 @@ import { JOB_RECORD_VERSION, type JobRecord, jobRecordsPath } from '../../../lib
 import type { Account } from '../aws/account';
 import { findParameter } from '../aws/records';
 import { Failure } from '../failure';
-import { parse } from '../schemas';
+import { parse, whyUnreadable } from '../schemas';
 
 const jobRecord = z.looseObject({
   version: z.literal(JOB_RECORD_VERSION),
@@ -36,8 +36,5 @@ export async function readJob(account: Account, job: string): Promise<JobRecord>
   });
   const record = parse(jobRecord, Value);
   if (record) return record;
-  throw new Failure(
-    'unreadable-job',
-    `parameter ${Name} is not a job record that this ecs-hpc can read; use the version of cdk-ecs-hpc that the stack does`,
-  );
+  throw new Failure('unreadable-job', `parameter ${Name} ${whyUnreadable('job', Value, JOB_RECORD_VERSION)}`);
 }

@@ -9,10 +9,13 @@ const BAR_WIDTH = 20;
 /** Plain characters, so that a bar reads the same without colour and in any locale. */
 const MARKS: Record<Holder['kind'], string> = { system: '~', standing: '#', live: '+', tasks: '=', free: '.' };
 
+/** A kind of reservation that a later release added is drawn as a live one. */
+const markOf = ({ kind }: Pick<Holder, 'kind'>) => MARKS[kind] ?? MARKS.live;
+
 /** Each kind of holder gets at least one mark, so that a small reservation is seen, and a full node is told from one that is not. */
 export function memoryBar(holders: readonly Pick<Holder, 'kind' | 'memoryMiB'>[]): string {
-  const parts = Object.entries(MARKS)
-    .map(([kind, mark]) => ({ mark, size: sum(holders.filter((it) => it.kind === kind).map((it) => it.memoryMiB)) }))
+  const parts = Object.values(MARKS)
+    .map((mark) => ({ mark, size: sum(holders.filter((it) => markOf(it) === mark).map((it) => it.memoryMiB)) }))
     .filter(({ size }) => size > 0);
   const total = sum(parts.map(({ size }) => size));
   let bar = '';
@@ -34,7 +37,7 @@ export function memoryRows({ instanceId, memory }: InstanceStatus): Cell[][] {
       formatMemory(hostMiB),
       formatMemory(registeredMiB),
       gaps.length > 0 ? { text: `${memoryBar(holders)} gap`, tint: 'yellow' } : memoryBar(holders),
-      holders.map(({ kind, name, memoryMiB }) => `${MARKS[kind]} ${name} ${formatMemory(memoryMiB)}`).join('  '),
+      holders.map((it) => `${markOf(it)} ${it.name} ${formatMemory(it.memoryMiB)}`).join('  '),
     ],
   ];
 }

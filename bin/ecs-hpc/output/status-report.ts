@@ -1,7 +1,8 @@
 import type { NodeStatus } from '../../../lib/model/protocol';
-import { Failure } from '../failure';
+import type { Failure } from '../failure';
 import { byCapacityAndId, type EcsView, type Fleet, type Instance, type Target } from '../fleet';
 import { layOutMemory, type MemoryLayout } from '../memory-layout';
+import { whyNoStatus } from '../other-releases';
 import type { Report } from '../report';
 import {
   type Answer,
@@ -51,8 +52,8 @@ function statusOf(answer: Answer): InstanceStatus {
     const agentOutdated = node.agent.build !== record.agentBuild;
     return { ...resultOf(answer), ecs, node, agentOutdated, memory: layOutMemory(node, ecs) };
   }
-  const failure = answer.failure ?? new Failure('no-status', answer.reply.message);
-  return { ...resultOf({ instance, commandId, failure }), ecs };
+  const failure = answer.failure ?? whyNoStatus(answer.reply);
+  return { ...resultOf({ instance, commandId, failure }), ecs, unreadable: reply?.unreadable };
 }
 
 function statusFromEcs(target: Target): InstanceStatus {
@@ -72,12 +73,7 @@ export function statusReport({ selection, fleet, answers, isOutdated, now, cpus 
   ].sort(byCapacityAndId);
   const capacities = fleet.records
     .filter(({ capacity }) => !selection.instanceIds || instances.some((instance) => instance.capacity === capacity))
-    .map(({ capacity, ...rest }) => ({
-      name: capacity,
-      autoScalingGroup: rest.autoScalingGroup,
-      logGroup: rest.logGroup,
-      agentBuild: rest.agentBuild,
-    }))
+    .map(({ capacity, version, documents, ...rest }) => ({ name: capacity, ...rest }))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const names = capacities.map(({ name }) => name);
   const all = count(instances.length, 'instance');

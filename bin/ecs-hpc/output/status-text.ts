@@ -1,9 +1,10 @@
 import { unmetSentences } from '../../../lib/model/cpu';
 import { partitionSentences } from '../../../lib/model/partitions';
 import { poolOfReservation } from '../../../lib/model/pools';
-import { type Figures, type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
+import { type Figures, omissionSentences, type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration, formatMemory } from '../../../lib/model/quantities';
 import { gpuCell, gpuNotes } from '../gpu-status';
+import { unreadableSentences } from '../other-releases';
 import { POOL_HEAD, poolNotes, poolRows } from '../pools/status';
 import { MEMORY_HEAD, memoryRows } from './status-memory';
 import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './status-parts';
@@ -28,7 +29,7 @@ function instanceRow({ instanceId, ecs, node }: InstanceStatus): Cell[] {
   return [
     instanceId,
     ...ecsCells(ecs),
-    { text: node.state, tint: NODE_TINTS[node.state] },
+    { text: node.state, tint: NODE_TINTS[node.state] ?? 'yellow' },
     String(node.tasks),
     words(node.reserved),
     node.observedAgeMs === undefined ? 'never' : `${formatDuration(node.observedAgeMs)} ago`,
@@ -63,10 +64,12 @@ function reservationRows({ instanceId, node }: InstanceStatus, now: number): Cel
 }
 
 function notesOn(instance: InstanceStatus, now: number): string[] {
-  const { instanceId, message, node, agentOutdated, memory } = instance;
+  const { instanceId, outcome, message, node, agentOutdated, memory, unreadable } = instance;
   const { retirement, taskMemoryCap: cap } = node ?? {};
   const notes = [
-    !node && message,
+    (!node || outcome === 'failed') && message,
+    ...unreadableSentences(unreadable),
+    ...(node ? omissionSentences(node) : []),
     ...ecsNotes(instance),
     ...(memory?.gaps ?? []).map((gap) => `Gap: ${gap.message}.`),
     ...(node?.problems ?? []).map((problem) => `${problem.code}: ${problem.message}`),

@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import type { PartitionStatus } from '../../../lib/model/partitions';
+import { openEnum } from '../other-releases';
 
 export const partitionStatusSchema = z.looseObject({
   name: z.string(),
-  kind: z.enum(['dedicated', 'lent']),
-  state: z.enum(['assigning', 'active']),
+  kind: openEnum<PartitionStatus['kind']>(),
+  state: openEnum<PartitionStatus['state']>(),
   issuedAt: z.string().optional(),
   expiresAt: z.string().optional(),
   foreignTaskCount: z.number(),
