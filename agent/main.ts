@@ -6,6 +6,7 @@ import { EXIT_CODES, type Reply } from '../lib/model/protocol';
 import { InputError } from '../lib/model/quantities';
 import { releaseRequest, reserveRequest, retireRequest } from '../lib/model/requests';
 import { ask } from './client';
+import { fitReply } from './control/reply-budget';
 import { addCpuCommands } from './cpu/commands';
 import { describeError, UnusableFileError } from './errors';
 import { addGpuCommands } from './gpu/commands';
@@ -26,7 +27,7 @@ const wantsJson = process.argv.includes('--json');
 /** Synchronous, and without `process.stdout`, whose set-up would add to every Run Command. */
 function print(reply: Reply, exitCode: number = EXIT_CODES[reply.outcome]): void {
   const toStderr = !wantsJson && reply.outcome === 'refused';
-  fs.writeFileSync(toStderr ? 2 : 1, `${wantsJson ? JSON.stringify(reply) : renderReply(reply)}\n`);
+  fs.writeFileSync(toStderr ? 2 : 1, `${wantsJson ? JSON.stringify(fitReply(reply)) : renderReply(reply)}\n`);
   // Winding down by itself would take Node several milliseconds more.
   process.exit(exitCode);
 }

@@ -2,7 +2,13 @@ import { unmetSentences } from '../lib/model/cpu';
 import { gpuSummary } from '../lib/model/gpu';
 import { partitionSentences } from '../lib/model/partitions';
 import { describePool } from '../lib/model/pool-status';
-import { type NodeStatus, type Reply, type ReservationStatus, toAmounts } from '../lib/model/protocol';
+import {
+  type NodeStatus,
+  omissionSentences,
+  type Reply,
+  type ReservationStatus,
+  toAmounts,
+} from '../lib/model/protocol';
 import { formatAmounts, formatDuration } from '../lib/model/quantities';
 
 /** A reply for a person at the node's own terminal. */
@@ -28,6 +34,7 @@ function statusLines(status: NodeStatus): string[] {
     ...(status.cpus ? unmetSentences(status.cpus) : []).map((sentence) => `unmet: ${sentence}`),
     ...status.problems.map((problem) => `problem: ${problem.message}`),
     ...(status.gpu?.warnings ?? []).map((warning) => `warning: ${warning.message}`),
+    ...omissionSentences(status),
   ];
 }
 

@@ -10,6 +10,7 @@ import { describeError } from '../errors';
 import { PartitionRequestSchema } from '../partitions/schemas';
 import { PoolRequest } from '../pools/schemas';
 import { IssuedAt } from './issued-at';
+import { fitReply } from './reply-budget';
 
 const MAX_REQUEST_LENGTH = 16 * 1024;
 /** A client that has neither asked nor left by now never will. No answer takes as long. */
@@ -59,7 +60,7 @@ async function handleLine(line: string, handle: Handler): Promise<Reply> {
 
 function converse(socket: net.Socket, handle: Handler): void {
   let received = '';
-  const finish = (reply: Reply) => socket.end(`${JSON.stringify(reply)}\n`);
+  const finish = (reply: Reply) => socket.end(`${JSON.stringify(fitReply(reply))}\n`);
   const timer = setTimeout(() => socket.destroy(), CONVERSATION_MS);
   socket.on('error', () => socket.destroy()).on('close', () => clearTimeout(timer));
   socket.setEncoding('utf8').on('data', function onData(text: string) {
