@@ -5,9 +5,6 @@ import type { Machine } from './machine';
 import type { CpuPlan } from './plan';
 import { cpusOf, groupCores, isGpu, type Topology } from './topology';
 
-/** Run Command returns 24,000 characters, and the rest of the status needs room too. */
-export const MAX_STATUS_CHARACTERS = 10_000;
-
 export function cpuStatus(machine: Machine, plan: CpuPlan, containers: readonly Managed[]): CpuStatus {
   const assignments = new Map(plan.assignments.map((assignment) => [assignment.id, assignment]));
   const sharedContainers = containers.filter(({ id }) => !assignments.has(id)).length;
@@ -32,20 +29,16 @@ export function cpuStatus(machine: Machine, plan: CpuPlan, containers: readonly 
     ];
   });
 
-  const summary = {
+  return {
     domains: domainsOf(machine.topology),
     system: formatIdList(cpusOf(machine.system.cores)),
     dedicated: formatIdList(plan.assignments.flatMap(({ held }) => held)),
     shared: formatIdList(plan.shared),
     sharedContainers,
     unmet: machine.system.unmet,
+    holders: [...holders.filter(({ unmet }) => unmet), ...holders.filter(({ unmet }) => !unmet)],
+    omittedHolders: 0,
   };
-  let room = MAX_STATUS_CHARACTERS - JSON.stringify({ ...summary, holders: [], omittedHolders: holders.length }).length;
-  const shown = [...holders.filter(({ unmet }) => unmet), ...holders.filter(({ unmet }) => !unmet)].filter((holder) => {
-    room -= JSON.stringify(holder).length + 1;
-    return room >= 0;
-  });
-  return { ...summary, holders: shown, omittedHolders: holders.length - shown.length };
 }
 
 function domainsOf({ cores, devices }: Topology): CpuDomainStatus[] {

@@ -1,7 +1,7 @@
 import { InputError, quote } from './quantities';
 
 const MAX_NAME_LENGTH = 40;
-/** Standing and live reservations each. Keeps a node's status well inside Run Command's 24,000 characters. */
+/** Standing and live reservations each. A status has room to name this many live ones, whatever it leaves out. */
 export const MAX_RESERVATIONS = 32;
 
 /** Safe in a shell word, a path segment, an attribute value and an SSM document name. Valid in Go and Java too. */

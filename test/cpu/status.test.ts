@@ -1,4 +1,5 @@
-import { cpuStatus, MAX_STATUS_CHARACTERS } from '../../agent/cpu/status';
+import { fitReply, MAX_REPLY_BYTES } from '../../agent/control/reply-budget';
+import { cpuStatus } from '../../agent/cpu/status';
 import { cpuMaps } from '../../bin/ecs-hpc/output/cpu-map';
 import { statusText } from '../../bin/ecs-hpc/output/status-text';
 import { findReply } from '../../bin/ecs-hpc/schemas';
@@ -13,7 +14,7 @@ function instanceOf(history: History) {
     return { ...tenant, name: 'main', cpus, mems: String(mems) };
   });
   const cpus = cpuStatus(history.machine, history.plan, containers as never);
-  const node = findReply(JSON.stringify(statusReply({ cpus }))).status;
+  const node = findReply(JSON.stringify(fitReply(statusReply({ cpus })))).status;
   return { instanceId: 'i-1', capacity: 'gpu', outcome: 'done' as const, message: '', node };
 }
 
@@ -76,7 +77,7 @@ test('768 CPUs with ids that form no ranges, and 200 containers, fit a reply tha
 
   const instance = instanceOf(history);
   const { holders, omittedHolders } = instance.node.cpus;
-  expect(JSON.stringify(instance.node.cpus).length).toBeLessThanOrEqual(MAX_STATUS_CHARACTERS);
+  expect(JSON.stringify(instance.node.cpus).length).toBeLessThanOrEqual(MAX_REPLY_BYTES);
   expect(holders.length + omittedHolders).toBe(200);
   expect(holders[0]).toMatchObject({ dedicated: false });
   const [map, legend] = cpuMaps([instance], PLAIN);
