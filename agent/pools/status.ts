@@ -6,9 +6,6 @@ import { isRetired, versionOf } from './plan';
 import type { Version } from './ports';
 import type { PoolWish } from './schemas';
 
-/** Sixteen pools must leave room for the rest of a status in Run Command's 24,000 characters. */
-const MAX_SOURCE_LENGTH = 120;
-
 export interface PoolFacts {
   readonly wish: PoolWish;
   readonly versions: readonly Version[];
@@ -38,7 +35,7 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     state,
     mountable: published !== undefined,
     sizeMiB: size,
-    source: (source?.s3 ?? source?.loader?.image)?.slice(0, MAX_SOURCE_LENGTH),
+    source: source?.s3 ?? source?.loader?.image,
     sourceVersion: source?.version,
     writable: size === undefined ? undefined : !source,
     ipcNamespace,

@@ -1,8 +1,9 @@
 import type { PoolAction } from '../../../lib/model/pool-requests';
 import { describeProgress, isAdvancing, judgePoolChange } from '../../../lib/model/pool-status';
 import { sum } from '../../../lib/model/quantities';
+import { whyUnlisted } from '../other-releases';
 import { count } from '../output/words';
-import type { Answer, InstanceResult } from '../results';
+import { type Answer, type InstanceResult, resultOfStray } from '../results';
 import { judgeSilence } from '../waiting';
 
 export interface PoolChange {
@@ -23,9 +24,11 @@ export function judgePoolWait(
   answer: Answer,
   silentMs: number,
 ): InstanceResult {
-  const status = answer.reply?.status;
-  if (!status) return judgeSilence(change.name, earlier, answer, silentMs);
-  const pool = status.pools?.find(({ name }) => name === change.name);
+  const { instance, reply } = answer;
+  if (!reply?.status) return judgeSilence(change.name, earlier, answer, silentMs);
+  const pool = reply.status.pools?.find(({ name }) => name === change.name);
+  const failure = pool ? undefined : whyUnlisted('pools', reply);
+  if (failure) return { ...resultOfStray({ instance, failure }), commandId: earlier.commandId };
   return { ...earlier, ...judgePoolChange(change, pool), pool };
 }
 

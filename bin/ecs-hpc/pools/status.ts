@@ -1,12 +1,13 @@
 import * as z from 'zod';
 import { describeProgress, type PoolStatus } from '../../../lib/model/pool-status';
 import { formatMemory } from '../../../lib/model/quantities';
+import { openEnum } from '../other-releases';
 import type { Cell, Tint } from '../output/style';
 
 export const poolStatusSchema = z.looseObject({
   name: z.string(),
-  kind: z.enum(['standing', 'live']),
-  state: z.enum(['waiting', 'loading', 'ready', 'deleting', 'failed']),
+  kind: openEnum<PoolStatus['kind']>(),
+  state: openEnum<PoolStatus['state']>(),
   mountable: z.boolean(),
   sizeMiB: z.number().optional(),
   source: z.string().optional(),
@@ -40,7 +41,7 @@ export function poolRows(instanceId: string, pools: readonly PoolStatus[] = []):
     instanceId,
     name,
     kind,
-    { text: progress ? `${state} ${describeProgress(progress)}` : state, tint: TINTS[state] },
+    { text: progress ? `${state} ${describeProgress(progress)}` : state, tint: TINTS[state] ?? 'yellow' },
     memory(usedMiB),
     memory(sizeMiB),
     sourceVersion ?? '-',
