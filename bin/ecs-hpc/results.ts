@@ -3,10 +3,12 @@ import type { PoolStatus } from '../../lib/model/pool-status';
 import { EXIT_CODES, type Reply, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
 import type { Failure, FailureCode } from './failure';
 import type { Instance, Stray, Target } from './fleet';
+import { messageOf, type Unreadable, whyUnknownOutcome } from './other-releases';
+import type { ReadReply } from './schemas';
 
 /** What came of sending a document to one instance. */
 export type Answer = { readonly instance: Target; readonly commandId?: string } & (
-  | { readonly reply: Reply; readonly failure?: undefined }
+  | { readonly reply: ReadReply; readonly failure?: undefined }
   | { readonly reply?: undefined; readonly failure: Failure }
 );
 
@@ -26,6 +28,9 @@ export interface InstanceResult {
   readonly retirement?: RetirementStatus;
   readonly pool?: PoolStatus;
   readonly partition?: PartitionStatus;
+  /** The node's own outcome, where this program does not know it. */
+  readonly nodeOutcome?: string;
+  readonly unreadable?: readonly Unreadable[];
 }
 
 export function resultFor({ instanceId, capacity }: Instance, outcome: Outcome, message: string): InstanceResult {
@@ -39,8 +44,13 @@ export function resultOfStray({ instance, failure }: Stray): InstanceResult {
 
 export function resultOf({ instance, commandId, reply, failure }: Answer): InstanceResult {
   if (failure) return { ...resultOfStray({ instance, failure }), commandId };
-  const { outcome, message, reservation, retirement, pool, partition } = reply;
-  return { ...resultFor(instance, outcome, message), commandId, reservation, retirement, pool, partition };
+  // The details include whatever a later agent has added.
+  const { outcome, message, dryRun, status, ...details } = reply;
+  const unknown = whyUnknownOutcome(reply);
+  const verdict = unknown
+    ? { ...resultOfStray({ instance, failure: unknown }), nodeOutcome: outcome }
+    : resultFor(instance, outcome, messageOf(reply));
+  return { ...details, ...verdict, commandId };
 }
 
 /** The worst of them. */

@@ -1,6 +1,7 @@
 import { toAmounts } from '../../lib/model/protocol';
 import { formatAmounts } from '../../lib/model/quantities';
 import { Failure, type FailureCode } from './failure';
+import { whyNoStatus, whyUnlisted } from './other-releases';
 import { type Answer, type InstanceResult, resultOfStray } from './results';
 
 /** Long enough for a reboot. */
@@ -15,7 +16,7 @@ export interface Awaited {
 
 /** For a node that accepted a change to `name`, and now gives no status. */
 export function judgeSilence(name: string, earlier: InstanceResult, answer: Answer, silentMs: number): InstanceResult {
-  const why = answer.failure ?? new Failure('no-status', answer.reply.message);
+  const why = answer.failure ?? whyNoStatus(answer.reply);
   if (silentMs < SILENCE_LIMIT_MS && !LASTING.includes(why.code)) return earlier;
   const failure = new Failure(why.code, `accepted "${name}", but can no longer be asked about it: ${why.message}`);
   return { ...resultOfStray({ instance: answer.instance, failure }), commandId: earlier.commandId };
@@ -29,7 +30,9 @@ export function judgeWait(awaited: Awaited, earlier: InstanceResult, answer: Ans
   const fail = (why: Failure) => ({ ...resultOfStray({ instance, failure: why }), commandId });
 
   if (!reply?.status) return judgeSilence(name, earlier, answer, silentMs);
-  const reservation = reply.status.reservations.find((found) => found.name === name && found.kind === 'live');
+  const reservation = reply.status.reservations.find((found) => found.name === name && found.kind !== 'standing');
+  const failure = reservation ? undefined : whyUnlisted('reservations', reply);
+  if (failure) return fail(failure);
   if (!reservation || reservation.state === 'releasing') {
     const message = `"${name}" ended before it was held: it was released, its lease ran out, or the node is leaving`;
     return fail(new Failure('reservation-ended', message));

@@ -86,6 +86,10 @@ export function partitionOfLoan(reservation: string): string | undefined {
 export function partitionSentences(status: PartitionStatus | undefined): string[] {
   if (!status) return [];
   const { name, kind, state, expiresAt, foreignTaskCount, foreignTasks } = status;
+  // The CLI shows this for a later agent too.
+  if (!['dedicated', 'lent'].includes(kind) || !['assigning', 'active'].includes(state)) {
+    return [`In partition "${name}": ${kind}, ${state}.`];
+  }
   const loan = `${state === 'active' ? 'Lent' : 'Being lent'} to partition "${name}" until ${expiresAt ?? 'released'}.`;
   const named = foreignTasks.map(({ family, taskId }) => `${family} (${taskId})`);
   if (foreignTaskCount > named.length) named.push(`${foreignTaskCount - named.length} more`);

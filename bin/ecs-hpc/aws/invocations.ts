@@ -9,6 +9,7 @@ import type { Reply } from '../../../lib/model/protocol';
 import { formatDuration } from '../../../lib/model/quantities';
 import { asFailure, Failure } from '../failure';
 import type { Target } from '../fleet';
+import { UPGRADE_CLI } from '../other-releases';
 import { backOff } from '../pacing';
 import type { Answer } from '../results';
 import { findReply } from '../schemas';
@@ -19,8 +20,8 @@ const UNSTARTED = new Set(['Pending', 'Delayed']);
 const NEVER_RAN = /^(Delivery ?Timed ?Out|Undeliverable|Terminated|Invalid ?Platform|Access ?Denied)$/i;
 const UNDELIVERED = /^(Delivery ?Timed ?Out|Undeliverable)$/i;
 const EXCERPT_LENGTH = 300;
-/** Run Command cuts a run's stdout here. */
-const OUTPUT_LIMIT = 24_000;
+/** How the SSM agent ends an output that it has cut. It counts bytes, so the length does not tell. */
+const CUT_SHORT = '--output truncated--';
 
 /** Why a run that has ended holds no reply. */
 function whyNoReply(ending: string, output: string): Failure {
@@ -34,9 +35,9 @@ function whyNoReply(ending: string, output: string): Failure {
   if (/^\{"/m.test(output)) {
     return new Failure(
       'unreadable-reply',
-      output.length >= OUTPUT_LIMIT
+      output.includes(CUT_SHORT)
         ? "the node's answer is longer than Run Command passes on; its agent is too old to shorten it, so run `ecs-hpc upgrade`"
-        : 'the node answered in a form that this ecs-hpc cannot read; upgrade ecs-hpc to the version of cdk-ecs-hpc that the stack uses',
+        : `the node answered in a form that this ecs-hpc cannot read; ${UPGRADE_CLI}`,
     );
   }
   const excerpt = output.trim().replace(/\s+/g, ' ').slice(-EXCERPT_LENGTH);

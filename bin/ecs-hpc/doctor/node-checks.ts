@@ -2,6 +2,7 @@ import { ATTRIBUTES, MAX_ATTRIBUTES } from '../../../lib/model/names';
 import { Failure } from '../failure';
 import type { Target } from '../fleet';
 import { layOutMemory } from '../memory-layout';
+import { doubtsAbout } from '../other-releases';
 import { count } from '../output/words';
 import { type Examination, nodesIn } from './examination';
 import { about, byCause, type Finding, orElseOk, unknown } from './finding';
@@ -47,7 +48,9 @@ function nodeHealth(examination: Examination): readonly Finding[] {
   const causes = examination.statuses.flatMap(({ instance, reply, failure }) => {
     if (failure?.code === 'access-denied') return [];
     const said = reply?.status?.problems.map(({ code, message }) => `${code}: ${message}`);
-    return (said ?? [(failure ?? reply).message]).map((cause) => [instance, cause] as const);
+    return [...(said ?? [(failure ?? reply).message]), ...(reply ? doubtsAbout(reply) : [])].map(
+      (cause) => [instance, cause] as const,
+    );
   });
   const disconnected = examination.targets.filter(({ ecs }) => !ecs.agentConnected);
   const findings = [

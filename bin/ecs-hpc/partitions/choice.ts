@@ -19,7 +19,7 @@ function whyNot(partition: string, { instance, reply, failure }: Answer): string
   if (status.partition && (status.partition.name !== partition || status.partition.kind !== 'lent')) {
     return `${status.partition.kind} to "${status.partition.name}"`;
   }
-  if (status.state === 'retiring') return 'retiring';
+  if (status.state !== 'ready' && status.state !== 'degraded') return status.state;
   return instance.ecs.status === 'ACTIVE' ? undefined : instance.ecs.status;
 }
 
