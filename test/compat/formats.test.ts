@@ -1,0 +1,128 @@
+import * as fs from 'node:fs';
+import * as os from 'node:os';
+import * as path from 'node:path';
+import { NODE_PATHS } from '../../lib/model/layout';
+import { formats as recorded } from '../released/contracts.generated.json';
+import { describeWithRelease, releasedTree, TODAY } from './release';
+
+/* `formats/` holds files as releases wrote them. Never edit one: for a new field, add another. */
+
+const FOLDER = path.join(__dirname, 'formats');
+const samplesOf = (format) =>
+  fs
+    .readdirSync(FOLDER)
+    .filter((name) => new RegExp(`^${format}-\\d`).test(name))
+    .map((name) => ({ name, format, json: JSON.parse(fs.readFileSync(path.join(FOLDER, name), 'utf8')) }));
+
+let root: string;
+beforeEach(() => {
+  root = fs.mkdtempSync(path.join(os.tmpdir(), 'formats-'));
+  put('/proc/sys/kernel/random/boot_id', 'b\n');
+});
+afterEach(() => fs.rmSync(root, { recursive: true }));
+
+function put(onNode: string, text: string): string {
+  const file = path.join(root, onNode);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, text);
+  return file;
+}
+
+/** How the source tree at `tree` opens each format's text and, where it is also the writer, writes it anew. */
+function programAt(tree: string) {
+  const from = (file) => require(path.join(tree, file));
+  const host = new (from('agent/host/host').Host)(root);
+  const written = (onNode, write) => {
+    fs.rmSync(path.join(root, onNode));
+    write();
+    return fs.readFileSync(path.join(root, onNode), 'utf8');
+  };
+  const stored = (onNode, read, write?) => ({
+    open: (text) => read(put(onNode, text)),
+    rewrite: (text) => {
+      const file = put(onNode, text);
+      const content = read(file);
+      return write ? written(onNode, () => write(file, content)) : text;
+    },
+  });
+  const gpuRecord = (name) => {
+    const record = () => from('agent/gpu/records')[`${name}Record`](host);
+    return stored(
+      `/run/ecs-hpc/gpu-${name}.json`,
+      () => record().read(),
+      (_, content) => record().write(content),
+    );
+  };
+  const store = (file) => from('agent/state/file').openStore(file, 0);
+  const assignments = (file) => new (from('agent/cpu/assignment-file').AssignmentFile)(file, { warn() {} });
+  const pools = () => new (from('agent/host/pools/machine').HostPools)(host, 'us-east-1');
+  const accountWith = (Value) => ({ selection: { cluster: 'hpc' }, call: async () => ({ Parameter: { Value } }) });
+  return {
+    spec: stored(NODE_PATHS.spec, () => from('agent/state/spec').readSpec(host)),
+    state: stored(
+      NODE_PATHS.state,
+      (file) => store(file).state,
+      (file, state) => store(file).commit(state),
+    ),
+    'pool-manifest': stored(
+      '/run/ecs-hpc/pool-versions/genome.0a1b2c3d/manifest.json',
+      () => pools().read('genome.0a1b2c3d'),
+      (_, manifest) => pools().write(manifest),
+    ),
+    'gpu-arrival': gpuRecord('arrival'),
+    'gpu-verdict': gpuRecord('verdict'),
+    cpus: stored(
+      '/run/ecs-hpc/cpus.json',
+      (file) => assignments(file).load(),
+      (file, content) => assignments(file).save(content),
+    ),
+    'capacity-record': { open: from('bin/ecs-hpc/schemas').parseCapacityRecord },
+    'job-record': { open: (text) => from('bin/ecs-hpc/jobs/record').readJob(accountWith(text), 'train') },
+  };
+}
+
+/** What a reader returns of a file: all of it, unless it has an envelope. */
+const contentOf = ({ format, json }) => (format === 'cpus' ? json.assignments : (json.content ?? json));
+
+const STORED = Object.keys(recorded).flatMap((name) =>
+  name === 'reply' ? [] : name === 'cpu-assignment' ? 'cpus' : name,
+);
+const SAMPLES = STORED.flatMap(samplesOf);
+
+function valuesAt(value, [key, ...deeper]: string[]) {
+  if (value === undefined || key === undefined) return value === undefined ? [] : [value];
+  return (key === '*' ? Object.values(value) : [value[key]]).flatMap((each) => valuesAt(each, deeper));
+}
+
+test.each(STORED)('the samples of %s have every released field', (format) => {
+  const contents = samplesOf(format).flatMap(contentOf);
+  const fields = Object.keys(recorded[format === 'cpus' ? 'cpu-assignment' : format]);
+  expect(fields.filter((field) => contents.every((it) => valuesAt(it, field.split('.')).length === 0))).toEqual([]);
+});
+
+test('every sample belongs to a format', () => {
+  expect(SAMPLES.map(({ name }) => name).sort()).toEqual(fs.readdirSync(FOLDER).sort());
+});
+
+test.each(SAMPLES)('$name opens whole', async (sample) => {
+  expect(await programAt(TODAY)[sample.format].open(JSON.stringify(sample.json))).toEqual(contentOf(sample));
+});
+
+describeWithRelease('between today and the release', () => {
+  let release: string;
+  beforeAll(() => {
+    release = releasedTree();
+  }, 180_000);
+
+  test.each(SAMPLES)('each opens $name as the other writes it', async (sample) => {
+    const [today, released] = [TODAY, release].map((tree) => programAt(tree)[sample.format]);
+    const text = JSON.stringify(sample.json);
+    // A sample from a later release has fields besides.
+    const known = await released.open(text);
+    expect(contentOf(sample)).toMatchObject(known);
+    expect(Object.keys(known)).not.toEqual([]);
+
+    expect(await released.open(today.rewrite?.(text) ?? text)).toEqual(known);
+    expect(await today.open(released.rewrite?.(text) ?? text)).toMatchObject(known);
+  });
+});
