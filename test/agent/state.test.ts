@@ -6,7 +6,7 @@ import { openStore } from '../../agent/state/file';
 import { readSpec } from '../../agent/state/spec';
 
 // Files as version 1 wrote them. Never edit these: every later release must open them whole.
-const released = (name: string) => fs.readFileSync(path.join(__dirname, 'formats', name), 'utf8');
+const released = (name: string) => fs.readFileSync(path.join(__dirname, '../compat/formats', name), 'utf8');
 
 let root: string;
 let file: string;
