@@ -153,6 +153,7 @@ describeWithRelease('a fleet of mixed releases', () => {
     "the nodes keep their standing placeholders and their reservations when today's stack is deployed over them",
     async () => {
       await change(release, 'reserve kept --memory 1GiB --wait');
+      const tasks = sandbox.nodes.flatMap(running);
       sandbox.deploy(stackOf(TODAY));
       await launch(release);
       await change(TODAY, 'reserve later --memory 1GiB --wait');
@@ -166,6 +167,7 @@ describeWithRelease('a fleet of mixed releases', () => {
           'ready, monitoring held, later held',
         ]);
       });
+      expect(sandbox.nodes.flatMap(running)).toEqual(expect.arrayContaining(tasks));
     },
     SLOW,
   );
