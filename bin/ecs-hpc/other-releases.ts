@@ -86,15 +86,6 @@ export function whyUnknownOutcome({ outcome, message }: ReadReply): Failure | un
   return cannotRead(`the node's answer, "${outcome}: ${message}"`);
 }
 
-/** How an agent refuses a verb or an option that a later stack's document passes. */
-const UNKNOWN_TO_AGENT = /^unknown (option|command) '/;
-
-/** The node's message, with the fix where the cause is its agent's age. */
-export function messageOf({ outcome, message }: ReadReply): string {
-  if (outcome !== 'refused' || !UNKNOWN_TO_AGENT.test(message)) return message;
-  return `its agent is older than the stack (${message.split('\n')[0]}); run \`ecs-hpc upgrade\` first`;
-}
-
 /** Why a status that lists no problem does not show that the node is well. */
 export function doubtsAbout({ status, unreadable }: ReadReply): string[] {
   const isKnown = !status || ['ready', 'degraded', 'retiring'].includes(status.state);

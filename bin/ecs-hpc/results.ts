@@ -3,7 +3,7 @@ import type { PoolStatus } from '../../lib/model/pool-status';
 import { EXIT_CODES, type Reply, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
 import type { Failure, FailureCode } from './failure';
 import type { Instance, Stray, Target } from './fleet';
-import { messageOf, type Unreadable, whyUnknownOutcome } from './other-releases';
+import { type Unreadable, whyUnknownOutcome } from './other-releases';
 import type { ReadReply } from './schemas';
 
 /** What came of sending a document to one instance. */
@@ -49,7 +49,7 @@ export function resultOf({ instance, commandId, reply, failure }: Answer): Insta
   const unknown = whyUnknownOutcome(reply);
   const verdict = unknown
     ? { ...resultOfStray({ instance, failure: unknown }), nodeOutcome: outcome }
-    : resultFor(instance, outcome, messageOf(reply));
+    : resultFor(instance, outcome, message);
   return { ...details, ...verdict, commandId };
 }
 

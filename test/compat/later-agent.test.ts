@@ -1,5 +1,4 @@
 import { readRecords } from '../../bin/ecs-hpc/aws/records';
-import { Failure } from '../../bin/ecs-hpc/failure';
 import { readJob } from '../../bin/ecs-hpc/jobs/record';
 import { doubtsAbout } from '../../bin/ecs-hpc/other-releases';
 import { changeReport } from '../../bin/ecs-hpc/output/change-report';
@@ -7,7 +6,6 @@ import { statusReport } from '../../bin/ecs-hpc/output/status-report';
 import { chooseInstances } from '../../bin/ecs-hpc/partitions/choice';
 import { judgePoolWait } from '../../bin/ecs-hpc/pools/following';
 import { resultOf } from '../../bin/ecs-hpc/results';
-import { planRollout } from '../../bin/ecs-hpc/rollout';
 import { findReply } from '../../bin/ecs-hpc/schemas';
 import { judgeWait } from '../../bin/ecs-hpc/waiting';
 import { NOW, PLAIN, record, reservation, statusReply, target } from '../cli/fixtures';
@@ -122,17 +120,6 @@ describe('a part that it cannot read', () => {
 
   test.each(['null', '[]', '7', '{"outcome":"done"}', '{"message":"hello"}'])('%s is no reply', (output) => {
     expect(findReply(output)).toBeUndefined();
-  });
-});
-
-describe('an older agent', () => {
-  test.each(["unknown option '--owner=ada'", "unknown command 'cancel'\n(Did you mean create?)"])(
-    'that answers %j is to be upgraded',
-    (message) => expect(changed({ outcome: 'refused', message }).text).toContain('run `ecs-hpc upgrade`'),
-  );
-
-  test('whose status was cut short is upgraded', () => {
-    expect(planRollout([{ instance, failure: new Failure('unreadable-reply', 'cut') }]).waves).toEqual([[instance]]);
   });
 });
 

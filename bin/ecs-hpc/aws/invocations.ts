@@ -20,8 +20,8 @@ const UNSTARTED = new Set(['Pending', 'Delayed']);
 const NEVER_RAN = /^(Delivery ?Timed ?Out|Undeliverable|Terminated|Invalid ?Platform|Access ?Denied)$/i;
 const UNDELIVERED = /^(Delivery ?Timed ?Out|Undeliverable)$/i;
 const EXCERPT_LENGTH = 300;
-/** How the SSM agent ends an output that it has cut. It counts bytes, so the length does not tell. */
-const CUT_SHORT = '--output truncated--';
+/** Run Command cuts a run's stdout at this many bytes. */
+const OUTPUT_LIMIT = 24_000;
 
 /** Why a run that has ended holds no reply. */
 function whyNoReply(ending: string, output: string): Failure {
@@ -35,7 +35,7 @@ function whyNoReply(ending: string, output: string): Failure {
   if (/^\{"/m.test(output)) {
     return new Failure(
       'unreadable-reply',
-      output.includes(CUT_SHORT)
+      Buffer.byteLength(output) >= OUTPUT_LIMIT
         ? "the node's answer is longer than Run Command passes on; its agent is too old to shorten it, so run `ecs-hpc upgrade`"
         : `the node answered in a form that this ecs-hpc cannot read; ${UPGRADE_CLI}`,
     );
