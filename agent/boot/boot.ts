@@ -18,7 +18,8 @@ export async function boot(host: Host): Promise<void> {
   if (spec.hardware?.hyperthreadsOff) turnOffHyperthreads(host);
   const file = host.path(NODE_PATHS.ecsConfig);
   const config = readIfPresent(file);
-  const merged = mergeEcsConfig(config ?? '', spec, readHostSize(host));
+  const fromStack = readIfPresent(host.path(NODE_PATHS.stackEcsConfig));
+  const merged = mergeEcsConfig(config ?? '', spec, readHostSize(host), fromStack);
   // The file can hold registry credentials, so it keeps the mode that the user gave it.
   if (merged !== config) writeAtomically(file, merged, config === undefined ? 0o644 : fs.statSync(file).mode & 0o777);
   await bootHardware(host, spec);

@@ -1,57 +1,48 @@
 import { agentAttributeNames } from '../../lib/model/attributes';
+import {
+  attributesOf,
+  checkedCluster,
+  meantValue,
+  parseEcsConfig,
+  reservedMemoryOf,
+  type EcsSettings as Settings,
+} from '../../lib/model/ecs-config';
 import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../lib/model/names';
 import { partitionAttributes } from '../../lib/model/partitions';
-import { type Amounts, formatAmount, quote, RESOURCES } from '../../lib/model/quantities';
+import { type Amounts, formatAmount, RESOURCES } from '../../lib/model/quantities';
 import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, type NodeSpec, standingHolders } from '../../lib/model/spec';
 import { withRegistryPort } from '../registry/reserved-ports';
+import { withBlock, withLines, withoutBlocks } from './config-block';
 
 /*
  * Our settings go in a block at the end of /etc/ecs/ecs.config, where the last line for a name wins.
  * The user's own lines stay as they are, so that merging again gives the same result.
  */
 
-const BEGIN = '# BEGIN cdk-ecs-hpc: written at each boot from the lines outside this block';
-const END = '# END cdk-ecs-hpc';
-const OUR_BLOCK = /^# BEGIN cdk-ecs-hpc[\s\S]*?^# END cdk-ecs-hpc\n?/gm;
+export { parseEcsConfig, reservedMemoryOf };
 
-type Settings = ReadonlyMap<string, string>;
-
-/** Reads the file as ecs-init does: `NAME=value` on trimmed lines, with no quoting. */
-export function parseEcsConfig(text: string): Settings {
-  const lines = text.split('\n').map((line) => /^(\w+)=(.*)$/.exec(line.trim()));
-  return new Map(lines.flatMap((match) => (match ? [[match[1] ?? '', match[2] ?? '']] : [])));
-}
-
-export function reservedMemoryOf(settings: Settings): number {
-  const text = settings.get('ECS_RESERVED_MEMORY') || '0';
-  if (/^\d+$/.test(text)) return Number(text);
-  throw new Error(
-    `ECS_RESERVED_MEMORY is ${quote(text)}, which the ECS agent would read as 0; give MiB as a bare number`,
-  );
-}
-
-export function mergeEcsConfig(text: string, spec: NodeSpec, hostSize: Amounts): string {
-  const theirText = text.replace(OUR_BLOCK, '');
+/** @param stackText the settings that come from props. Those that `text` has lost are put back. */
+export function mergeEcsConfig(text: string, spec: NodeSpec, hostSize: Amounts, stackText = ''): string {
+  const fromStack = parseEcsConfig(stackText);
+  const theirText = withoutBlocks(text, () => Object.keys(ourSettings(new Map(), spec, hostSize)));
   const theirs = parseEcsConfig(theirText);
+  const lost = [...fromStack].filter(([name]) => !theirs.has(name)).map(([name, value]) => `${name}=${value}`);
+  // A file that came from elsewhere may have attributes of its own.
+  const attributes = JSON.stringify({ ...attributesOf(theirs), ...attributesOf(fromStack) });
+  const settings = new Map([...fromStack, ...theirs]).set('ECS_INSTANCE_ATTRIBUTES', attributes);
+  return withBlock(withLines(theirText, lost), ourSettings(settings, spec, hostSize));
+}
+
+function ourSettings(theirs: Settings, spec: NodeSpec, hostSize: Amounts): Record<string, string | number> {
   const reservedMemory = mergedReservedMemory(theirs, spec, hostSize);
-  const ours = {
-    ECS_CLUSTER: checkedCluster(theirs, spec),
+  return {
+    ECS_CLUSTER: checkedCluster(theirs, spec.cluster),
     ECS_RESERVED_MEMORY: reservedMemory,
     ECS_INSTANCE_ATTRIBUTES: JSON.stringify(mergedAttributes(theirs, spec)),
-    ECS_AWSVPC_BLOCK_IMDS: theirs.get('ECS_AWSVPC_BLOCK_IMDS') || 'true',
+    ECS_AWSVPC_BLOCK_IMDS: meantValue(theirs, 'ECS_AWSVPC_BLOCK_IMDS') || 'true',
     ...(spec.placeholder.image === LOCAL_PLACEHOLDER_IMAGE && { ECS_EXCLUDE_UNTRACKED_IMAGE: keptImages(theirs) }),
     ...(spec.placeholder.served && { ECS_RESERVED_PORTS: withRegistryPort(theirs.get('ECS_RESERVED_PORTS')) }),
   };
-  const block = [BEGIN, ...Object.entries(ours).map(([name, value]) => `${name}=${value}`), END];
-  return `${theirText}${/(^|\n)$/.test(theirText) ? '' : '\n'}${block.join('\n')}\n`;
-}
-
-function checkedCluster(theirs: Settings, { cluster }: NodeSpec): string {
-  const given = theirs.get('ECS_CLUSTER') || cluster;
-  if (given.split('/').at(-1) === cluster) return given;
-  throw new Error(
-    `ECS_CLUSTER is ${quote(given)}, but the agent was set up for "${cluster}"; give both the same cluster`,
-  );
 }
 
 function mergedReservedMemory(theirs: Settings, spec: NodeSpec, hostSize: Amounts): number {
@@ -75,7 +66,7 @@ function mergedReservedMemory(theirs: Settings, spec: NodeSpec, hostSize: Amount
 }
 
 function mergedAttributes(theirs: Settings, spec: NodeSpec): Record<string, string> {
-  const own = parseAttributes(theirs.get('ECS_INSTANCE_ATTRIBUTES') || '{}');
+  const own = attributesOf(theirs);
   const merged = { ...own, ...fixedAttributes(spec), ...partitionAttributes(spec.partition) };
   const count = new Set([...Object.keys(own), ...agentAttributeNames(spec)]).size;
   if (count <= MAX_ATTRIBUTES) return merged;
@@ -83,21 +74,6 @@ function mergedAttributes(theirs: Settings, spec: NodeSpec): Record<string, stri
     `ECS_INSTANCE_ATTRIBUTES and the agent's own come to ${count} attributes and ECS allows ${MAX_ATTRIBUTES}; ` +
       `remove ${count - MAX_ATTRIBUTES} of yours`,
   );
-}
-
-function parseAttributes(text: string): Record<string, string> {
-  const refusal = new Error(
-    `ECS_INSTANCE_ATTRIBUTES is ${quote(text)}; write a JSON object of strings with no quotes around it, like {"team":"ml"}`,
-  );
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(text);
-  } catch {
-    throw refusal;
-  }
-  const isObject = typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed);
-  if (!isObject || Object.values(parsed as object).some((value) => typeof value !== 'string')) throw refusal;
-  return parsed as Record<string, string>;
 }
 
 function keptImages(theirs: Settings): string {
@@ -108,5 +84,5 @@ function keptImages(theirs: Settings): string {
         'use default or prefer-cached, or set the placeholderImage prop',
     );
   }
-  return [theirs.get('ECS_EXCLUDE_UNTRACKED_IMAGE'), LOCAL_PLACEHOLDER_IMAGE].filter(Boolean).join(',');
+  return [meantValue(theirs, 'ECS_EXCLUDE_UNTRACKED_IMAGE'), LOCAL_PLACEHOLDER_IMAGE].filter(Boolean).join(',');
 }

@@ -5,12 +5,17 @@ import { Construct, Dependable, type IConstruct } from 'constructs';
 import { InputError } from '../model/quantities';
 import { acknowledge, acknowledgeWildcard } from '../private/acknowledge';
 import { aliasesOf, findInEnvironment, isSameCluster, shortHash, stageOf } from '../private/identity';
+import { warn } from '../private/validation';
+import { checkStrategy, strategyProblems } from './default-strategy';
 import type { HpcCapacityProps } from './hpc-capacity-props';
 
 /*
  * One CloudFormation resource holds a cluster's whole list of capacity providers. The stock
  * `addAsgCapacityProvider` puts it in the cluster's stack, which is a cycle if the provider is in another.
  */
+
+/** ECS's quota, which cannot be raised. */
+const MAX_PROVIDERS = 20;
 
 /** Associates `provider` with the cluster, and returns the cluster as services should see it. */
 export function associate(
@@ -31,14 +36,26 @@ export function associate(
       "otherCapacityProviderNames is for a capacity outside the cluster's stack; here, add them to the cluster with addAsgCapacityProvider() or enableFargateCapacityProviders()",
     );
   }
+  const strategy = props.defaultCapacityProviderStrategy;
+  if (strategy?.length && !associateWithCluster) {
+    throw new InputError(
+      'defaultCapacityProviderStrategy has no effect when associateWithCluster is false; remove one of them',
+    );
+  }
+  if (strategy?.length && isInClusterStack) {
+    throw new InputError(
+      "defaultCapacityProviderStrategy is for a capacity outside the cluster's stack; here, call addDefaultCapacityProviderStrategy() on the cluster",
+    );
+  }
+  checkStrategy(strategy ?? []);
   if (!associateWithCluster) return withEc2Capacity(scope, cluster, provider, vpc);
 
   if (isInClusterStack) addToOwnCluster(cluster, provider);
-  else SharedAssociation.of(scope, cluster).add(provider.capacityProviderName, ...others);
+  else SharedAssociation.of(scope, cluster).add(scope, [provider.capacityProviderName, ...others], strategy);
 
   const forServices = isInClusterStack ? cluster : withEc2Capacity(scope, cluster, provider, vpc);
   orderServices(scope, forServices, provider.capacityProviderName);
-  scope.node.addValidation({ validate: () => conflicts(scope, cluster) });
+  scope.node.addValidation({ validate: () => [...conflicts(scope, cluster), ...overQuota(scope, cluster)] });
   return forServices;
 }
 
@@ -92,6 +109,7 @@ class SharedAssociation extends Construct {
   }
 
   private readonly providers = new Set<string>();
+  private readonly strategies: ecs.CapacityProviderStrategy[][] = [];
 
   private constructor(
     scope: Construct,
@@ -102,17 +120,37 @@ class SharedAssociation extends Construct {
     new ecs.CfnClusterCapacityProviderAssociations(this, 'Resource', {
       cluster: cluster.clusterName,
       capacityProviders: Lazy.list({ produce: () => [...this.providers] }),
-      defaultCapacityProviderStrategy: [],
+      defaultCapacityProviderStrategy: Lazy.any({ produce: () => this.strategies[0] ?? [] }),
+    });
+    this.node.addValidation({ validate: () => strategyProblems(this, this.strategies, [...this.providers]) });
+  }
+
+  public add(capacity: Construct, providers: string[], strategy?: ecs.CapacityProviderStrategy[]): void {
+    for (const provider of providers) this.providers.add(provider);
+    if (strategy) this.strategies.push(strategy);
+    // Another capacity of the stack may yet give the strategy.
+    capacity.node.addValidation({
+      validate: () => {
+        this.warnOfErasure(capacity);
+        return [];
+      },
     });
   }
 
-  public add(...providers: string[]): void {
-    for (const provider of providers) this.providers.add(provider);
+  /** A cluster of this app that had providers or a strategy would write a list of its own, which is a conflict. */
+  private warnOfErasure(capacity: Construct): void {
+    const isInApp = findInEnvironment(this, ecs.Cluster.isCluster).some((each) => isSameCluster(each, this.cluster));
+    if (isInApp || this.strategies.length > 0) return;
+    warn(
+      capacity,
+      'clusterDefaultsReplaced',
+      `cluster ${this.cluster.node.path} is imported, and deploying removes its default capacity provider strategy, and any provider that is not in otherCapacityProviderNames; repeat the strategy in defaultCapacityProviderStrategy, or give [] if it has none`,
+    );
   }
 }
 
 /** Complete only after aspects have run, since an aspect makes the stock one. */
-function associationsOf(scope: Construct, cluster: ecs.ICluster): IConstruct[] {
+function associationsOf(scope: Construct, cluster: ecs.ICluster): ecs.CfnClusterCapacityProviderAssociations[] {
   return findInEnvironment(scope, (each) => each instanceof ecs.CfnClusterCapacityProviderAssociations).filter(
     ({ node, cluster: name }) =>
       aliasesOf(cluster).includes(name) || (ecs.Cluster.isCluster(node.scope) && isSameCluster(node.scope, cluster)),
@@ -126,6 +164,16 @@ function conflicts(scope: Construct, cluster: ecs.ICluster): string[] {
     `cluster ${cluster.node.path} can have one list of capacity providers, but ${paths.join(' and ')} each write it; ` +
       "keep the list in one stack: name the other providers in otherCapacityProviderNames there, set associateWithCluster: false on the capacities elsewhere, and add no provider (Fargate's included) to the Cluster itself",
   ];
+}
+
+function overQuota(scope: Construct, cluster: ecs.ICluster): string[] {
+  return associationsOf(scope, cluster).flatMap((association) => {
+    const { length } = [Stack.of(association).resolve(association.capacityProviders)].flat();
+    if (length <= MAX_PROVIDERS) return [];
+    return [
+      `cluster ${cluster.node.path} has ${length} capacity providers, and ECS allows ${MAX_PROVIDERS}; give one capacity several instanceTypes, or use a second cluster`,
+    ];
+  });
 }
 
 /** ECS refuses a service whose provider is not yet associated, and the stock constructs do not order the two. */

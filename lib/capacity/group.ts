@@ -3,7 +3,6 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import { Size, SizeRoundingBehavior } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { addEcsSettings } from '../hardware/ecs-settings';
 import { addEfaInterfaces } from '../hardware/efa-network';
 import { oneThreadPerCore } from '../hardware/hyperthreads';
 import { amendLaunchData } from '../hardware/launch-data';
@@ -105,7 +104,6 @@ export function createGroup(
       : { launchTemplate }),
   });
   (group.node.defaultChild as autoscaling.CfnAutoScalingGroup).capacityReservationSpecification = reserved;
-  addEcsSettings(group, props);
   acknowledge(
     group,
     'AS3',

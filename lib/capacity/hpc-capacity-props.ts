@@ -139,6 +139,16 @@ export interface HpcCapacityProps extends NodeAgentOptions {
    * @default - the cluster has no other providers
    */
   readonly otherCapacityProviderNames?: string[];
+
+  /**
+   * The cluster's default strategy, for tasks and services that name neither a provider nor a launch type.
+   *
+   * Outside the cluster's own stack this construct writes it with the list of providers, so a strategy that is not
+   * repeated here is removed. Give `[]` for a cluster that has none. Its providers must be in that list.
+   *
+   * @default - none, with a warning if the cluster is defined outside the app
+   */
+  readonly defaultCapacityProviderStrategy?: ecs.CapacityProviderStrategy[];
 }
 
 /** What identifies a capacity that is defined in another app. */

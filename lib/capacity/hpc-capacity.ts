@@ -9,10 +9,11 @@ import type { ICpuClass } from '../cpu/cpu-class';
 import type { CpuClassOptions } from '../cpu/cpu-class-options';
 import { CapacityNetwork } from '../hardware/capacity-network';
 import { mountInstanceStore } from '../hardware/containers';
+import { addEcsSettings } from '../hardware/ecs-settings';
 import type { InstanceStoreMountOptions, NodeEndpointOptions } from '../hardware/hardware-options';
+import { subnetsFor } from '../hardware/placement';
 import { dedicate, readPartitionSpec } from '../jobs/partitions';
 import { DOCUMENT_VERBS, PARTITION_VERBS, POOL_VERBS } from '../model/capacity-record';
-import { NODE_PATHS } from '../model/layout';
 import { checkName } from '../model/names';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { documentNames } from '../node/documents';
@@ -107,21 +108,27 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
     this.launchTemplate = checkedFor(this, () => createLaunchTemplate(this, props, vpc, this.role));
     this.connections = this.launchTemplate.connections;
     this.autoScalingGroup = checkedFor(this, () => createGroup(this, props, vpc, this.launchTemplate));
+    const ecsSettings = checkedFor(this, () => addEcsSettings(this.autoScalingGroup, props));
 
     this.agent = new NodeAgent(this, 'Agent', {
       ...props,
       capacityName: this.capacityName,
       autoScalingGroup: this.autoScalingGroup,
     });
+    this.agent._keepEcsSettings(ecsSettings);
     this.logGroup = this.agent.logGroup;
     this._nodes = this.agent._nodes;
     const { spec } = this._nodes;
-    this._network = new CapacityNetwork(this, { vpc, subnets: props.vpcSubnets, group: this.autoScalingGroup, spec });
+    this._network = new CapacityNetwork(this, {
+      vpc,
+      subnets: props.vpcSubnets,
+      launchSubnets: subnetsFor(props, vpc),
+      group: this.autoScalingGroup,
+      spec,
+    });
     this.partition = props.partition;
     this.lendToPartitions = props.lendToPartitions ?? false;
     checkedFor(this, () => dedicate(this, props));
-    // The stock `spotInstanceDraining` does nothing for a group with a launch template.
-    this.autoScalingGroup.addUserData(`echo ECS_ENABLE_SPOT_INSTANCE_DRAINING=true >> ${NODE_PATHS.ecsConfig}`);
 
     this.capacityProvider = checkedFor(this, () => this.createProvider(props));
     this.capacityProviderName = this.capacityProvider.capacityProviderName;

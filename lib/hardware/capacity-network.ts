@@ -11,6 +11,8 @@ import { checkServiceNames, NodeEndpoints } from './node-endpoints';
 interface CapacityNetworkProps {
   readonly vpc: ec2.IVpc;
   readonly subnets?: ec2.SubnetSelection;
+  /** Those of `subnets` that the group launches in. */
+  readonly launchSubnets?: ec2.SubnetSelection;
   readonly group: autoscaling.AutoScalingGroup;
   readonly spec: NodeSpec;
 }
@@ -64,6 +66,22 @@ export class CapacityNetwork {
     );
   }
 
+  /** Warns, on `job`, of task subnets that no instance can serve: a task's interface must be in its instance's zone. */
+  checkTaskSubnets(job: Construct, taskSubnets: ec2.SelectedSubnets): void {
+    const ours = zonesOf(job, this.props.vpc.selectSubnets(this.props.launchSubnets));
+    const theirs = zonesOf(job, taskSubnets);
+    if (!ours || !theirs) return;
+    // A zone that is a token may turn out to be any literal one.
+    if (new Set([...ours, ...theirs].map((zone) => zone.startsWith('{'))).size > 1) return;
+    const strays = taskSubnets.subnets.filter((_, index) => !ours.includes(theirs[index] ?? ''));
+    if (strays.length === 0) return;
+    warn(
+      job,
+      'taskSubnetsOutsideCapacity',
+      `vpcSubnets has ${strays.map(({ node }) => node.path).join(', ')}, and ${this.scope.node.path} has no subnet in the same Availability Zone, so no task can start there; select subnets in the capacity's zones`,
+    );
+  }
+
   private warnOfWhatIsUnreachable(): void {
     const { scope } = this;
     const { placeholder, pools } = this.props.spec;
@@ -78,5 +96,15 @@ export class CapacityNetwork {
     for (const [name, { source }] of Object.entries(pools?.standing ?? {})) {
       this.checkImage(scope, `the loader of pool "${name}"`, source?.loader?.image);
     }
+  }
+}
+
+/** Each subnet's zone as JSON, unless that is unknown. A subnet that was imported by its id alone throws when asked. */
+function zonesOf(scope: Construct, selected: ec2.SelectedSubnets): string[] | undefined {
+  if (selected.isPendingLookup) return undefined;
+  try {
+    return selected.availabilityZones.map((zone) => JSON.stringify(Stack.of(scope).resolve(zone)));
+  } catch {
+    return undefined;
   }
 }

@@ -3,10 +3,10 @@ import { Token } from 'aws-cdk-lib/core';
 import type { HpcCapacityProps } from '../capacity/hpc-capacity-props';
 import { NODE_PATHS } from '../model/layout';
 import { InputError, quote } from '../model/quantities';
-import { visibleUserData } from '../node/group-checks';
 import { tokenNotAllowed } from '../private/validation';
 
 const ATTRIBUTES_SETTING = 'ECS_INSTANCE_ATTRIBUTES';
+const SPOT_DRAINING = 'ECS_ENABLE_SPOT_INSTANCE_DRAINING';
 const END = 'ECS_HPC_SETTINGS';
 
 /** The settings that are the library's, and what to do instead. */
@@ -14,18 +14,20 @@ const TAKEN = new Map([
   ['ECS_CLUSTER', 'use cluster'],
   ['ECS_RESERVED_MEMORY', 'use reservations'],
   [ATTRIBUTES_SETTING, 'use attributes'],
-  ['ECS_ENABLE_SPOT_INSTANCE_DRAINING', 'it is always on, so remove it'],
+  [SPOT_DRAINING, 'it is always on, so remove it'],
 ]);
 
-/** Writes `ecsConfig` and `attributes` as a user would, so the agent's checks and its merge apply to them. */
-export function addEcsSettings(group: autoscaling.AutoScalingGroup, props: HpcCapacityProps): void {
+/** Writes the capacity's ECS settings as a user would, so that later commands find them in the file. Returns their lines. */
+export function addEcsSettings(group: autoscaling.AutoScalingGroup, props: HpcCapacityProps): string[] {
   const lines = Object.entries(props.ecsConfig ?? {}).map(settingLine);
   const attributes = Object.entries(props.attributes ?? {}).map(checkAttribute);
-  if (attributes.length > 0) {
-    lines.push(`${ATTRIBUTES_SETTING}=${JSON.stringify(Object.fromEntries(attributes))}`);
-    group.node.addValidation({ validate: () => rivalAttributes(visibleUserData(group)) });
-  }
+  if (attributes.length > 0) lines.push(`${ATTRIBUTES_SETTING}=${JSON.stringify(Object.fromEntries(attributes))}`);
+  // The user's last line may lack its line break.
+  if (props.userData) group.addUserData(`echo >>${NODE_PATHS.ecsConfig}`);
   if (lines.length > 0) group.addUserData(`cat >>${NODE_PATHS.ecsConfig} <<'${END}'`, ...lines, END);
+  // The stock `spotInstanceDraining` does nothing for a group with a launch template.
+  group.addUserData(`echo ${SPOT_DRAINING}=true >> ${NODE_PATHS.ecsConfig}`);
+  return [...lines, `${SPOT_DRAINING}=true`];
 }
 
 function settingLine([name, value]: [string, string]): string {
@@ -56,12 +58,4 @@ function checkAttribute([name, value]: [string, string]): [string, string] {
     );
   }
   return [name, value];
-}
-
-function rivalAttributes(userData: string): string[] {
-  const assignments = userData.match(new RegExp(`^(?!\\s*#).*\\b${ATTRIBUTES_SETTING}=`, 'gm')) ?? [];
-  if (assignments.length < 2) return [];
-  return [
-    `attributes is set and the user data sets ${ATTRIBUTES_SETTING} too, but ECS reads only the last; put them all in attributes`,
-  ];
 }

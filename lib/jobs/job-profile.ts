@@ -178,7 +178,10 @@ export class JobProfile extends Construct implements iam.IGrantable {
         `job "${this.jobName}" could never start. ${reasons.join(' ')} Ask for less, or give it a capacity that has what it needs`,
       ];
     }
-    if (capacity instanceof HpcCapacity) capacity._network.checkImage(this, 'image', this.container.imageName);
+    if (capacity instanceof HpcCapacity) {
+      capacity._network.checkImage(this, 'image', this.container.imageName);
+      if (this._network) capacity._network.checkTaskSubnets(this, this._network.subnets);
+    }
     if (fit?.verdict === 'maybe') {
       warn(
         this,

@@ -4,6 +4,7 @@ import type { Construct } from 'constructs';
 import type { IHpcCapacity } from '../capacity/hpc-capacity';
 import { InputError } from '../model/quantities';
 import { isSameCluster } from '../private/identity';
+import { warn } from '../private/validation';
 import type { JobProfileProps } from './job-profile-props';
 
 /** ECS's limits for one task. */
@@ -44,6 +45,7 @@ function hasVpc(cluster: ecs.ICluster): boolean {
 }
 
 export interface TaskNetwork {
+  readonly subnets: ec2.SelectedSubnets;
   readonly subnetIds: string[];
   readonly securityGroups: ec2.ISecurityGroup[];
 }
@@ -52,6 +54,13 @@ export interface TaskNetwork {
 export function networkOf(scope: Construct, cluster: ecs.ICluster, props: JobProfileProps): TaskNetwork | undefined {
   const { networkMode = ecs.NetworkMode.BRIDGE, vpcSubnets } = props;
   if (networkMode === ecs.NetworkMode.NAT) throw new InputError('networkMode NAT is for Windows; use BRIDGE');
+  if (props.efa && networkMode === ecs.NetworkMode.BRIDGE) {
+    warn(
+      scope,
+      'efaInBridgeMode',
+      'efa is set and networkMode is bridge, in which ranks on different instances cannot reach each other to exchange their EFA addresses; use NetworkMode.HOST or NetworkMode.AWS_VPC',
+    );
+  }
   if (networkMode !== ecs.NetworkMode.AWS_VPC) {
     if (!vpcSubnets && !props.securityGroups) return undefined;
     throw new InputError(
@@ -62,7 +71,8 @@ export function networkOf(scope: Construct, cluster: ecs.ICluster, props: JobPro
     throw new InputError("networkMode AWS_VPC needs the cluster's VPC; import the cluster with fromClusterAttributes");
   }
   const { vpc } = cluster;
-  const { subnetIds } = vpc.selectSubnets(vpcSubnets);
+  const subnets = vpc.selectSubnets(vpcSubnets);
+  const { subnetIds } = subnets;
   const securityGroups = props.securityGroups ?? [new ec2.SecurityGroup(scope, 'SecurityGroup', { vpc })];
   // Ranks exchange their EFA addresses over IP, on ports of their own choosing.
   if (props.efa && !props.securityGroups) {
@@ -70,7 +80,7 @@ export function networkOf(scope: Construct, cluster: ecs.ICluster, props: JobPro
   }
   checkCount('vpcSubnets selects', subnetIds, MAX.subnets);
   checkCount('securityGroups has', securityGroups, MAX.securityGroups);
-  return { subnetIds, securityGroups };
+  return { subnets, subnetIds, securityGroups };
 }
 
 function checkCount(subject: string, { length }: readonly unknown[], most: number): void {

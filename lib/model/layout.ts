@@ -4,6 +4,8 @@ export const NODE_PATHS = {
   /** What the shell scripts need of the spec, as variable assignments. */
   bootSettings: '/etc/ecs-hpc/boot.env',
   ecsConfig: '/etc/ecs/ecs.config',
+  /** A copy of the ECS settings that come from props, since the user's commands may overwrite `ecsConfig`. */
+  stackEcsConfig: '/etc/ecs-hpc/ecs.config',
   state: '/var/lib/ecs-hpc/state.json',
   bootLog: '/var/log/ecs-hpc/boot.log',
   socket: '/run/ecs-hpc/agent.sock',

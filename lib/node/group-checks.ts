@@ -4,6 +4,7 @@ import { Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { InputError } from '../model/quantities';
 import { warn } from '../private/validation';
+import { UNKNOWN } from '../shell/words';
 
 /** Returns `group` if the agent can be added to its user data and its role. */
 export function extensibleGroup(scope: Construct, group: autoscaling.IAutoScalingGroup): autoscaling.AutoScalingGroup {
@@ -33,12 +34,21 @@ export function extensibleGroup(scope: Construct, group: autoscaling.IAutoScalin
   return group;
 }
 
-/** The text of the user data, its multipart sections included, with `?` for what is known only at deploy time. */
+interface Intrinsic {
+  readonly 'Fn::Join'?: [string, unknown];
+  readonly 'Fn::Base64'?: string | Intrinsic;
+  readonly 'Fn::Sub'?: string | [string, unknown];
+}
+
+/** The text of the user data, its multipart sections included, with `UNKNOWN` for what is known only at deploy time. */
 export function visibleUserData(group: autoscaling.AutoScalingGroup): string {
-  const textOf = (value: string | { 'Fn::Join'?: [string, string[]]; 'Fn::Base64'?: string }): string => {
-    if (typeof value === 'string') return value;
-    if (value['Fn::Join']) return value['Fn::Join'][1].map(textOf).join(value['Fn::Join'][0]);
-    return value['Fn::Base64'] ? textOf(value['Fn::Base64']) : '?';
+  const textOf = (value: string | Intrinsic): string => {
+    if (typeof value !== 'object') return String(value);
+    const [separator, parts] = value['Fn::Join'] ?? [];
+    if (Array.isArray(parts)) return parts.map(textOf).join(separator);
+    const [template] = [value['Fn::Sub']].flat();
+    if (typeof template === 'string') return template.replace(/\$\{[^!}]*\}/g, UNKNOWN).replaceAll('${!', '${');
+    return value['Fn::Base64'] ? textOf(value['Fn::Base64']) : UNKNOWN;
   };
   return textOf(Stack.of(group).resolve(group.userData.render()));
 }

@@ -23,6 +23,28 @@ export function instancePolicy(scope: Construct, id: string, props: InstancePoli
   return policy;
 }
 
+/** ECS refuses to register an instance with tags that its role may not give. */
+export function allowInstanceTags(policy: iam.Policy, userData: string): void {
+  if (!/^(?!\s*#).*\bECS_CONTAINER_INSTANCE_(TAGS=|PROPAGATE_TAGS_FROM=(?!["']?none))/m.test(userData)) return;
+  const permissions: Permission[] = [
+    {
+      actions: ['ecs:TagResource'],
+      resources: [arnIn(policy, 'ecs', 'container-instance/*')],
+      conditions: { StringEquals: { 'ecs:CreateAction': 'RegisterContainerInstance' } },
+      wildcardReason: 'A container instance is named as it registers. A condition limits this to that call.',
+    },
+    {
+      actions: ['ec2:DescribeTags'],
+      resources: ['*'],
+      wildcardReason: 'ec2:DescribeTags has no resource-level permissions.',
+    },
+  ];
+  for (const permission of permissions) {
+    policy.addStatements(new iam.PolicyStatement(permission));
+    acknowledgeWildcards(policy, permission);
+  }
+}
+
 /** The stock constructs grant these only to a group in the cluster's own stack. */
 function forEcsAgent(cluster: ecs.ICluster): Permission[] {
   return [

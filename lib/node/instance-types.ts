@@ -74,6 +74,15 @@ function labelOf(type: ec2.InstanceType): string {
   return Token.isUnresolved(String(type)) ? 'the type given as a token' : String(type);
 }
 
+/** CDK throws on a token, and on a name with figures after a hyphen, such as p6e-gb200.36xlarge. */
+function architectureFromName(type: ec2.InstanceType): ec2.InstanceArchitecture | undefined {
+  try {
+    return type.architecture;
+  } catch {
+    return undefined;
+  }
+}
+
 function fromFigures(figures: InstanceTypeFigures): Hardware {
   const name = labelOf(figures.instanceType);
   const prop = (key: string) => `${key} in the instanceTypeFigures of ${name}`;
@@ -82,10 +91,13 @@ function fromFigures(figures: InstanceTypeFigures): Hardware {
     return checkWholeNumber(prop(key), value, min);
   };
   if (figures.memory.isUnresolved()) throw tokenNotAllowed(prop('memory'));
-  if (figures.architecture === undefined && Token.isUnresolved(String(figures.instanceType))) {
-    throw new InputError(`${prop('architecture')} is missing, and a token has no name to infer it from; give it`);
+  const architecture = figures.architecture ?? architectureFromName(figures.instanceType);
+  if (architecture === undefined) {
+    const reason = Token.isUnresolved(String(figures.instanceType))
+      ? 'a token has no name to infer it from'
+      : 'it cannot be inferred from a name of this form';
+    throw new InputError(`${prop('architecture')} is missing, and ${reason}; give it, as an ec2.InstanceArchitecture`);
   }
-  const architecture = figures.architecture ?? figures.instanceType.architecture;
   const gpus = literal('gpuCount', figures.gpuCount ?? 0, 0);
   const { efaInterfaceCount: efa, networkCardCount: cards = efa || 1 } = figures;
   const { threadsPerCore = architecture === 'arm64' ? 1 : 2 } = figures;

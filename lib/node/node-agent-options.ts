@@ -45,7 +45,7 @@ export interface InstanceTypeFigures {
   readonly vCpuCount: number;
 
   /**
-   * The processor's architecture. Required if the type is a token.
+   * The processor's architecture. Required if the type is a token, or is named like `p6e-gb200.36xlarge`.
    *
    * @default - inferred from the type's name
    */
@@ -112,7 +112,8 @@ export interface NodeAgentOptions extends HardwareOptions {
    * What operators call these instances, as in `ecs-hpc --capacity NAME`. Unique within the cluster.
    *
    * Up to 40 letters, digits, `-`, `_` and `.`, starting with a letter or digit. Permissions follow
-   * the name, so retire the instances before changing it.
+   * the name, so retire the instances before changing it. In a stack whose name starts with `aws`, `ecs` or
+   * `fargate`, it also names an `HpcCapacity`'s provider, which cannot be renamed: there, add a new capacity instead.
    *
    * @default - the construct's id, in lower case
    */

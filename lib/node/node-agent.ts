@@ -3,13 +3,14 @@ import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
-import { Lazy, Stack, Tags } from 'aws-cdk-lib/core';
-import type { Construct } from 'constructs';
+import { AspectPriority, Aspects, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
+import type { Construct, IConstruct } from 'constructs';
 import type { ICpuClass } from '../cpu/cpu-class';
 import type { CpuClassOptions } from '../cpu/cpu-class-options';
 import { CpuSettings } from '../cpu/cpu-settings';
 import { readGpuSpec } from '../gpu/gpu-spec';
 import { readHardwareSpec, reserveHugePages } from '../hardware/node-hardware';
+import { overcommitCommands } from '../hardware/overcommit';
 import { readPartitionSpec } from '../jobs/partitions';
 import {
   CAPACITY_RECORD_VERSION,
@@ -20,6 +21,7 @@ import {
   PARTITION_VERBS,
   POOL_VERBS,
 } from '../model/capacity-record';
+import { NODE_PATHS } from '../model/layout';
 import { TAGS } from '../model/names';
 import { usesNodeImage } from '../model/placeholders';
 import { type NodeSpec, SPEC_VERSION } from '../model/spec';
@@ -28,19 +30,21 @@ import { CapacityPools } from '../pools/capacity-pools';
 import type { IPool } from '../pools/pool';
 import type { PoolOptions } from '../pools/pool-options';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
-import { checkedFor, invalid, readName } from '../private/validation';
+import { checkedFor, invalid, readName, report } from '../private/validation';
 import { AgentAsset } from './agent-asset';
 import type { DocumentSettings } from './document-content';
 import { Documents, documentNames } from './documents';
-import { ecsConfigProblems } from './ecs-config-checks';
 import { extensibleGroup, visibleUserData, warnIfRoleIsExposed } from './group-checks';
-import { instancePolicy } from './instance-policy';
+import { allowInstanceTags, instancePolicy } from './instance-policy';
 import { type Hardware, hardwareOf } from './instance-types';
 import type { NodeAgentOptions } from './node-agent-options';
 import { OperatorGrants } from './operator-grants';
 import { Placeholders } from './placeholders';
+import { keepWithinIamLimits } from './policy-limits';
 import { readPlaceholderImage, readSettings } from './settings';
-import { installAgent } from './user-data';
+import { dependOnRoutes } from './subnet-routes';
+import { installAgent, writeFile } from './user-data';
+import { userDataFindings } from './user-data-checks';
 
 /** Properties of a `NodeAgent`. */
 export interface NodeAgentProps extends NodeAgentOptions {
@@ -80,6 +84,7 @@ export class NodeAgent extends MonitoredNodes {
   private readonly placeholders: Placeholders;
   private readonly pools: CapacityPools;
   private readonly documentSettings: DocumentSettings;
+  private readonly setUpCommands: string[];
   private poolDocuments?: DocumentNames;
 
   constructor(scope: Construct, id: string, props: NodeAgentProps) {
@@ -137,6 +142,7 @@ export class NodeAgent extends MonitoredNodes {
     const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
     this.documentSettings = { ...spec, agent };
     this.placeholders = new Placeholders(this, 'Placeholders', spec);
+    this.setUpCommands = overcommitCommands(props);
     this.install(spec, asset);
     this.publish(spec, documents);
     this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, documents);
@@ -146,7 +152,7 @@ export class NodeAgent extends MonitoredNodes {
     this.node.addValidation({
       validate: () => {
         warnIfRoleIsExposed(this, this.group);
-        return ecsConfigProblems(visibleUserData(this.group), spec, types);
+        return report(this, userDataFindings(this.group, this.cluster, this._nodes));
       },
     });
   }
@@ -183,6 +189,15 @@ export class NodeAgent extends MonitoredNodes {
     return this.operatorGrants.operate(grantee);
   }
 
+  /**
+   * Has the agent put these lines back in `ecs.config` if the user's commands lose them.
+   *
+   * @internal
+   */
+  public _keepEcsSettings(lines: string[]): void {
+    this.setUpCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
+  }
+
   private refuseDuplicates(): void {
     // Those with no grants yet are this one, and any whose constructor threw.
     for (const other of findInEnvironment(this, (each) => each instanceof NodeAgent).filter(
@@ -211,7 +226,12 @@ export class NodeAgent extends MonitoredNodes {
   /** Gives the instances the agent and all that it uses. */
   private install(spec: NodeSpec, asset: AgentAsset): void {
     checkedFor(this, () =>
-      installAgent(this, this.group.userData, { spec, source: asset.s3ObjectUrl, sha256: asset.sha256 }),
+      installAgent(this, this.group.userData, {
+        spec,
+        source: asset.s3ObjectUrl,
+        sha256: asset.sha256,
+        commands: this.setUpCommands,
+      }),
     );
 
     const policy = instancePolicy(this, 'InstancePolicy', {
@@ -221,6 +241,12 @@ export class NodeAgent extends MonitoredNodes {
       agentArchiveArn: asset.bucket.arnForObjects(asset.s3ObjectKey),
     });
     this.group.role.attachInlinePolicy(policy);
+    keepWithinIamLimits(policy);
+    const visit = (node: IConstruct) => {
+      if (node === this) allowInstanceTags(policy, visibleUserData(this.group));
+    };
+    Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
+    dependOnRoutes(this.group);
 
     // The group passes them on to its instances.
     const onGroup = { includeResourceTypes: [autoscaling.CfnAutoScalingGroup.CFN_RESOURCE_TYPE_NAME] };

@@ -1,8 +1,9 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import { Construct } from 'constructs';
+import { Construct, Dependable } from 'constructs';
 import { capacityRecordsPath, type DocumentNames } from '../model/capacity-record';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
+import { keepWithinIamLimits } from './policy-limits';
 
 /** The calls that the `ecs-hpc` CLI makes for one capacity. */
 export class OperatorGrants {
@@ -82,5 +83,10 @@ export function grantAll(grantee: iam.IGrantable, permissions: Permission[]): ia
   for (const policy of children.filter((child) => child instanceof iam.Policy)) {
     for (const permission of permissions) acknowledgeWildcards(policy, permission);
   }
-  return grants.reduce((all, grant) => all.combine(grant));
+  const grant = grants.reduce((all, each) => all.combine(each));
+  // The grantee may be a policy itself, or stand for a principal, as one with conditions does.
+  for (const policy of [...children, ...Dependable.of(grant).dependencyRoots]) {
+    if (policy instanceof iam.Policy || policy instanceof iam.ManagedPolicy) keepWithinIamLimits(policy);
+  }
+  return grant;
 }

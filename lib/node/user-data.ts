@@ -29,6 +29,8 @@ export interface InstallOptions {
   /** The `s3://` URL of the agent's archive. */
   readonly source: string;
   readonly sha256: string;
+  /** More commands to run before the user's own. They can be added to until synthesis. */
+  readonly commands?: readonly string[];
 }
 
 /** Makes `userData` install the agent and hold ECS back until the node is ready. */
@@ -85,7 +87,7 @@ function checkRunsAsScript(text: string): void {
 }
 
 /** Runs in a shell of its own, which neither takes the user's options nor changes them. */
-function setUp({ spec, source, sha256 }: InstallOptions): string[] {
+function setUp({ spec, source, sha256, commands = [] }: InstallOptions): string[] {
   const startupTimeout = `${Math.ceil(spec.startupTimeoutMs / 1000)}s`;
   const settings = assignments({
     AWS_REGION: spec.region,
@@ -117,7 +119,7 @@ function setUp({ spec, source, sha256 }: InstallOptions): string[] {
     file(`${UNITS}/ecs.service.d`, 'ecs-gate.conf'),
     ...(spec.gpu ? [file(`${UNITS}/ecs.service.d`, 'ecs-gpu.conf')] : []),
     `ln -sf ${NODE_PATHS.install}/current/install/launch.sh /usr/local/bin/ecs-hpc-agent`,
-    `touch ${USER_DATA_OK}`,
+    Lazy.uncachedString({ produce: () => [...commands, `touch ${USER_DATA_OK}`].join('\n') }),
     'systemctl daemon-reload',
     // The unit waits for user data to end, so waiting for the unit would never end.
     'systemctl start --no-block ecs-hpc-boot',
@@ -133,7 +135,7 @@ function setUp({ spec, source, sha256 }: InstallOptions): string[] {
   ];
 }
 
-function writeFile(target: string, content: string): string {
+export function writeFile(target: string, content: string): string {
   return `cat >${target} <<'${FILE_END}'\n${content}\n${FILE_END}`;
 }
 

@@ -1,7 +1,7 @@
 import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
-import { type Size, Token } from 'aws-cdk-lib/core';
+import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
 import { checkImage, type PoolContent } from '../model/pools';
 import { InputError, quote } from '../model/quantities';
 import type { Permission } from '../node/permissions';
@@ -72,11 +72,12 @@ export class PoolSource {
   /**
    * An S3 object, or all the objects under a prefix. The instances are granted the read.
    *
-   * @param bucket the bucket
+   * @param bucket a general purpose bucket
    * @param keyOrPrefix a prefix if it ends in a slash, such as `llm/v3/`, and otherwise one key; empty for the whole bucket
    * @param options the content's version
    */
   public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolSourceOptions = {}): PoolSource {
+    checkBucket(bucket);
     checkKey(keyOrPrefix);
     const content = { s3: `s3://${bucket.bucketName}/${keyOrPrefix}`, version: readVersion(options.version) };
     return new PoolSource(content, toRead(bucket, keyOrPrefix), bucket.encryptionKey);
@@ -130,6 +131,21 @@ export class PoolSource {
     this._permissions = permissions;
     this._key = key;
   }
+}
+
+/** A directory bucket has endpoints, sessions and permissions of its own, none of which the loader uses. */
+function checkBucket({ bucketName, bucketArn, node }: s3.IBucket): void {
+  const isDefinedAsOne = Tokenization.reverseString(bucketName + bucketArn).tokens.some(
+    (token) =>
+      Reference.isReference(token) &&
+      CfnResource.isCfnResource(token.target) &&
+      token.target.cfnResourceType.startsWith('AWS::S3Express::'),
+  );
+  if (!isDefinedAsOne && !/--xa?-s3$/.test(bucketName) && !bucketArn.includes(':s3express:')) return;
+  throw new InputError(
+    `bucket ${node.path} is a directory bucket (S3 Express One Zone), which pools cannot load from; ` +
+      'use a general purpose bucket, or a loader container with hostNetwork',
+  );
 }
 
 function checkKey(key: string): void {

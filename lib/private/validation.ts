@@ -3,9 +3,12 @@ import type { IConstruct } from 'constructs';
 import { checkName } from '../model/names';
 import { InputError } from '../model/quantities';
 
+/** Its message starts with a construct's path. */
+class ConstructError extends InputError {}
+
 /** A mistake in the props of `scope`. */
 export function invalid(scope: IConstruct, message: string): InputError {
-  return new InputError(`${scope.node.path}: ${message}`);
+  return new ConstructError(`${scope.node.path}: ${message}`);
 }
 
 /** Runs checks that know nothing of constructs, and says which construct their error is about. */
@@ -13,13 +16,26 @@ export function checkedFor<T>(scope: IConstruct, check: () => T): T {
   try {
     return check();
   } catch (error) {
-    throw error instanceof InputError ? invalid(scope, error.message) : error;
+    throw error instanceof InputError && !(error instanceof ConstructError) ? invalid(scope, error.message) : error;
   }
 }
 
 /** Users acknowledge warnings by id, so an id is public. */
 export function warn(scope: IConstruct, id: string, message: string): void {
   Annotations.of(scope).addWarningV2(`cdk-ecs-hpc:${id}`, message);
+}
+
+/** What a check at synthesis found. */
+export interface Finding {
+  readonly message: string;
+  /** The id to warn under, where the stack may work all the same. Without one, synthesis fails. */
+  readonly warning?: string;
+}
+
+/** Raises the warnings, and returns the errors as a validation does. */
+export function report(scope: IConstruct, findings: readonly Finding[]): string[] {
+  for (const { warning, message } of findings) if (warning) warn(scope, warning, message);
+  return [...new Set(findings.filter(({ warning }) => !warning).map(({ message }) => message))];
 }
 
 /** For the values that decide which resources exist, or what they are called. */

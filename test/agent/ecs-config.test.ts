@@ -34,6 +34,37 @@ test.each(['', THEIRS])('gives the same file at every boot', (text) => {
   expect(mergeEcsConfig(once, spec, HOST)).toBe(once);
 });
 
+test('reads through the quotes and comments of the settings that it writes again', () => {
+  const text = `ECS_CLUSTER="hpc"\r\nECS_RESERVED_MEMORY='256' # MiB\nECS_INSTANCE_ATTRIBUTES='{"a":"b #c"}'\nECS_AWSVPC_BLOCK_IMDS="true"`;
+  expect(merged(text)).toMatchObject({
+    ECS_CLUSTER: 'hpc',
+    ECS_RESERVED_MEMORY: '2304',
+    ECS_INSTANCE_ATTRIBUTES: expect.stringContaining('"a":"b #c"'),
+    ECS_AWSVPC_BLOCK_IMDS: 'true',
+  });
+});
+
+test("puts back the stack's settings that the file has lost, once", () => {
+  const fromStack = 'A=stack\nB=stack\nECS_INSTANCE_ATTRIBUTES={"tier":"batch"}\n';
+  const once = mergeEcsConfig(`${THEIRS}\nB=theirs`, spec, HOST, fromStack);
+  expect(Object.fromEntries(parseEcsConfig(once))).toMatchObject({
+    A: 'stack',
+    B: 'theirs',
+    ECS_INSTANCE_ATTRIBUTES: expect.stringContaining('"team":"a=b","tier":"batch"'),
+  });
+  expect(mergeEcsConfig(once, spec, HOST, fromStack)).toBe(once);
+});
+
+test.each([/^# END.*\n/m, /^# BEGIN.*\n/m, /^# (BEGIN|END).*\n/gm])('mends a block that has lost %s', (lost) => {
+  const whole = mergeEcsConfig('A=1\n', spec, HOST);
+  for (const added of ['MINE=1\n', 'ECS_RESERVED_MEMORY=100\nMINE=1\n']) {
+    const expected = mergeEcsConfig(`A=1\n${added}`, spec, HOST);
+    expect(mergeEcsConfig(whole.replace(lost, '') + added, spec, HOST)).toBe(expected);
+    // A cut block with a whole one after it.
+    expect(mergeEcsConfig(whole.replace(lost, '') + added + whole.slice('A=1\n'.length), spec, HOST)).toBe(expected);
+  }
+});
+
 test('never writes more than the setting can hold', () => {
   const big = specWith({ reservations: [{ name: 'big', memory: 80_000, cpu: 0 }] });
   expect(merged('', big).ECS_RESERVED_MEMORY).toBe('65535');
@@ -46,7 +77,7 @@ test.each([
   ['ECS_CLUSTER=other', /"other", but the agent was set up for "hpc"/],
   ['ECS_RESERVED_MEMORY=1G', /"1G".*bare number/],
   ['ECS_RESERVED_MEMORY=64000', /64000 and 2048 MiB.*65535/],
-  [`ECS_INSTANCE_ATTRIBUTES='{"a":"b"}'`, /no quotes around it/],
+  ['ECS_INSTANCE_ATTRIBUTES={a:b}', /single quotes around it/],
   ['ECS_INSTANCE_ATTRIBUTES={"a":1}', /object of strings/],
   [`ECS_INSTANCE_ATTRIBUTES=${attributes(6)}`, /11 attributes and ECS allows 10; remove 1/],
   ['ECS_IMAGE_PULL_BEHAVIOR=always', /placeholderImage/],
