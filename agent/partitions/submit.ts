@@ -31,7 +31,8 @@ export function submitPartition(node: NodeReconciler, request: PartitionRequest)
   return {
     isSettled: () =>
       node.live.isSettled(loanNameOf(name)) && (isPublished(node) || node.attributes.error !== undefined),
-    reply: () => withStatus(action === 'assign' ? assignReply(node, name) : releaseReply(node, name, wasLent)),
+    reply: () =>
+      withStatus(action === 'assign' ? assignReply(node, name, decision.intent) : releaseReply(node, name, wasLent)),
   };
 }
 
@@ -63,21 +64,31 @@ function progress(achieved: string, remaining: string | undefined): Reply {
     : { outcome: 'done', message: achieved };
 }
 
-function assignReply(node: NodeReconciler, name: string): Reply {
-  const { state } = node.context.store;
-  const loan = loanOf(state);
+function assignReply(node: NodeReconciler, name: string, asked: Intent): Reply {
+  const { store, wallClock } = node.context;
+  const loan = loanOf(store.state);
+  const notLentBecause = (why: string) => refused(`the node is not lent to partition "${name}": ${why}`);
+  if (loan?.partition === name && loan.intent.expiresAt !== asked.expiresAt) {
+    return refused(`a newer request has lent the node to partition "${name}" until ${endOf(loan.intent)}`);
+  }
+  if (wallClock() >= (asked.expiresAt ?? Number.POSITIVE_INFINITY)) {
+    return notLentBecause('the loan, which counts from the issue time, is over');
+  }
   if (loan?.partition === name) {
     return progress(`lent to partition "${name}" until ${endOf(loan.intent)}`, unfinished(node, name));
   }
-  const ended = intentNamed(state, loanNameOf(name))?.ended;
-  if (ended === 'expired') {
-    return { outcome: 'done', message: `the loan to partition "${name}", which counts from the issue time, is over` };
-  }
-  const why = ended === 'draining' ? 'the instance is draining' : 'a newer request has released it';
-  return refused(`the node is not lent to partition "${name}": ${why}`);
+  const isDraining = intentNamed(store.state, loanNameOf(name))?.ended === 'draining';
+  return notLentBecause(isDraining ? 'the instance is draining' : 'a newer request has ended the loan');
 }
 
 function releaseReply(node: NodeReconciler, name: string, wasLent: boolean): Reply {
-  if (!wasLent) return { outcome: 'done', message: notLent(name) };
+  if (loanOf(node.context.store.state)?.partition === name) {
+    return refused(`a newer request has lent the node to partition "${name}" again`);
+  }
+  // An earlier release may not have reached ECS yet.
+  const lingers =
+    node.attributes.published(PARTITION_ATTRIBUTE) === name ||
+    node.live.statuses().some((each) => each.name === loanNameOf(name));
+  if (!wasLent && !lingers) return { outcome: 'done', message: notLent(name) };
   return progress(`taken back from partition "${name}"`, unfinished(node, name));
 }

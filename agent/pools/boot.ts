@@ -7,6 +7,7 @@ import { mountLinks, refuseAllPools } from '../host/pools/links';
 import { HostPools } from '../host/pools/machine';
 import { installIpcRuntime } from '../host/pools/runtime';
 import { openStore } from '../state/file';
+import { offeredVersion } from './plan';
 import type { Target } from './schemas';
 import { wishFor } from './wishes';
 
@@ -19,10 +20,10 @@ export async function bootPools(host: Host, { pools: spec, region }: NodeSpec): 
   const standing = Object.entries(spec.standing);
   const machine = new HostPools(host, region);
   await mountLinks(host);
-  await machine.sweepDisk();
+  const { state } = openStore(host.path(NODE_PATHS.state), Date.now());
+  await machine.sweepDisk((name) => wishFor(state, spec, name)?.current);
   if (spec.liveIpcNamespaces || standing.some(([, { ipcNamespace }]) => ipcNamespace)) await installIpcRuntime(host);
 
-  const { state } = openStore(host.path(NODE_PATHS.state), Date.now());
   for (const [name, definition] of standing) {
     // A refresh outlasts a reboot.
     await loadStanding(machine, name, wishFor(state, spec, name)?.current ?? { generation: 0, definition });
@@ -32,26 +33,27 @@ export async function bootPools(host: Host, { pools: spec, region }: NodeSpec): 
 async function loadStanding(machine: HostPools, name: string, target: Target): Promise<void> {
   const versions = () => machine.versions().filter((version) => version.name === name);
   // An operator may run a failed boot again.
-  if (versions().some(({ published }) => published)) return;
+  if (offeredVersion(versions())) return;
   await discard(machine, name);
 
-  const started = Date.now();
+  const started = performance.now();
   let reported = started;
   const onProgress = (progress?: LoadProgress) => {
-    if (!progress || Date.now() - reported < REPORT_EVERY_MS) return;
-    reported = Date.now();
+    if (!progress || performance.now() - reported < REPORT_EVERY_MS) return;
+    reported = performance.now();
     console.log(`loading pool "${name}": ${describeProgress(progress)}`);
   };
   console.log(`loading pool "${name}"`);
-  await machine.load(machine.begin(name, target), { onProgress });
+  const begun = machine.begin(name, target);
+  await machine.load(begun, { onProgress });
 
-  const [version] = versions();
+  const version = versions().find(({ id }) => id === begun.id);
   if (version?.phase !== 'loaded') {
     await discard(machine, name);
     throw new Error(`cannot load pool "${name}": ${version?.failure}`);
   }
   machine.publish(version);
-  console.log(`loaded pool "${name}" in ${formatDuration(Date.now() - started)}`);
+  console.log(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
 }
 
 /** No task has been given these, so they have no users to wait for. */

@@ -2,10 +2,10 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { POOLS_FOLDER } from '../../lib/model/pools';
 import { describeError } from '../errors';
+import { readIfPresent } from '../host/files';
 import { Host } from '../host/host';
 import { VERSIONS_FOLDER, versionPaths } from '../host/pools/layout';
 import { type IpcPoolMount, joined } from './oci-config';
-import type { Manifest } from './schemas';
 
 /*
  * Usage: join-ipc.js CONFIG_JSON RUNTIME_LOG
@@ -21,10 +21,18 @@ function findPool(given: string): IpcPoolMount | undefined {
   const [id = '', ...below] = path.relative(fs.realpathSync.native(host.path(VERSIONS_FOLDER)), source).split('/');
   if (id === '..' || below[0] !== 'mount') return undefined;
   const paths = versionPaths(host, id);
-  const { name, definition, phase }: Manifest = JSON.parse(fs.readFileSync(paths.manifest, 'utf8'));
-  return definition.ipcNamespace
-    ? { pool: name, source, namespace: paths.ipc, isLoading: phase === 'loading' }
-    : undefined;
+  if (!fs.existsSync(paths.ipc)) return undefined;
+  const pool = id.slice(0, id.lastIndexOf('.'));
+  return { pool, source, namespace: paths.ipc, isLoading: isLoading(paths.manifest) };
+}
+
+/** A manifest that is damaged must not stop a task. The agent reports it. */
+function isLoading(manifest: string): boolean {
+  try {
+    return JSON.parse(readIfPresent(manifest) ?? '').phase === 'loading';
+  } catch {
+    return false;
+  }
 }
 
 try {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type PoolsSpec, poolOfReservation, reservationNameOf } from '../../lib/model/pools';
 import { sum } from '../../lib/model/quantities';
 import { ended, intentNamed, isLive, withIntent } from '../reservations/intents';
@@ -22,22 +23,36 @@ export interface PoolsView {
   readonly free: ReadonlySet<string>;
   /** MiB of running placeholders, by reservation name. Empty while the ECS agent does not answer. */
   readonly held: ReadonlyMap<string, number>;
+  /** Whether `held` is all that is held. If not, no pool is withheld on its evidence. */
+  readonly isHeldKnown?: boolean;
+  /** MiB that a standing reservation lacks, by its name, since the DAEMON service's placeholder is gone. */
+  readonly standingShortfall?: ReadonlyMap<string, number>;
+  /** MiB that files take beyond a version's size, by id. */
+  readonly excess?: ReadonlyMap<string, number>;
 }
 
 export type PoolStep =
   | { readonly kind: 'load'; readonly name: string; readonly target: Target }
   | { readonly kind: 'resize'; readonly version: Version; readonly size: number }
   | { readonly kind: 'retire'; readonly version: Version; readonly letGo: boolean }
-  | { readonly kind: 'publish' | 'detach' | 'forget'; readonly version: Version };
+  | { readonly kind: 'publish' | 'withhold' | 'detach' | 'forget'; readonly version: Version };
 
 export interface PoolsPlan {
   /** The same object if nothing in it changes. */
   readonly state: State;
   readonly steps: readonly PoolStep[];
+  /** MiB in use and not held, for each pool that has any. */
+  readonly unreserved: ReadonlyMap<string, number>;
 }
 
 export const isRetired = ({ phase }: Version) => phase === 'retired' || phase === 'detached';
 const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => definition.size));
+
+/** The one that new tasks get, or would get if the pool's memory were held. */
+export function offeredVersion(versions: readonly Version[]): Version | undefined {
+  const loaded = versions.filter(({ phase }) => phase === 'loaded').sort((a, b) => b.generation - a.generation);
+  return loaded.find(({ published }) => published) ?? loaded.find(({ withheld }) => withheld);
+}
 
 export function versionOf(target: Target | undefined, versions: readonly Version[]): Version | undefined {
   return versions.find((version) => version.generation === target?.generation && !isRetired(version));
@@ -52,6 +67,7 @@ export function planPools(before: State, view: PoolsView): PoolsPlan {
   ]);
   let state = before;
   const steps: PoolStep[] = [];
+  const unreserved = new Map<string, number>();
   for (const name of names) {
     const versions = view.versions.filter((version) => version.name === name);
     const standing = standingPool(view.spec, name)?.size ?? 0;
@@ -62,17 +78,21 @@ export function planPools(before: State, view: PoolsView): PoolsPlan {
     const wish = squared && isLetGo ? lettingGo(squared, standing > 0) : squared;
     if (wish && wish !== known) state = withWish(state, wish);
 
-    const covered = standing + (view.held.get(reservationNameOf(name)) ?? 0);
-    const pool = planPool(wish, versions, { busy: view.busy, free: view.free, covered, isLetGo });
-    state = withReservation(state, name, Math.max(0, pool.needed - standing), wish?.issuedAt ?? 0);
+    const reservation = reservationNameOf(name);
+    const covered = standing - (view.standingShortfall?.get(reservation) ?? 0) + (view.held.get(reservation) ?? 0);
+    // A live reservation for a standing pool's files would keep the instance from scale-in for good.
+    const excess = standing > 0 ? undefined : view.excess;
+    const pool = planPool(wish, versions, { ...view, excess, covered, isLetGo });
+    state = withReservation(state, name, pool, standing, wish?.issuedAt ?? 0);
+    if (pool.unreserved > 0) unreserved.set(name, pool.unreserved);
     steps.push(...pool.steps);
   }
-  return { state, steps };
+  return { state, steps, unreserved };
 }
 
 /** Takes in what has happened on the machine: a version that tasks now get, or one that could not be loaded. */
 function squaredWish(wish: PoolWish | undefined, versions: readonly Version[], isStanding: boolean) {
-  const published = versions.find((version) => version.published && !isRetired(version));
+  const published = offeredVersion(versions);
   const served = published && { generation: published.generation, definition: published.definition };
   // The state was lost, and the tasks that use the pool were not.
   if (!wish) return published && { name: published.name, issuedAt: published.generation, current: served };
@@ -90,18 +110,27 @@ function squaredWish(wish: PoolWish | undefined, versions: readonly Version[], i
 
 /** The instance is draining and has no tasks, so the pool gives up all that placeholders hold. */
 function lettingGo(wish: PoolWish, isStanding: boolean): PoolWish {
-  if (!isStanding) return { name: wish.name, issuedAt: wish.issuedAt, action: wish.action };
+  if (!isStanding) return { ...wish, current: undefined, next: undefined, failure: undefined, lost: undefined };
   return wish.next ? { ...wish, next: undefined, failure: 'the instance is draining' } : wish;
 }
 
-interface Circumstances extends Pick<PoolsView, 'busy' | 'free'> {
+interface Circumstances extends Pick<PoolsView, 'busy' | 'free' | 'excess' | 'isHeldKnown'> {
   /** MiB that the scheduler is leaving to this pool now. */
   readonly covered: number;
   readonly isLetGo: boolean;
 }
 
+/** In MiB, with what stands reserved. */
+interface Needs {
+  readonly needed: number;
+  /** What its versions take now. */
+  readonly inUse: number;
+  /** What it will go on needing, however long tasks and loads take. */
+  readonly lasting: number;
+}
+
 function planPool(wish: PoolWish | undefined, versions: readonly Version[], circumstances: Circumstances) {
-  const { busy, covered } = circumstances;
+  const { busy, covered, excess, isHeldKnown, isLetGo } = circumstances;
   const target = wish?.next ?? wish?.current;
   // A load that no process is doing was cut short by a crash. It starts again from nothing.
   const usable = versions.filter(({ id, phase }) => phase === 'loaded' || (phase === 'loading' && busy.has(id)));
@@ -112,17 +141,29 @@ function planPool(wish: PoolWish | undefined, versions: readonly Version[], circ
 
   const size = target?.definition.size ?? 0;
   const counted = versions.filter(({ letGo, phase }) => !(letGo && phase === 'detached'));
-  const needed = sizeOf(counted) + Math.max(0, size - (wanted ? wanted.definition.size : leftovers));
+  const excessOf = (version: Version) => excess?.get(version.id) ?? 0;
+  const takenBy = (version: Version | undefined) => (version ? version.definition.size + excessOf(version) : 0);
+  const inUse = sum(counted.map(takenBy));
+  // A new version is likely to have as many files as the old, and the pool would be withheld if they found no room.
+  const isOverfull = serving && excessOf(serving) > 0 && wanted?.phase !== 'loaded';
+  const expected = isOverfull ? Math.max(size, takenBy(serving)) : size;
+  const needed = inUse + Math.max(0, expected - (wanted ? takenBy(wanted) : leftovers));
   const hasRoom = covered >= needed;
+  // A refresh that has its room ends by itself, with one version or the other. One that waits needs both.
+  const lasting = wanted ? Math.max(expected, takenBy(wanted), takenBy(serving)) : expected + takenBy(serving);
+  const unreserved = isHeldKnown && !isLetGo ? Math.max(0, inUse - covered) : 0;
 
-  const steps = unwanted.flatMap((version) => stepsToFree(version, circumstances));
+  const steps: PoolStep[] = [];
   const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
-  if (offered && !offered.published) steps.push({ kind: 'publish', version: offered });
+  for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
+  steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
+  if (offered && !offered.published && covered >= inUse) steps.push({ kind: 'publish', version: offered });
   if (wish && target && !wanted && leftovers === 0 && hasRoom) steps.push({ kind: 'load', name: wish.name, target });
-  if (wanted?.published && (wanted.resizing || size !== wanted.definition.size)) {
-    if (hasRoom || size < wanted.definition.size) steps.push({ kind: 'resize', version: wanted, size });
+  if (wanted && wanted === offeredVersion(versions) && !busy.has(wanted.id)) {
+    const isDue = wanted.resizing || wanted.needsBound || size !== wanted.definition.size;
+    if (isDue && (hasRoom || size < wanted.definition.size)) steps.push({ kind: 'resize', version: wanted, size });
   }
-  return { needed, steps };
+  return { needed, inUse, lasting, unreserved, steps };
 }
 
 function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): PoolStep[] {
@@ -132,11 +173,20 @@ function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): 
   return free.has(version.id) ? [{ kind: 'forget', version }] : [];
 }
 
-function withReservation(state: State, pool: string, memory: number, issuedAt: number): State {
+function withReservation(state: State, pool: string, needs: Needs, standing: number, issuedAt: number): State {
   const name = reservationNameOf(pool);
   const known = intentNamed(state, name);
+  const live = (mib: number) => Math.max(0, mib - standing);
+  const memory = live(needs.needed);
   if (memory === 0) {
     return !known || known.ended === 'released' ? state : withIntent(state, ended({ name, issuedAt }, 'released'));
   }
-  return known?.memory === memory && !known.recovered ? state : withIntent(state, { name, memory, cpu: 0, issuedAt });
+  const amounts = {
+    memory,
+    floor: { memory: live(needs.inUse), cpu: 0 },
+    passingMemory: Math.max(0, memory - live(needs.lasting)),
+  };
+  const kept = known && isLive(known) && !known.recovered ? known : undefined;
+  if (kept && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;
+  return withIntent(state, { ...kept, name, cpu: 0, issuedAt, ...amounts });
 }

@@ -13,11 +13,14 @@ import { describeError } from '../errors';
 import type { Feature } from '../node/feature';
 import type { NodeContext, Observation } from '../node/ports';
 import { Retrier } from '../node/retrier';
+import { strangers } from '../reservations/slices';
 import type { State } from '../state/state';
-import { type PoolStep, type PoolsPlan, planPools } from './plan';
+import { Excess } from './excess';
+import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
 import type { PoolMachine, Version } from './ports';
 import type { Target } from './schemas';
-import { poolStatus } from './status';
+import { StandingWatch } from './standing-watch';
+import { describeUnreserved, poolStatus } from './status';
 import { UserWatch } from './user-watch';
 import { allWishes, belowUse, resized, standingPool, wishFor, withWish } from './wishes';
 
@@ -38,7 +41,13 @@ export class Pools implements Feature {
   /** One for each step, so that a step that is stuck holds up no other. */
   private readonly retriers = new Map<string, Retrier>();
   private readonly userWatch: UserWatch;
+  private readonly standingWatch: StandingWatch;
+  private readonly excess = new Excess();
   private versions: Version[];
+  /** These three are MiB, by reservation name, by version id and by pool name. */
+  private standingShortfall: ReadonlyMap<string, number> = new Map();
+  private excessMiB: ReadonlyMap<string, number> = new Map();
+  private unreserved: ReadonlyMap<string, number> = new Map();
 
   constructor(
     private readonly context: NodeContext,
@@ -47,7 +56,8 @@ export class Pools implements Feature {
     this.spec = wiring.spec;
     this.machine = wiring.machine;
     this.userWatch = new UserWatch(context, this.machine, wiring.wake);
-    this.versions = this.machine.versions();
+    this.standingWatch = new StandingWatch(context);
+    this.versions = this.readVersions();
   }
 
   get followsTasks(): boolean {
@@ -56,7 +66,8 @@ export class Pools implements Feature {
 
   /** A writable pool's pages are charged to the tasks that write them, and stay so when those end. */
   get chargedToTasksMiB(): number {
-    return sum(this.versions.map(({ definition }) => (definition.source ? 0 : definition.size)));
+    const writable = this.versions.filter(({ definition }) => !definition.source);
+    return sum(writable.map(({ id, definition }) => definition.size + (this.excessMiB.get(id) ?? 0)));
   }
 
   get attributes(): Record<string, string> {
@@ -72,6 +83,9 @@ export class Pools implements Feature {
         code: 'pool-lost',
         message: `pool "${name}" could not be loaded again, as its status explains; create or delete it`,
       })),
+      ...[...this.unreserved]
+        .filter(([name]) => this.offered(name)?.withheld)
+        .map(([name, mib]) => ({ code: 'pool-unreserved', message: `pool "${name}": ${describeUnreserved(mib)}` })),
       ...[...this.retriers.values(), this.userWatch].flatMap(({ problems }) => problems),
     ];
   }
@@ -86,7 +100,8 @@ export class Pools implements Feature {
           standing: standingPool(this.spec, wish.name),
           reservation: reservations.find(({ name }) => name === reservationNameOf(wish.name)),
           usedBytes: this.usedBytes(wish.name),
-          error: [...this.retriers].find(([key, { error }]) => error && key.startsWith(`${wish.name} `))?.[1].error,
+          unreserved: this.unreserved.get(wish.name),
+          error: this.errorOf(wish.name),
           users: this.userWatch.users,
           progress: this.progress,
         }) ?? [],
@@ -94,15 +109,25 @@ export class Pools implements Feature {
     return { pools };
   }
 
+  /** The version that tasks are given, whenever the pool's memory is held. */
+  offered(name: string): Version | undefined {
+    return offeredVersion(this.versions.filter((version) => version.name === name));
+  }
+
+  /** Whether a resize is under way, which takes only a moment. */
+  isResizing(name: string): boolean {
+    return this.offered(name)?.resizing === true && this.errorOf(name) === undefined;
+  }
+
   /** Of the version that tasks are given. */
   usedBytes(name: string): number | undefined {
-    const version = this.published(name);
+    const version = this.offered(name);
     return version && this.machine.usedBytes(version);
   }
 
   /** The NUMA nodes that the pool is bound to; none if it is not bound. */
   numaNodesOf(name: string): number[] {
-    return boundNodes(this.published(name)?.definition);
+    return boundNodes(this.offered(name)?.definition);
   }
 
   /** `state` with the reservations that its pools need, so that one write stores both. */
@@ -129,20 +154,34 @@ export class Pools implements Feature {
     return store.state !== before.state || JSON.stringify(this.versions) !== before.versions;
   }
 
-  private published(name: string): Version | undefined {
-    return this.versions.find((version) => version.name === name && version.published);
+  private errorOf(name: string): string | undefined {
+    return [...this.retriers].find(([key, { error }]) => error && key.startsWith(`${name} `))?.[1].error;
+  }
+
+  private readVersions(): Version[] {
+    return this.machine.versions((name) => wishFor(this.context.store.state, this.spec, name)?.current);
   }
 
   private plan(state: State, observation?: Observation): PoolsPlan {
-    this.versions = this.machine.versions();
+    this.versions = this.readVersions();
+    this.excessMiB = this.excess.measure(this.versions, (version) => this.machine.usedBytes(version));
     const reservations = observation ? this.wiring.reservations.statuses() : [];
-    return planPools(state, {
+    // Placeholders that the state does not have yet may well be a pool's.
+    const { liveFamily } = this.context.spec.placeholder;
+    const isHeldKnown = observation !== undefined && strangers(state, observation, liveFamily).length === 0;
+    if (observation) this.standingShortfall = this.standingWatch.shortfall(observation);
+    const plan = planPools(state, {
       spec: this.spec,
       versions: this.versions,
       busy: new Set(this.jobs.keys()),
       free: this.userWatch.free,
       held: new Map(reservations.map(({ name, held }) => [name, held.memoryMiB])),
+      isHeldKnown,
+      standingShortfall: this.standingShortfall,
+      excess: this.excessMiB,
     });
+    if (isHeldKnown) this.unreserved = plan.unreserved;
+    return plan;
   }
 
   private async take(step: PoolStep): Promise<void> {
@@ -156,13 +195,15 @@ export class Pools implements Feature {
       const { kind, version } = step;
       return this.aside(version.id, () => retrier.attempt(() => machine[kind](version)));
     }
-    await retrier.attempt(async () => {
-      if (step.kind === 'load') this.load(name, step.target);
-      else if (step.kind === 'resize') await this.resize(step.version, step.size);
+    if (step.kind === 'resize') {
+      return this.aside(step.version.id, () => retrier.attempt(() => this.resize(step.version, step.size)));
+    }
+    await retrier.attempt(() => {
+      if (step.kind === 'load') this.load(name, step.target, retrier);
       else if (step.kind === 'retire') {
         this.jobs.get(step.version.id)?.abort();
         machine.retire(step.version, step);
-      } else machine.publish(step.version);
+      } else machine[step.kind](step.version);
       this.context.log.info(
         `pool "${name}": ${step.kind}`,
         step.kind === 'retire' ? { why: step.version.failure } : {},
@@ -170,11 +211,14 @@ export class Pools implements Feature {
     });
   }
 
-  private load(name: string, target: Target): void {
+  private load(name: string, target: Target, retrier: Retrier): void {
     const version = this.machine.begin(name, target);
     const onProgress = (progress?: LoadProgress) => this.progress.set(version.id, progress);
     this.aside(version.id, async (signal) => {
-      await this.machine.load(version, { signal, onProgress });
+      // It rejects only if it cannot record its outcome. The version then counts as cut short, and is loaded again.
+      await this.machine
+        .load(version, { signal, onProgress })
+        .catch((error) => retrier.attempt(() => Promise.reject(error)));
       this.progress.delete(version.id);
       return true;
     });
@@ -185,6 +229,7 @@ export class Pools implements Feature {
     const { store } = this.context;
     try {
       await this.machine.resize(version, size);
+      this.context.log.info(`pool "${version.name}": resize`);
     } catch (error) {
       const used = this.machine.usedBytes(version);
       const wish = wishFor(store.state, this.spec, version.name);

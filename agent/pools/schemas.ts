@@ -14,6 +14,9 @@ const size = between(MIN_MEMORY_MIB, MAX_AMOUNT);
 const flag = z.optional(z.boolean());
 const words = z.optional(z.readonly(z.array(z.string())));
 
+/** Keeps the fields of a later release, for when the file is rewritten. The type has only those that we know. */
+const stored = z.looseObject as typeof z.object;
+
 const mountOptions = {
   uid: z.optional(between(0, MAX_OWNER_ID)),
   gid: z.optional(between(0, MAX_OWNER_ID)),
@@ -23,7 +26,7 @@ const mountOptions = {
   ipcNamespace: flag,
 };
 
-const Loader = z.object({
+const Loader = stored({
   image: matching(IMAGE_PATTERN),
   entryPoint: words,
   command: words,
@@ -32,13 +35,15 @@ const Loader = z.object({
   hostNetwork: flag,
 });
 
-const Definition = z.object({
+const Definition = stored({
   size,
-  source: z.optional(z.object({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
+  source: z.optional(stored({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
   ...mountOptions,
+  // The kernel judges a policy that we do not know, and a load fails if it refuses.
+  numa: z.optional(z.string()),
 });
 
-export const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+export const PoolsSpec = stored({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
 
 export const PoolRequest = z.object({
   verb: z.literal('pool'),
@@ -60,41 +65,54 @@ const target = {
   definition: Definition,
 };
 
-export const PoolWish = z.object({
+export const PoolWish = stored({
   name,
   /** Of the newest request. A deleted name is remembered, so that a late request cannot revive it. */
   issuedAt: z.number(),
-  action: z.optional(z.enum(POOL_ACTIONS)),
+  /** Of the newest request, to tell a second copy of it. The first release refuses any action that it did not have. */
+  action: z.optional(z.string()),
+  /** The newest request was a `cancel`, which `action` therefore cannot say. */
+  cancelled: flag,
   /** What tasks have been given. It is loaded again after a reboot. */
-  current: z.optional(z.object(target)),
+  current: z.optional(stored(target)),
   /** What takes its place once it is loaded. */
-  next: z.optional(z.object(target)),
+  next: z.optional(stored(target)),
   failure: z.optional(z.string()),
   /** The failure took away a pool that tasks had been given. */
   lost: flag,
 });
 
 export const MANIFEST_VERSION = 1;
+/** `retired`: no new task can get it. `detached`: unmounted too, so only its users keep it. */
+export const PHASES = ['loading', 'loaded', 'failed', 'retired', 'detached'] as const;
 
 /** One version of a pool on the machine. It is written before any memory is taken, and removed once all is free. */
-export const Manifest = z.object({
+export const Manifest = stored({
   version: z.literal(MANIFEST_VERSION),
   id: z.string(),
   name,
   ...target,
-  /** `retired`: no new task can get it. `detached`: unmounted too, so only its users keep it. */
-  phase: z.enum(['loading', 'loaded', 'failed', 'retired', 'detached']),
+  /** One of `PHASES`, unless a later release wrote it. */
+  phase: z.string(),
   failure: z.optional(z.string()),
   /** Tasks may have been given it. */
   served: flag,
+  /** It was published, and is kept from new tasks until the pool's memory is held again. */
+  withheld: flag,
+  /** Its number of files is limited, which the first release did not do. */
+  bounded: flag,
+  /** This record was pieced together, so a loader may have been left running. */
+  restored: flag,
   /** A resize began, so the real size may be smaller than the definition's. */
   resizing: flag,
   /** The node is leaving, and does not wait for its users. */
   letGo: flag,
+  /** The memory that it took when it was loaded, or else when it was unmounted. */
   loadedBytes: z.optional(z.number()),
 });
 
 /** What is wanted under one pool's name. */
 export type PoolWish = Readonly<z.infer<typeof PoolWish>>;
 export type Target = NonNullable<PoolWish['current']>;
-export type Manifest = Readonly<z.infer<typeof Manifest>>;
+export type StoredManifest = Readonly<z.infer<typeof Manifest>>;
+export type Manifest = StoredManifest & { readonly phase: (typeof PHASES)[number] };

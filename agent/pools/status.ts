@@ -2,7 +2,7 @@ import { type LoadProgress, type PoolStatus, toMiB } from '../../lib/model/pool-
 import type { PoolDefinition } from '../../lib/model/pools';
 import type { ReservationStatus } from '../../lib/model/protocol';
 import { formatMemory, formatTime, sum } from '../../lib/model/quantities';
-import { isRetired, versionOf } from './plan';
+import { isRetired, offeredVersion, versionOf } from './plan';
 import type { Version } from './ports';
 import type { PoolWish } from './schemas';
 
@@ -12,6 +12,8 @@ export interface PoolFacts {
   readonly standing?: PoolDefinition;
   readonly reservation?: ReservationStatus;
   readonly usedBytes?: number;
+  /** MiB in use and not held. */
+  readonly unreserved?: number;
   /** Why one of its steps keeps failing. */
   readonly error?: string;
   /** These two are by version id. */
@@ -21,11 +23,12 @@ export interface PoolFacts {
 
 /** Nothing for a pool that is deleted and has given everything back. */
 export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
-  const { wish, versions, standing, reservation, usedBytes } = facts;
+  const { wish, versions, standing, reservation, usedBytes, unreserved } = facts;
   const state = stateOf(facts);
   if (!state) return undefined;
-  const published = versions.find((version) => version.published);
-  const { size, source, ipcNamespace } = (published ?? wish.next ?? wish.current)?.definition ?? {};
+  const offered = offeredVersion(versions);
+  const usedMiB = usedBytes === undefined ? undefined : toMiB(usedBytes);
+  const { size, source, ipcNamespace } = (offered ?? wish.next ?? wish.current)?.definition ?? {};
   const retired = versions.filter(isRetired);
   const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
   const loading = versions.find(({ phase }) => phase === 'loading');
@@ -33,23 +36,27 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     name: wish.name,
     kind: standing ? 'standing' : 'live',
     state,
-    mountable: published !== undefined,
+    mountable: offered?.published ?? false,
     sizeMiB: size,
     source: source?.s3 ?? source?.loader?.image,
     sourceVersion: source?.version,
     writable: size === undefined ? undefined : !source,
     ipcNamespace,
-    usedMiB: usedBytes === undefined ? undefined : toMiB(usedBytes),
+    usedMiB,
     reservedMiB: (standing?.size ?? 0) + (reservation?.held.memoryMiB ?? 0),
+    unreservedMiB: unreserved,
     retiredVersions: retired.length,
     retiredUsers,
+    discarding: retired.some(({ served }) => !served) || undefined,
     progress: loading && facts.progress.get(loading.id),
     issuedAt: wish.issuedAt > 0 ? formatTime(wish.issuedAt) : undefined,
     failure: wish.failure,
     detail:
       [
         facts.error,
-        published && displacedLabel(standing, published.definition),
+        unreserved && describeUnreserved(unreserved),
+        offered && displacedLabel(standing, offered.definition),
+        standing && unheldFiles(standing, usedMiB),
         state === 'waiting' ? awaitedMemory(reservation) : pinnedMemory(retired, retiredUsers),
         reservation?.state === 'releasing' && reservation.detail,
       ]
@@ -58,7 +65,7 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   };
 }
 
-function stateOf({ wish, versions, reservation, error }: PoolFacts): PoolStatus['state'] | undefined {
+function stateOf({ wish, versions, reservation, error, unreserved }: PoolFacts): PoolStatus['state'] | undefined {
   const target = wish.next ?? wish.current;
   if (!target) {
     if (versions.length > 0 || reservation) return 'deleting';
@@ -66,8 +73,17 @@ function stateOf({ wish, versions, reservation, error }: PoolFacts): PoolStatus[
   }
   const version = versionOf(target, versions);
   if (!version) return error || (reservation && reservation.state !== 'held') ? 'waiting' : 'loading';
+  if (version.phase === 'loaded' && (unreserved || version.withheld)) return 'waiting';
   if (!version.published) return 'loading';
-  return version.definition.size === target.definition.size ? 'ready' : 'waiting';
+  return version.definition.size === target.definition.size && !version.resizing ? 'ready' : 'waiting';
+}
+
+export const describeUnreserved = (mib: number) =>
+  `${formatMemory(mib)} of it is in use and not held, so no new task gets it until that is held`;
+
+function unheldFiles({ size }: PoolDefinition, usedMiB = 0): string | undefined {
+  if (usedMiB <= size) return undefined;
+  return `its many files take ${formatMemory(usedMiB - size)} more than stands reserved; raise its size in the stack`;
 }
 
 /** The stack's task definitions insist on the spec's label by default, and no constraint keeps them away. */

@@ -25,7 +25,12 @@ export async function submitPool(
   }
   const { now, wallClock } = node.context;
   const decide = () => {
-    const limits = { spec: pools.spec, reservable: node.reservable.memory, usedBytes: pools.usedBytes(name) ?? 0 };
+    const limits = {
+      spec: pools.spec,
+      reservable: node.reservable.memory,
+      usedBytes: pools.usedBytes(name) ?? 0,
+      offeredSize: pools.offered(name)?.definition.size,
+    };
     return decidePool(node.context.store.state, request, limits, wallClock());
   };
   const before = wishFor(node.context.store.state, pools.spec, name);
@@ -39,6 +44,8 @@ export async function submitPool(
   const decision = decide();
   if ('refusal' in decision) return refuse(decision.refusal);
   if (dryRun) {
+    // Only a second copy of a request that has failed since is decided with a failure.
+    if (decision.wish.failure !== undefined) return refuse(`cannot ${action} pool "${name}": ${decision.wish.failure}`);
     const warning = asked && displacedLabel(standingPool(pools.spec, name), asked.definition);
     const message = preview(request, before, decision.wish) + (warning ? `; its label would change, ${warning}` : '');
     return answered({ outcome: 'done', message, dryRun });
@@ -47,20 +54,32 @@ export async function submitPool(
   if (failure) return failure;
   node.live.intentChanged();
 
+  const cancelled = cancelledChange(before, decision.wish);
   const status = () => pools.status.pools.find((pool) => pool.name === name);
   let workingSince: number | undefined;
   return {
     isSettled: () => {
-      if (!node.live.isSettled(reservationNameOf(name))) return false;
+      if (!node.live.isSettled(reservationNameOf(name)) || pools.isResizing(name)) return false;
       const pool = status();
       workingSince ??= now();
       return !pool || !isAdvancing(pool) || now() - workingSince >= WORK_PATIENCE_MS;
     },
     reply: () => {
       const pool = status();
-      return { ...judgePoolChange({ name, action, issuedAt: decision.wish.issuedAt }, pool), pool };
+      const { outcome, message } = judgePoolChange({ name, action, issuedAt: decision.wish.issuedAt }, pool);
+      if (action !== 'cancel' || outcome === 'refused') return { outcome, message, pool };
+      return {
+        outcome,
+        message: `${cancelled ? `cancelled the ${cancelled}` : 'nothing to cancel'}; ${message}`,
+        pool,
+      };
     },
   };
+}
+
+function cancelledChange(before: PoolWish | undefined, after: PoolWish): string | undefined {
+  if (before?.next) return before.current ? 'refresh' : 'creation';
+  return before?.current?.definition.size === after.current?.definition.size ? undefined : 'growth';
 }
 
 function preview({ name, action }: PoolRequest, before: PoolWish | undefined, after: PoolWish): string {
@@ -68,6 +87,10 @@ function preview({ name, action }: PoolRequest, before: PoolWish | undefined, af
   if (action === 'resize') return `would resize pool "${name}" to ${size}`;
   if (action === 'delete') {
     return before && !isDeleted(before) ? `would delete pool "${name}"` : `there is no pool "${name}" to delete`;
+  }
+  if (action === 'cancel') {
+    const change = cancelledChange(before, after);
+    return change ? `would cancel the ${change} of pool "${name}"` : `pool "${name}" has no change to cancel`;
   }
   if (!after.next) return `pool "${name}" is already as asked`;
   return `would reserve ${size} to ${action} pool "${name}", or wait if there is no room`;

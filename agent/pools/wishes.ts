@@ -1,8 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { definitionOf, type PoolRequest, sizeOf } from '../../lib/model/pool-requests';
+import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../lib/model/pool-requests';
 import { toMiB } from '../../lib/model/pool-status';
-import { checkPoolLabels, type PoolDefinition, type PoolsSpec, poolLabel } from '../../lib/model/pools';
+import {
+  checkPoolLabels,
+  type PoolDefinition,
+  type PoolsSpec,
+  poolLabel,
+  reservationNameOf,
+} from '../../lib/model/pools';
 import { formatMemory, InputError } from '../../lib/model/quantities';
+import { fitRefusal } from '../reservations/fit';
 import { orderRefusal } from '../reservations/intents';
 import type { State } from '../state/state';
 import type { PoolWish, Target } from './schemas';
@@ -17,6 +24,8 @@ export interface PoolLimits {
   readonly reservable: number;
   /** The use of the version that tasks are given. */
   readonly usedBytes: number;
+  /** Its size, in MiB. */
+  readonly offeredSize?: number;
 }
 
 export type PoolDecision = { readonly refusal: string } | { readonly state: State; readonly wish: PoolWish };
@@ -60,16 +69,24 @@ export function decidePool(state: State, request: PoolRequest, limits: PoolLimit
   const newest = known?.issuedAt ?? state.forgottenUpTo;
   const issuedAt = request.issuedAt ?? Math.max(now, newest + 1);
   // Run Command can deliver twice.
-  if (known && issuedAt === newest && action === known.action) return { state, wish: known };
+  if (known && issuedAt === newest && isRepeat(request, known)) return { state, wish: known };
 
-  const ended = action === 'delete' ? 'released' : undefined;
+  const ended = givesBack(action) ? 'released' : undefined;
   const refusal = orderRefusal({ name, issuedAt, memory: 0, cpu: 0, ended }, newest, known !== undefined, now);
   if (refusal !== undefined) return { refusal };
   try {
     checkAllowed(state, request, limits.spec);
-    const wish = { name, issuedAt, action, ...targetsAfter(request, issuedAt, known, limits) };
+    const { current: _current, next: _next, action: _action, cancelled, failure, lost, ...unknown } = known ?? {};
+    const wish = {
+      ...unknown,
+      name,
+      issuedAt,
+      ...(action === 'cancel' ? { cancelled: true } : { action }),
+      ...targetsAfter(request, issuedAt, known, limits),
+    };
     const next = withWish(state, wish);
-    checkFits(next, wish, limits);
+    if (takesMore(action, known, wish)) checkFits(state, wish, limits);
+    if (!givesBack(action)) checkLabels(next, limits.spec);
     return { state: next, wish };
   } catch (error) {
     if (error instanceof InputError) return { refusal: error.message };
@@ -77,15 +94,34 @@ export function decidePool(state: State, request: PoolRequest, limits: PoolLimit
   }
 }
 
+const givesBack = (action: PoolAction) => action === 'delete' || action === 'cancel';
+const newestOf = (wish: PoolWish | undefined) => (wish?.next ?? wish?.current)?.definition;
+
+/** Another request with the same issue time is no repeat, and must not be answered as if it had been carried out. */
+function isRepeat(request: PoolRequest, known: PoolWish): boolean {
+  if (request.action !== (known.cancelled ? 'cancel' : known.action)) return false;
+  const definition = newestOf(known);
+  if (!definition || known.failure !== undefined) return true;
+  const { source, ...options } = definition;
+  const has = { ...options, s3: source?.s3, sourceVersion: source?.version, ...source?.loader };
+  const asked = new Map(Object.entries(request));
+  return Object.entries(has).every(([key, value]) => isDeepStrictEqual(asked.get(key) ?? value, value));
+}
+
+function takesMore(action: PoolAction, before: PoolWish | undefined, after: PoolWish): boolean {
+  if (action === 'resize') return (newestOf(after)?.size ?? 0) > (newestOf(before)?.size ?? 0);
+  return after.next !== undefined && after.next !== before?.next;
+}
+
 function checkAllowed(state: State, request: PoolRequest, spec: PoolsSpec): void {
   const { name, action } = request;
-  if (standingPool(spec, name) && (action !== 'refresh' || request.size !== undefined)) {
+  if (standingPool(spec, name) && action !== 'cancel' && (action !== 'refresh' || request.size !== undefined)) {
     throw new InputError(
       `"${name}" is a standing pool, so only its content can be refreshed on a running node; ` +
         'change the rest in the stack, which reaches new instances',
     );
   }
-  if (state.retirement && action !== 'delete') {
+  if (state.retirement && !givesBack(action)) {
     throw new InputError(`the node is retiring (${state.retirement.reason}); use another instance`);
   }
   const missingProp =
@@ -102,11 +138,11 @@ function targetsAfter(
   request: PoolRequest,
   generation: number,
   known: PoolWish | undefined,
-  { spec, usedBytes }: PoolLimits,
+  { spec, usedBytes, offeredSize = Number.POSITIVE_INFINITY }: PoolLimits,
 ): Pick<PoolWish, 'current' | 'next'> {
   const { name, action } = request;
   const { current, next } = known ?? {};
-  const newest = (next ?? current)?.definition ?? standingPool(spec, name);
+  const newest = newestOf(known) ?? standingPool(spec, name);
   if (action === 'delete') return {};
   if (action === 'create') {
     const definition = definitionOf(request);
@@ -114,12 +150,17 @@ function targetsAfter(
     if (isSame(definition, newest)) return { current, next };
     throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
   }
-  if (!newest) throw new InputError(`there is no pool "${name}" on this node; create it first`);
+  if (!newest) {
+    const fix = action === 'cancel' ? 'check its name' : 'create it first';
+    throw new InputError(`there is no pool "${name}" on this node; ${fix}`);
+  }
+  if (action === 'cancel')
+    return { current: current && resized(current, Math.min(current.definition.size, offeredSize)) };
   if (action === 'refresh') return { current, next: { generation, definition: refreshed(newest, request) } };
 
   const size = sizeOf(request);
   if (next) return { current, next: resized(next, size) };
-  if (size < toMiB(usedBytes)) throw new InputError(belowUse(name, size, usedBytes));
+  if (size < offeredSize && size < toMiB(usedBytes)) throw new InputError(belowUse(name, size, usedBytes));
   return { current: current && resized(current, size) };
 }
 
@@ -149,17 +190,23 @@ function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition
 }
 
 function checkFits(state: State, wish: PoolWish, { spec, reservable }: PoolLimits): void {
-  if (isDeleted(wish)) return;
   const { name, current, next } = wish;
   const versions = (current?.definition.size ?? 0) + (next?.definition.size ?? 0);
   const live = versions - (standingPool(spec, name)?.size ?? 0);
+  const both = current && next ? ', to hold the old and the new version at once,' : '';
   if (live > reservable) {
     throw new InputError(
-      `${formatMemory(live)}${current && next ? ', to hold the old and the new version at once,' : ''} is more than ` +
+      `${formatMemory(live)}${both} is more than ` +
         `this node could ever give: it has ${formatMemory(reservable)} after standing reservations; ` +
         'ask for less, or use a larger instance type',
     );
   }
+  const asked = { name: reservationNameOf(name), memory: live, cpu: 0 };
+  const misfit = fitRefusal(state, asked, { memory: reservable, cpu: Number.POSITIVE_INFINITY });
+  if (misfit) throw new InputError(`pool "${name}"${both} would wait for ever: ${misfit}`);
+}
+
+function checkLabels(state: State, spec: PoolsSpec): void {
   const remaining = allWishes(state, spec).filter((each) => !isDeleted(each));
   checkPoolLabels(remaining.map(longestLabel));
 }

@@ -3,6 +3,7 @@ import type { ReleaseRequest, ReserveRequest } from '../../lib/model/protocol';
 import { type Amounts, formatAmount, formatDuration, formatTime, RESOURCES } from '../../lib/model/quantities';
 import type { Moment } from '../node/time';
 import type { Intent, State } from '../state/state';
+import { covers, fitRefusal, floorOf, isPlaced } from './fit';
 
 /* What is wanted, and how requests and leases change it. */
 
@@ -17,6 +18,8 @@ const REMEMBERED_ENDINGS = 256;
 export interface Limits {
   readonly standingNames: readonly string[];
   readonly reservable: Amounts;
+  /** Whether the node is known to have no real task. */
+  readonly isIdle?: boolean;
 }
 
 export type Decision = { readonly refusal: string } | { readonly state: State; readonly intent: Intent };
@@ -40,16 +43,21 @@ export function decide(state: State, request: ReserveRequest | ReleaseRequest, l
   const known = intentNamed(state, request.name);
   const newest = known?.issuedAt ?? state.forgottenUpTo;
   const issuedAt = request.issuedAt ?? Math.max(now.wall, newest + 1);
-  const intent = intentFor(request, issuedAt);
+  const asked = intentFor(request, issuedAt);
 
-  if (known && issuedAt === newest && isRepeat(intent, known)) return { state, intent: known };
+  if (known && issuedAt === newest && isRepeat(asked, known)) {
+    const over = isLive(asked) ? endedMessage(known, now) : undefined;
+    return over === undefined ? { state, intent: known } : { refusal: over };
+  }
   const refusal =
     standingRefusal(request.name, limits) ??
-    orderRefusal(intent, newest, known !== undefined, now.wall) ??
-    (isLive(intent) ? roomRefusal(state, intent, limits) : undefined);
+    orderRefusal(asked, newest, known !== undefined, now.wall) ??
+    (isLive(asked) ? (leaseRefusal(asked, limits, now) ?? roomRefusal(state, asked, limits)) : undefined);
   if (refusal !== undefined) return { refusal };
+  if (request.verb === 'release') return { state: withIntent(state, asked), intent: asked };
 
-  if (request.verb === 'release' || !request.now) return { state: withIntent(state, intent), intent };
+  const intent = { ...asked, floor: known ? floorOf(state, known) : { memory: 0, cpu: 0 } };
+  if (!request.now) return { state: withIntent(state, intent), intent };
   const previous = known?.trial?.previous ?? known ?? ended({ name: request.name, issuedAt: newest }, 'refused');
   const onTrial = { ...intent, trial: { previous, deadline: now.steady + TRIAL_MS } };
   return { state: withIntent(state, onTrial), intent: onTrial };
@@ -99,8 +107,40 @@ export function orderRefusal(intent: Intent, newest: number, isKnown: boolean, n
   return `${issued}, but ${why}; send it again if it is still wanted`;
 }
 
+/** Storing it would end what the name holds now, and hold nothing in its place. */
+function leaseRefusal(intent: Intent, { isIdle }: Limits, now: Moment): string | undefined {
+  if (isLive(advanceLease(intent, now, isIdle ? false : undefined))) return undefined;
+  const issued = `the request was issued at ${formatTime(intent.issuedAt)}, and the node's clock says ${formatTime(now.wall)}`;
+  const lease =
+    intent.expiresAt === undefined
+      ? `on an idle node its lease lasts ${formatDuration(IDLE_GRACE_MS)}`
+      : `its lease of ${formatDuration(intent.expiresAt - intent.issuedAt)} counts`;
+  return `${issued}; ${lease} from the issue time and is over, so nothing changed; check the sender's clock, and send it again`;
+}
+
+const ENDINGS: Record<NonNullable<Intent['ended']>, string> = {
+  released: 'it was released',
+  expired: 'its lease, which counts from the issue time, is over',
+  idle: 'the node is idle',
+  draining: 'the instance is draining',
+  refused: 'it did not fit',
+};
+
+/** Why `intent` holds nothing, if it has ended, or the next pass will end it. */
+export function endedMessage(intent: Intent, now: Moment): string | undefined {
+  const why = intent.ended ?? (now.wall >= (intent.expiresAt ?? Number.POSITIVE_INFINITY) ? 'expired' : undefined);
+  return why && `"${intent.name}" holds nothing: ${ENDINGS[why] ?? 'it has ended'}`;
+}
+
+/** A shrink, or a new lease on what is held. */
+function takesNoMore(state: State, intent: Intent): boolean {
+  const known = intentNamed(state, intent.name);
+  return known !== undefined && covers(known, intent) && (!covers(intent, known) || isPlaced(state, intent));
+}
+
 function roomRefusal(state: State, intent: Intent, { reservable }: Limits): string | undefined {
   if (state.retirement) return `the node is retiring (${state.retirement.reason}); reserve on another instance`;
+  if (takesNoMore(state, intent)) return undefined;
   const over = RESOURCES.find((resource) => intent[resource] > reservable[resource]);
   if (over) {
     return (
@@ -108,6 +148,8 @@ function roomRefusal(state: State, intent: Intent, { reservable }: Limits): stri
       `${formatAmount(over, reservable[over])} after standing reservations; ask for less, or use a larger instance type`
     );
   }
+  const misfit = fitRefusal(state, intent, reservable);
+  if (misfit) return `"${intent.name}" would wait for ever: ${misfit}`;
   const others = state.intents.filter((other) => isLive(other) && other.name !== intent.name);
   if (others.length < MAX_RESERVATIONS) return undefined;
   return `the node has ${others.length} live reservations and the limit is ${MAX_RESERVATIONS}; release one first`;

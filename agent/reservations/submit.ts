@@ -4,12 +4,16 @@ import { answered, because, refused, type Submission, store } from '../control/s
 import type { NodeReconciler } from '../node/reconciler';
 import { momentOf } from '../node/time';
 import type { Intent } from '../state/state';
-import { decide, intentNamed, isLive } from './intents';
+import { decide, endedMessage, intentNamed, isLive } from './intents';
 
 export function submitReservation(node: NodeReconciler, request: ReserveRequest | ReleaseRequest): Submission {
   const { spec } = node.context;
   const { state } = node.context.store;
-  const limits = { standingNames: spec.reservations.map(({ name }) => name), reservable: node.reservable };
+  const limits = {
+    standingNames: spec.reservations.map(({ name }) => name),
+    reservable: node.reservable,
+    isIdle: node.tasks.length === 0,
+  };
   const decision = decide(state, request, limits, momentOf(node.context));
   if ('refusal' in decision) return answered({ ...refused(decision.refusal), dryRun: request.dryRun });
 
@@ -24,8 +28,17 @@ export function submitReservation(node: NodeReconciler, request: ReserveRequest 
     (intentNamed(node.context.store.state, request.name)?.issuedAt ?? 0) > decision.intent.issuedAt;
   return {
     isSettled: () => isReplaced() || node.live.isSettled(request.name),
-    reply: () =>
-      request.verb === 'release' ? releaseReply(node, request.name, before) : reserveReply(node, decision.intent),
+    reply: () => {
+      const current = intentNamed(node.context.store.state, request.name);
+      // A newer release does what this one asked.
+      if (isReplaced() && (request.verb === 'reserve' || (current && isLive(current)))) {
+        const reservation = statusOf(node, request.name);
+        return { ...refused(`a newer request has replaced this one for "${request.name}"`), reservation };
+      }
+      return request.verb === 'release'
+        ? releaseReply(node, request.name, before)
+        : reserveReply(node, decision.intent);
+    },
   };
 }
 
@@ -59,14 +72,6 @@ function releaseReply(node: NodeReconciler, name: string, before: Intent | undef
   };
 }
 
-const ENDINGS: Record<NonNullable<Intent['ended']>, string> = {
-  released: 'it was released',
-  expired: 'its lease, which counts from the issue time, is over',
-  idle: 'the node is idle',
-  draining: 'the instance is draining',
-  refused: 'it did not fit',
-};
-
 function reserveReply(node: NodeReconciler, asked: Intent): Reply {
   const { name } = asked;
   const current = intentNamed(node.context.store.state, name);
@@ -78,12 +83,8 @@ function reserveReply(node: NodeReconciler, asked: Intent): Reply {
     const message = `cannot hold ${formatAmounts(asked)} as "${name}" at once, so nothing changed: ${why}`;
     return { ...refused(`${message}; ask for less, or let it wait for room`), reservation };
   }
-  if (current.issuedAt > asked.issuedAt)
-    return { ...refused(`a newer request has replaced this one for "${name}"`), reservation };
-  if (current.ended || !reservation) {
-    const message = `"${name}" holds nothing: ${ENDINGS[current.ended ?? 'released']}`;
-    return { outcome: current.ended === 'draining' ? 'refused' : 'done', message, reservation };
-  }
+  const over = endedMessage(current, momentOf(node.context));
+  if (over || !reservation) return { ...refused(over ?? `"${name}" holds nothing`), reservation };
   if (reservation.state === 'held') {
     const message = `"${name}" holds ${formatAmounts(current)}${leaseOf(current)}${because(reservation.detail)}`;
     return { outcome: node.live.isSettled(name) ? 'done' : 'waiting', message, reservation };

@@ -1,6 +1,6 @@
 export const DOCUMENT_VERBS = ['status', 'reserve', 'release', 'retire', 'upgrade'] as const;
 /** Only a capacity with pools has these. */
-export const POOL_VERBS = ['pool-create', 'pool-resize', 'pool-refresh', 'pool-delete'] as const;
+export const POOL_VERBS = ['pool-create', 'pool-resize', 'pool-refresh', 'pool-delete', 'pool-cancel'] as const;
 export type PoolVerb = (typeof POOL_VERBS)[number];
 /** Only a capacity that lends instances has these. */
 export const PARTITION_VERBS = ['partition-assign', 'partition-release'] as const;

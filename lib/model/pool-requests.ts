@@ -12,7 +12,7 @@ import {
 import { InputError, parseMemory, parseTime, quote } from './quantities';
 import { ifGiven } from './requests';
 
-export const POOL_ACTIONS = ['create', 'resize', 'refresh', 'delete'] as const;
+export const POOL_ACTIONS = ['create', 'resize', 'refresh', 'delete', 'cancel'] as const;
 export type PoolAction = (typeof POOL_ACTIONS)[number];
 
 /** The longest repetition that SSM's patterns can state. */
@@ -54,6 +54,10 @@ export const POOL_COMMANDS: Record<PoolAction, { readonly help: string; readonly
     options: ['size', 'source', 'sourceVersion', 'image'],
   },
   delete: { help: 'remove a live pool; its memory comes back when its last user ends', options: [] },
+  cancel: {
+    help: 'give up a refresh, a growth or a creation that waits or loads; the pool stays as it was',
+    options: [],
+  },
 };
 
 /** As commander declares it, such as `--source-version <label>`. */
@@ -90,6 +94,11 @@ export function poolRequest(action: PoolAction, name: string, options: TypedPool
   if (action === 'create') definitionOf(request);
   if (action === 'resize') sizeOf(request);
   return request;
+}
+
+/** A loader's command may hold what its sender would not have logged, so only its length is kept. */
+export function loggablePoolRequest({ command, ...rest }: PoolRequest): object {
+  return command ? { ...rest, commandWords: command.length } : rest;
 }
 
 export function sizeOf({ name, size }: PoolRequest): number {

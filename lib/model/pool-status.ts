@@ -14,14 +14,14 @@ export interface PoolStatus {
   readonly name: string;
   readonly kind: 'standing' | 'live';
   /**
-   * - `waiting`: a load or a growth has yet to get its memory; `detail` says why.
+   * - `waiting`: a load, a growth or what is in use has yet to get its memory; `detail` says why.
    * - `loading`: a first version, or a new one, is being filled.
    * - `ready`: no change is under way. `failure` says if the last one failed.
    * - `deleting`: no task can mount it, and its memory is not back yet.
    * - `failed`: it could not be loaded, and holds nothing.
    */
   readonly state: 'waiting' | 'loading' | 'ready' | 'deleting' | 'failed';
-  /** Whether a task that starts now gets it. So it stays during a refresh. */
+  /** Whether a task that starts now gets it. So it stays during a refresh, but not while memory is unreserved. */
   readonly mountable: boolean;
   /** This and the next four describe what a new task gets or, until there is such a version, what was asked for. */
   readonly sizeMiB?: number;
@@ -29,13 +29,18 @@ export interface PoolStatus {
   readonly sourceVersion?: string;
   readonly writable?: boolean;
   readonly ipcNamespace?: boolean;
+  /** With the kernel's memory for its files, so it can be more than `sizeMiB`. */
   readonly usedMiB?: number;
   /** Held from the scheduler, for all its versions. */
   readonly reservedMiB: number;
+  /** In use and not held. While there is any, no new task gets the pool. */
+  readonly unreservedMiB?: number;
   /** Versions that were replaced or deleted, and are not free yet. */
   readonly retiredVersions: number;
   /** The containers, and other mount namespaces, that still have one of those. */
   readonly retiredUsers: number;
+  /** A version that no task was given, since its load was cancelled or failed, is not free yet. */
+  readonly discarding?: boolean;
   readonly progress?: LoadProgress;
   /** When the newest change was issued. */
   readonly issuedAt?: string;
@@ -75,10 +80,18 @@ export function judgePoolChange(
   pool: PoolStatus | undefined,
 ): PoolVerdict {
   const refused = (message: string): PoolVerdict => ({ outcome: 'refused', message });
-  if (!pool && action === 'delete') return { outcome: 'done', message: `pool "${name}" is gone and holds no memory` };
+  if (!pool && (action === 'delete' || action === 'cancel'))
+    return { outcome: 'done', message: `pool "${name}" is gone and holds no memory` };
   if (!pool) return refused(`pool "${name}" was deleted meanwhile, or the node is leaving`);
   if (Date.parse(pool.issuedAt ?? '') > issuedAt) {
     return refused(`a request issued at ${pool.issuedAt} has replaced this one for pool "${name}"`);
+  }
+  if (!(Date.parse(pool.issuedAt ?? '') >= issuedAt)) {
+    return refused(`the node has lost this request for pool "${name}", with its state; send it again`);
+  }
+  if (action === 'cancel' && pool.state !== 'deleting') {
+    const rest = pool.discarding ? ", and the cancelled version's memory is not back yet" : '';
+    return { outcome: pool.discarding ? 'waiting' : 'done', message: `pool "${name}" is ${describePool(pool)}${rest}` };
   }
   if (pool.failure !== undefined && pool.state !== 'deleting') {
     return refused(
@@ -89,6 +102,6 @@ export function judgePoolChange(
 }
 
 /** Whether the node will get further with no task ending and nobody stepping in. */
-export function isAdvancing({ state, detail }: PoolStatus): boolean {
-  return state === 'loading' || (state === 'deleting' && detail === undefined);
+export function isAdvancing({ state, discarding = false, detail }: PoolStatus): boolean {
+  return state === 'loading' || ((state === 'deleting' || discarding) && detail === undefined);
 }

@@ -1,4 +1,5 @@
 import * as fc from 'fast-check';
+import { submit } from '../../agent/control/changes';
 import { Partition } from '../../agent/partitions/feature';
 import { loanOf } from '../../agent/partitions/plan';
 import { submitPartition } from '../../agent/partitions/submit';
@@ -131,4 +132,33 @@ test('after any history of requests, faults and restarts, ECS agrees with the la
     expect(node.truth).toEqual(holder ? [holder, [6]] : SHARED);
   });
   await fc.assert(property, { seed: 7, numRuns: 40 });
+});
+
+test('a loan that is over on arrival is refused, and the earlier loan stays', async () => {
+  const node = new PartitionNode();
+  await node.assign('nightly', { issuedAt: node.time - 90 * MINUTE });
+  const late = await node.assign('nightly', { forMs: 30 * MINUTE, issuedAt: node.time - 60 * MINUTE });
+  expect(late).toMatchObject({ outcome: 'refused', message: expect.stringContaining('is over') });
+  await node.run(1000);
+  expect(node.truth).toEqual(NIGHTLY);
+});
+
+test('a loan that open-ended holds leave no room for is refused', async () => {
+  const node = new PartitionNode();
+  submit(node.agent, { verb: 'reserve', name: 'all', memory: 100 * GIB, cpu: 0 });
+  expect(await node.assign('nightly')).toMatchObject({
+    outcome: 'refused',
+    message: expect.stringMatching(/needs 6 MiB/),
+  });
+});
+
+test('a change that has been undone by the time of its reply is not done', async () => {
+  const node = new PartitionNode();
+  const brief = node.submit({ action: 'assign', name: 'nightly', forMs: 1000 });
+  await node.run(3000);
+  expect(brief.reply().outcome).toBe('refused');
+  await node.assign('nightly');
+  const release = node.submit({ action: 'release', name: 'nightly' });
+  await node.assign('nightly');
+  expect(release.reply().outcome).toBe('refused');
 });

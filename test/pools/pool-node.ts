@@ -39,9 +39,9 @@ export class PoolNode {
   }
 
   /** Sends a request, lets all come to rest, and returns the reply. */
-  async ask(action: string, name: string, fields = {}) {
+  async ask(action: string, name: string, fields = {}, hosts = {}) {
     const submission = await this.submit(action, name, fields);
-    await this.settle();
+    await this.settle(hosts);
     return submission.reply();
   }
 

@@ -18,6 +18,7 @@ const kinds: Record<string, [weight: number, fields?: object]> = {
   refresh: [4, { name, size: fc.option(size, { nil: undefined, freq: 2 }), lateMs }],
   resize: [3, { name, size, lateMs }],
   delete: [2, { name, lateMs }],
+  cancel: [2, { name, lateMs }],
   pass: [10, { afterMs: fc.constantFrom(10, 1000, 20_000) }],
   advance: [8, { failure: fc.constantFrom(undefined, undefined, undefined, 'access denied') }],
   placeholdersMove: [3, { moves: fc.nat(12) }],
@@ -132,6 +133,8 @@ function checkAtRest(bed: PoolNode, pool: string, newest): void {
   assert.equal(status?.sizeMiB, offered?.size, 'promise 4: the status is not what is mounted');
 
   if (!newest || status?.failure) return;
+  assert.equal(status?.state ?? 'ready', 'ready');
+  if (newest.kind === 'cancel') return;
   assert.equal(offered === undefined, newest.kind === 'delete', `the newest request was ${newest.kind}`);
   if (offered && newest.size) assert.equal(offered.size, newest.size);
   if (newest.kind === 'refresh') assert.equal(offered.manifest.generation, newest.issuedAt);

@@ -21,6 +21,8 @@ export class SimulatedMachine {
   loads: ((failure?: string) => void)[] = [];
   readonly forgottenInUse: string[] = [];
   usedMiB = 0;
+  /** The kernel's memory for each version's files, which its size does not limit. */
+  filesMiB = 0;
   hidesUsers = false;
   private count = 0;
 
@@ -82,6 +84,12 @@ export class SimulatedMachine {
         update(version, { served: true });
         step();
         this.links.set(version.name, version.id);
+        if (version.withheld) update(version, { withheld: undefined });
+      },
+      withhold: (version) => {
+        update(version, { withheld: true });
+        step();
+        this.links.delete(version.name);
       },
       resize: async (version, size) => {
         const { definition } = version;
@@ -109,7 +117,7 @@ export class SimulatedMachine {
         if (entry.users > 0) this.forgottenInUse.push(id);
         this.entries.delete(id);
       },
-      usedBytes: ({ id }) => Math.min(this.usedMiB, this.entries.get(id).size) * 2 ** 20,
+      usedBytes: ({ id }) => (Math.min(this.usedMiB, this.entries.get(id).size) + this.filesMiB) * 2 ** 20,
       sourceRefusal: async () => undefined,
     };
   }

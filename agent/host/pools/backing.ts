@@ -1,12 +1,13 @@
 import * as fs from 'node:fs';
-import * as path from 'node:path';
 import { BYTES_PER_MIB, toMiB } from '../../../lib/model/pool-status';
 import type { PoolDefinition } from '../../../lib/model/pools';
 import { formatMemory, sum } from '../../../lib/model/quantities';
 import type { Manifest } from '../../pools/schemas';
 import type { Host } from '../host';
-import { tagOf, type VersionPaths, versionPaths } from './layout';
+import { fileLimit, tmpfsUse } from './file-limit';
+import { DISK_FOLDER, tagOf, type VersionPaths, versionPaths } from './layout';
 import { checkNumaRoom } from './room';
+import { ensureFolder } from './strays';
 
 /** Where a version's memory is. */
 export interface Backing {
@@ -23,13 +24,6 @@ export function backingOf(host: Host, version: Manifest): Backing {
     : new Tmpfs(host, version, paths);
 }
 
-export function tmpfsUsedBytes(mount: string): number {
-  // With nothing mounted, the figures would be those of /run.
-  if (fs.statSync(mount).dev === fs.statSync(path.dirname(mount)).dev) return 0;
-  const { blocks, bfree, bsize } = fs.statfsSync(mount);
-  return (blocks - bfree) * bsize;
-}
-
 class Tmpfs implements Backing {
   constructor(
     private readonly host: Host,
@@ -43,6 +37,7 @@ class Tmpfs implements Backing {
     const options = [
       this.flags('rw'),
       `size=${size}m`,
+      `nr_inodes=${fileLimit({ size, source })}`,
       'mode=0755',
       // `always` would spend 2 MiB on every small file.
       ...(hugePages ? ['huge=within_size'] : []),
@@ -53,12 +48,15 @@ class Tmpfs implements Backing {
 
   async seal(): Promise<number> {
     await this.host.mustRun('mount', ['-o', `remount,${this.flags('ro')}`, this.paths.mount]);
-    return tmpfsUsedBytes(this.paths.mount);
+    return tmpfsUse(this.paths.mount)?.bytes ?? 0;
   }
 
   async resize(size: number): Promise<void> {
-    const flags = this.flags(this.version.definition.source ? 'ro' : 'rw');
-    await this.host.mustRun('mount', ['-o', `remount,${flags},size=${size}m`, this.paths.mount]);
+    const { source } = this.version.definition;
+    // The kernel refuses a limit below the use.
+    const files = Math.max(fileLimit({ size, source }), tmpfsUse(this.paths.mount)?.files ?? 0);
+    const options = `remount,${this.flags(source ? 'ro' : 'rw')},size=${size}m,nr_inodes=${files}`;
+    await this.host.mustRun('mount', ['-o', options, this.paths.mount]);
   }
 
   private flags(access: 'ro' | 'rw'): string {
@@ -77,6 +75,7 @@ class IpcNamespace implements Backing {
 
   async create(): Promise<void> {
     const { disk, mount, ipc } = this.paths;
+    ensureFolder(this.host, this.host.path(DISK_FOLDER));
     fs.mkdirSync(disk, { recursive: true, mode: 0o700 });
     await this.host.mustRun('mount', ['--bind', disk, mount]);
     await this.host.mustRun('mount', ['-o', 'remount,bind,rw,nosuid,nodev', mount]);

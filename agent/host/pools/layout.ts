@@ -10,6 +10,9 @@ export const VERSIONS_FOLDER = '/run/ecs-hpc/pool-versions';
 /** The files of pools with an IPC namespace. */
 export const DISK_FOLDER = '/var/lib/ecs-hpc/pools';
 
+/** The pool that a version's id is of, if it is one. */
+export const poolOfId = (id: string) => /^([A-Za-z0-9][\w.-]{0,39})\.[0-9a-f]{8}$/.exec(id)?.[1];
+
 /** In the mount table of whoever has the version, even after the host has unmounted it. It names its cgroup too. */
 export const tagOf = (id: string) => `ecs-hpc-pool.${id}`;
 

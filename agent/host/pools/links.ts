@@ -1,14 +1,19 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { POOLS_FOLDER, poolLabel } from '../../../lib/model/pools';
+import { describeError } from '../../errors';
 import type { Manifest } from '../../pools/schemas';
 import type { Host } from '../host';
 import { isMountPoint, LINKS_FOLDER, versionPaths } from './layout';
+import { ensureFolder, entriesOf, moveAway, wasSetAside } from './strays';
 
 /*
  * ECS binds a host path the way `docker run -v` does: what is missing is created, and the task starts on an
  * empty folder. Docker gives up only if it cannot create it: below a dangling link, or in a read-only folder.
  */
+
+/** No pool's name starts with a dot. */
+const DRAFT = '.new';
 
 /** For a node without pools, where tasks may yet ask for one that a later deploy added. */
 export function refuseAllPools(host: Host): void {
@@ -20,7 +25,10 @@ export function refuseAllPools(host: Host): void {
 /** Shows the links, read-only, where tasks look for them. */
 export async function mountLinks(host: Host): Promise<void> {
   const [links, view] = [host.path(LINKS_FOLDER), host.path(POOLS_FOLDER)];
-  for (const folder of [links, view]) fs.mkdirSync(folder, { recursive: true });
+  for (const folder of [links, view]) ensureFolder(host, folder);
+  // The view of a folder that was removed stays empty.
+  if (isMountPoint(host, view) && fs.statSync(view).ino !== fs.statSync(links).ino)
+    await host.mustRun('umount', [view]);
   if (!isMountPoint(host, view)) await host.mustRun('mount', ['--bind', links, view]);
   await host.mustRun('mount', ['-o', 'remount,bind,ro', view]);
 }
@@ -32,7 +40,30 @@ function linksOf(host: Host, { name, definition }: Manifest): string[] {
 }
 
 function leadsTo(link: string, target: string): boolean {
-  return fs.lstatSync(link, { throwIfNoEntry: false }) !== undefined && fs.readlinkSync(link) === target;
+  try {
+    return fs.readlinkSync(link) === target;
+  } catch {
+    return false;
+  }
+}
+
+export const hasLink = (host: Host, name: string) => fs.existsSync(path.join(host.path(LINKS_FOLDER), name));
+
+/** The names under which tasks find a version, such as `weights` and `weights@v3`. */
+export function labelsOf(host: Host, id: string): string[] {
+  const folder = host.path(LINKS_FOLDER);
+  const names = entriesOf(host, folder).map(({ name }) => name);
+  return names.filter((name) => leadsTo(path.join(folder, name), versionPaths(host, id).data));
+}
+
+/** A task that asked for its name would be given a stray, so whatever is no link to one of `ids` is set aside. */
+export function clearStrayLinks(host: Host, ids: readonly string[]): void {
+  const folder = host.path(LINKS_FOLDER);
+  for (const { name } of entriesOf(host, folder)) {
+    const link = path.join(folder, name);
+    if (name === DRAFT || wasSetAside(name) || ids.some((id) => leadsTo(link, versionPaths(host, id).data))) continue;
+    moveAway(host, link, 'it is not a link to a version of a pool');
+  }
 }
 
 export function isPublished(host: Host, version: Manifest): boolean {
@@ -41,10 +72,15 @@ export function isPublished(host: Host, version: Manifest): boolean {
 
 /** Docker follows a link when a container starts, so running tasks keep what they have. */
 export function publish(host: Host, version: Manifest): void {
-  // No pool's name starts with a dot.
-  const draft = path.join(host.path(LINKS_FOLDER), '.new');
+  const folder = host.path(LINKS_FOLDER);
+  if (ensureFolder(host, folder)) {
+    mountLinks(host).catch((error) =>
+      host.damagedFiles.report(folder, `${folder} was made again, and tasks cannot see it: ${describeError(error)}`),
+    );
+  }
+  const draft = path.join(folder, DRAFT);
   for (const link of linksOf(host, version)) {
-    fs.rmSync(draft, { force: true });
+    fs.rmSync(draft, { force: true, recursive: true });
     fs.symlinkSync(versionPaths(host, version.id).data, draft);
     fs.renameSync(draft, link);
   }

@@ -25,7 +25,7 @@ export async function runLoader(host: Host, version: Manifest, loader: Loader, s
   signal.throwIfAborted();
   const login = path.join(versionPaths(host, version.id).folder, 'docker');
   await unlessAborted(
-    pull(host, loader.image, login).finally(() => fs.rmSync(login, { recursive: true, force: true })),
+    pull(host, loader.image, login, signal).finally(() => fs.rmSync(login, { recursive: true, force: true })),
   );
   // The words may be many, or private, so the error does not repeat them.
   const started = await host.run('docker', runArguments(host, version, loader));
@@ -78,7 +78,7 @@ function runArguments(host: Host, { id, name, definition }: Manifest, loader: Lo
 }
 
 /** Always pulls, so that a refresh gets what a tag means now. */
-async function pull(host: Host, image: string, privateFolder: string): Promise<void> {
+async function pull(host: Host, image: string, privateFolder: string, signal: AbortSignal): Promise<void> {
   if (image.startsWith('localhost/')) {
     await host.mustRun('docker', ['image', 'inspect', '--format', '{{.Id}}', image]);
     return;
@@ -90,7 +90,7 @@ async function pull(host: Host, image: string, privateFolder: string): Promise<v
     });
     if (code === 0) return;
     if (tries === PULL_TRIES) throw new Error(`cannot pull ${image}: ${stderr.trim()}`);
-    await sleep(PULL_PAUSE_MS);
+    await sleep(PULL_PAUSE_MS, undefined, { signal });
   }
 }
 

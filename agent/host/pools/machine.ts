@@ -5,18 +5,19 @@ import { BYTES_PER_MIB } from '../../../lib/model/pool-status';
 import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../lib/model/pools';
 import { quote } from '../../../lib/model/quantities';
 import { describeError } from '../../errors';
-import type { LoadOptions, PoolMachine, Version } from '../../pools/ports';
-import { MANIFEST_VERSION, Manifest, type Target } from '../../pools/schemas';
-import { namesIn, readIfPresent, writeAtomically } from '../files';
+import type { LoadOptions, PoolMachine, Recall, Version } from '../../pools/ports';
+import { MANIFEST_VERSION, type Manifest, type Target } from '../../pools/schemas';
 import type { Host } from '../host';
-import { parseVersioned } from '../stored-file';
 import { sparseFilesIn } from './audit';
-import { backingOf, tmpfsUsedBytes } from './backing';
+import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
-import { DISK_FOLDER, isMountPoint, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
-import { isPublished, publish, unpublish } from './links';
+import { type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
+import { DISK_FOLDER, isMountPoint, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
+import { clearStrayLinks, isPublished, publish, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
+import { Manifests } from './manifests';
 import { copyFromS3 } from './s3';
+import { entriesOf, Strays } from './strays';
 import { countUsers } from './users';
 
 /** With the wait for placeholders, a request is still answered before its sender gives up. */
@@ -24,47 +25,81 @@ const SOURCE_CHECK_MS = 20_000;
 /** Freeing or allocating a terabyte of small pages takes minutes. */
 const SLOW_COMMAND = { timeoutMs: 15 * 60_000 };
 
+const isOurs = (name: string) => name.startsWith(tagOf('')) && poolOfId(name.slice(tagOf('').length)) !== undefined;
 const removeTree = (folder: string) => fs.promises.rm(folder, { recursive: true, force: true });
 
+/** Without reading all of a folder that may have millions of entries. */
+async function isEmpty(folder: string): Promise<boolean> {
+  for await (const _ of await fs.promises.opendir(folder)) return false;
+  return true;
+}
+
 export class HostPools implements PoolMachine {
+  private readonly manifests: Manifests;
+  private readonly diskStrays: Strays;
+
   constructor(
     private readonly host: Host,
     private readonly region: string,
-  ) {}
+  ) {
+    this.manifests = new Manifests(host);
+    this.diskStrays = new Strays(host, host.path(DISK_FOLDER));
+  }
 
-  versions(): Version[] {
-    return namesIn(this.host.path(VERSIONS_FOLDER))
-      .flatMap((id) => this.read(id) ?? [])
-      .map((version) => ({ ...version, published: version.phase === 'loaded' && isPublished(this.host, version) }));
+  versions(recall: Recall = () => undefined): Version[] {
+    const { host } = this;
+    const versions = this.manifests.all(recall);
+    clearStrayLinks(
+      host,
+      versions.map(({ id }) => id),
+    );
+    const onDisk = entriesOf(host, host.path(DISK_FOLDER));
+    this.diskStrays.note(onDisk.filter(({ name }) => !isOurs(name) && name !== 'lost+found'));
+    return versions.map((version) => ({
+      ...version,
+      published: version.phase === 'loaded' && isPublished(host, version),
+      needsBound: !version.bounded && !version.definition.source,
+    }));
   }
 
   begin(name: string, target: Target): Manifest {
     const id = `${name}.${randomBytes(4).toString('hex')}`;
-    const version: Manifest = { version: MANIFEST_VERSION, id, name, ...target, phase: 'loading' };
-    // On the host only root gets to the data. Tasks are given it by a bind, which skips this folder.
-    fs.mkdirSync(versionPaths(this.host, id).folder, { recursive: true, mode: 0o700 });
-    this.write(version);
+    const version: Manifest = { ...target, version: MANIFEST_VERSION, id, name, phase: 'loading', bounded: true };
+    this.manifests.create(version);
     return version;
   }
 
   async load(version: Manifest, options: LoadOptions): Promise<void> {
     const outcome = await this.fill(version, options).then(
       (loadedBytes) => ({ phase: 'loaded' as const, loadedBytes }),
-      (error) => ({ phase: 'failed' as const, failure: describeError(error) }),
+      (error) => {
+        // To a loader, this looks like a pool with too little room for its data.
+        const isOutOfFiles = this.useOf(version)?.isOutOfFiles;
+        return {
+          phase: 'failed' as const,
+          failure: isOutOfFiles ? tooManyFiles(version.definition) : describeError(error),
+        };
+      },
     );
-    if (this.read(version.id)?.phase === 'loading') this.update(version, outcome);
+    if (this.manifests.get(version.id)?.phase === 'loading') this.update(version, outcome);
   }
 
   publish(version: Manifest): void {
     this.update(version, { served: true });
     publish(this.host, version);
+    if (version.withheld) this.update(version, { withheld: undefined });
+  }
+
+  withhold(version: Manifest): void {
+    this.update(version, { withheld: true });
+    unpublish(this.host, version);
   }
 
   async resize(version: Manifest, size: number): Promise<void> {
     const { definition } = version;
     this.update(version, { resizing: true, definition: { ...definition, size: Math.max(size, definition.size) } });
     await backingOf(this.host, version).resize(size);
-    this.update(version, { resizing: undefined, definition: { ...definition, size } });
+    this.update(version, { resizing: undefined, bounded: true, definition: { ...definition, size } });
   }
 
   retire(version: Manifest, { letGo }: { readonly letGo: boolean }): void {
@@ -77,6 +112,9 @@ export class HostPools implements PoolMachine {
     const { mount, ipc } = versionPaths(host, version.id);
     await new PoolCgroup(host, version.id).killAll();
     if (version.definition.source?.loader && !version.served) await removeLoader(host, version.id);
+    else if (version.restored) await removeLoader(host, version.id).catch(() => undefined);
+    // Its users keep the memory, and nothing can measure it afterwards.
+    this.update(version, { loadedBytes: this.usedBytes(version) });
     for (const point of [ipc, mount]) {
       // Not lazily: a process on the host that has a file open shows in no mount table afterwards.
       if (isMountPoint(host, point)) await host.mustRun('umount', [point], SLOW_COMMAND);
@@ -100,8 +138,8 @@ export class HostPools implements PoolMachine {
     fs.rmSync(folder, { recursive: true, force: true });
   }
 
-  usedBytes({ id, loadedBytes = 0, definition }: Manifest): number {
-    return definition.source ? loadedBytes : tmpfsUsedBytes(versionPaths(this.host, id).mount);
+  usedBytes(version: Manifest): number {
+    return Math.max(version.loadedBytes ?? 0, this.useOf(version)?.bytes ?? 0);
   }
 
   async sourceRefusal(definition: PoolDefinition): Promise<string | undefined> {
@@ -116,10 +154,19 @@ export class HostPools implements PoolMachine {
   }
 
   /** Removes the files on disk whose versions went with the last boot. */
-  async sweepDisk(): Promise<void> {
+  async sweepDisk(recall?: Recall): Promise<void> {
     const disk = this.host.path(DISK_FOLDER);
-    const known = this.versions().map(({ id }) => tagOf(id));
-    for (const name of namesIn(disk)) if (!known.includes(name)) await removeTree(path.join(disk, name));
+    const known = this.versions(recall).map(({ id }) => tagOf(id));
+    for (const { name } of entriesOf(this.host, disk)) {
+      if (!isOurs(name) || known.includes(name)) continue;
+      const folder = path.join(disk, name);
+      await removeTree(folder).catch((error) =>
+        this.host.damagedFiles.report(
+          folder,
+          `${folder} is left over, and cannot be removed (${describeError(error)})`,
+        ),
+      );
+    }
   }
 
   /** Returns the bytes of memory that it took. */
@@ -155,22 +202,16 @@ export class HostPools implements PoolMachine {
     }
     fs.chmodSync(data, mode);
     if (!source) return 0;
-    if (!definition.ipcNamespace && namesIn(data).length === 0) throw new Error('the loader wrote nothing to /pool');
+    if (!definition.ipcNamespace && (await isEmpty(data))) throw new Error('the loader wrote nothing to /pool');
     const sealed = await backing.seal();
     return definition.ipcNamespace ? sealed : Math.max(sealed, copied);
   }
 
-  private read(id: string): Manifest | undefined {
-    const file = versionPaths(this.host, id).manifest;
-    const text = readIfPresent(file);
-    return text === undefined ? undefined : parseVersioned(file, text, MANIFEST_VERSION, Manifest);
+  private useOf({ id, definition }: Manifest): TmpfsUse | undefined {
+    return definition.ipcNamespace ? undefined : tmpfsUse(versionPaths(this.host, id).mount);
   }
 
-  private write(version: Manifest): void {
-    writeAtomically(versionPaths(this.host, version.id).manifest, JSON.stringify(version));
-  }
-
-  private update(version: Manifest, change: Partial<Manifest>): void {
-    this.write({ ...(this.read(version.id) ?? version), ...change });
+  private update({ id }: Manifest, change: Partial<Manifest>): void {
+    this.manifests.update(id, change);
   }
 }

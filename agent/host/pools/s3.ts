@@ -1,15 +1,20 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import * as path from 'node:path';
 import { createInterface } from 'node:readline';
-import { BYTES_PER_MIB } from '../../../lib/model/pool-status';
+import type { Readable } from 'node:stream';
+import { BYTES_PER_MIB, type LoadProgress } from '../../../lib/model/pool-status';
 import type { PoolDefinition } from '../../../lib/model/pools';
+import { formatDuration } from '../../../lib/model/quantities';
+import { describeError } from '../../errors';
 import type { LoadOptions } from '../../pools/ports';
 import type { Host } from '../host';
 import type { PoolCgroup } from './cgroup';
+import { fileLimit, tooManyFiles } from './file-limit';
 import { diskRefusal } from './room';
 
 const KEPT_STDERR_LENGTH = 4000;
+/** A loader is silent while it lists, which for millions of objects takes many minutes. */
+const PATIENCE = { listingMs: 60 * 60_000, progressMs: 10 * 60_000 };
 
 export interface Copy extends LoadOptions {
   readonly region: string;
@@ -46,24 +51,62 @@ export async function copyFromS3(host: Host, copy: Copy): Promise<number> {
     killSignal: 'SIGKILL',
   });
 
-  let copied = 0;
-  let stderr = '';
-  let refusal: string | undefined;
-  createInterface({ input: child.stdout }).on('line', (line) => {
-    // A loader that is killed may leave half a line.
-    if (!line.endsWith('}')) return;
-    const { event, files, bytes, totalBytes } = JSON.parse(line);
-    if (event === 'planned' && copy.definition.ipcNamespace) refusal = diskRefusal(host, totalBytes);
-    if (refusal) child.kill('SIGKILL');
-    copied = bytes;
-    copy.onProgress?.({ files: event === 'planned' ? 0 : files, bytes: copied, totalBytes });
+  return followLoader(child, copy.onProgress, ({ files, totalBytes }) => {
+    if (copy.definition.ipcNamespace) return diskRefusal(host, totalBytes);
+    return files > fileLimit(copy.definition) ? tooManyFiles(copy.definition, files) : undefined;
   });
-  child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH);
-  });
-  const [code, signal] = await once(child, 'close');
-  if (refusal) throw new Error(refusal);
-  if (code === 0) return copied;
-  if (signal) throw new Error(`the S3 loader was killed by ${signal}, from outside or for want of memory`);
-  throw new Error(stderr.trim().split('\n').at(-1) || `the S3 loader exited with ${code}`);
+}
+
+/** Reads a loader's reports until it ends. It is killed if its plan is refused, or if it stops getting further. */
+export function followLoader(
+  child: ChildProcessByStdio<null, Readable, Readable>,
+  onProgress: LoadOptions['onProgress'],
+  refusalOf: (plan: LoadProgress) => string | undefined,
+  { listingMs, progressMs } = PATIENCE,
+): Promise<number> {
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise<number>((resolve, reject) => {
+    // It does not wait for the end of a process that is stuck in the kernel.
+    const giveUp = (cause: string) => {
+      child.kill('SIGKILL');
+      lines.close();
+      reject(new Error(cause));
+    };
+    const expect = (what: string, withinMs: number) => {
+      clearTimeout(timer);
+      timer = setTimeout(
+        giveUp,
+        withinMs,
+        `the S3 loader ${what} ${formatDuration(withinMs)}; check the instance's way to S3`,
+      );
+    };
+    let last: LoadProgress | undefined;
+    let stderr = '';
+    const takeIn = ({ event, files, bytes, totalBytes }: LoadProgress & { event: string }) => {
+      const refusal = event === 'planned' && refusalOf({ files, bytes, totalBytes });
+      if (refusal) return giveUp(refusal);
+      const progress = { files: event === 'planned' ? 0 : files, bytes, totalBytes };
+      if (progress.files !== last?.files || progress.bytes !== last.bytes) expect('got no further in', progressMs);
+      last = progress;
+      onProgress?.(progress);
+    };
+
+    expect('did not list its source within', listingMs);
+    const lines = createInterface({ input: child.stdout }).on('line', (line) => {
+      try {
+        // A loader that is killed may leave half a line.
+        if (line.endsWith('}')) takeIn(JSON.parse(line));
+      } catch (error) {
+        giveUp(describeError(error));
+      }
+    });
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH);
+    });
+    child.on('error', reject).on('close', (code, signal) => {
+      if (code === 0) return resolve(last?.bytes ?? 0);
+      if (signal) return giveUp(`the S3 loader was killed by ${signal}, from outside or for want of memory`);
+      giveUp(stderr.trim().split('\n').at(-1) || `the S3 loader exited with ${code}`);
+    });
+  }).finally(() => clearTimeout(timer));
 }

@@ -5,6 +5,7 @@ import {
   POOL_ACTIONS,
   POOL_COMMANDS,
   POOL_OPTIONS,
+  type PoolAction,
   type PoolRequest,
   poolFlag,
   poolRequest,
@@ -20,10 +21,16 @@ import type { Terminal } from '../output/terminal';
 import type { Report } from '../report';
 import { type CommonOptions, notEmpty, parseChangeSelection } from '../selection';
 import { describeFollowing, isWorthFollowing, judgePoolWait } from './following';
+import { explainOldRelease } from './old-release';
 
 interface PoolOptions extends CommonOptions, TypedPoolOptions {
   readonly wait?: boolean;
 }
+
+const WAITS_UNTIL: Partial<Record<PoolAction, string>> = {
+  delete: 'stay until its last user has ended',
+  cancel: 'stay until its memory is back',
+};
 
 export function addPoolCommands(program: Command, terminal: Terminal, done: (report: Report) => void): void {
   const pool = program.command('pool').description('change the shared-memory pools of running instances');
@@ -35,7 +42,7 @@ export function addPoolCommands(program: Command, terminal: Terminal, done: (rep
       const flag = new Option(poolFlag(option), POOL_OPTIONS[option].help);
       command.addOption(flag.required ? flag.argParser(notEmpty) : flag);
     }
-    command.option('--wait', action === 'delete' ? 'stay until its last user has ended' : 'stay until there is room');
+    command.option('--wait', WAITS_UNTIL[action] ?? 'stay until there is room');
     command.action(async () => {
       const [name, words] = command.processedArgs;
       const typed: PoolOptions = { ...command.optsWithGlobals(), command: words };
@@ -58,7 +65,7 @@ async function changePool(request: PoolRequest, options: PoolOptions, terminal: 
     parameters: { ...parameters, IssuedAt: formatTime(issuedAt) },
     onProgress: terminal.counter(`Asking to ${action} pool "${name}"`),
   });
-  const results = await follow(account, answers, {
+  const results = await follow(account, action === 'cancel' ? answers.map(explainOldRelease) : answers, {
     isUnfinished: (result) => isWorthFollowing(result, options.wait),
     judge: (...news) => judgePoolWait({ action, name, issuedAt }, ...news),
     show: (unfinished) => terminal.progress(describeFollowing(name, unfinished)),

@@ -16,6 +16,8 @@ export const poolStatusSchema = z.looseObject({
   ipcNamespace: z.boolean().optional(),
   usedMiB: z.number().optional(),
   reservedMiB: z.number(),
+  unreservedMiB: z.number().optional(),
+  discarding: z.boolean().optional(),
   retiredVersions: z.number(),
   retiredUsers: z.number(),
   progress: z.looseObject({ files: z.number(), bytes: z.number(), totalBytes: z.number() }).optional(),

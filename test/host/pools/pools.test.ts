@@ -115,6 +115,48 @@ describe('an empty pool', () => {
   });
 });
 
+describe('many files', () => {
+  test('in a writable pool are limited, counted and reserved', async () => {
+    await node.agent('pool create crumbs --size=16MiB');
+    await expectPool(node, 'crumbs', { state: 'ready' });
+    const writer = await runWith(node, 'crumbs', { memory: 64 });
+    const touch = () => writer.exec('cd /data && seq 6000 | xargs touch 2>/dev/null; ls | wc -l');
+    // Of 5,120, the mount's root and the pool's folder take one each.
+    expect(await touch()).toBe('5118');
+    await expect(writer.exec('ln /data/1 /data/link')).rejects.toThrow('No space left');
+    await expectPool(node, 'crumbs', { usedMiB: 5, reservedMiB: 16 });
+    await writer.exec('dd if=/dev/zero of=/data/1 bs=1M count=16');
+    await expectPool(node, 'crumbs', { state: 'ready', usedMiB: 21, reservedMiB: 24 });
+
+    expect(await node.agent('pool resize crumbs --size=32MiB')).toMatchObject({ outcome: 'done' });
+    expect(await touch()).toBe('6000');
+    await end(writer);
+  });
+
+  test('from a loader are counted, and fail the load if they alone overfill the pool', async () => {
+    const script = (count: number) => loading(`cd /pool && seq ${count} | xargs touch`);
+    await node.agent(`pool create some --size=6MiB ${script(5200)}`);
+    await expectPool(node, 'some', { state: 'ready', usedMiB: 5 });
+    await node.agent(`pool create too-many --size=6MiB ${script(8000)}`);
+    await expectPool(node, 'too-many', { state: 'failed', failure: expect.stringContaining('can have 7168 files') });
+    await node.agent('pool delete some');
+    await node.agent('pool delete too-many');
+  });
+});
+
+test('a pool outlasts a damaged manifest and a removed links folder, with what tasks wrote', async () => {
+  await node.agent('pool create notes --size=8MiB');
+  await expectPool(node, 'notes', { state: 'ready' });
+  await dockerRun(['notes'], [], 'sh', '-c', 'echo kept >/notes/text');
+  const links = node.instance.path('/run/ecs-hpc/pool-links');
+  fs.writeFileSync(path.join(fs.readlinkSync(`${links}/notes`), '../../manifest.json'), '{"version":2}');
+  process.kill(node.instance.daemon.pid, 'SIGKILL');
+  await expectPool(node, 'notes', { state: 'ready', sizeMiB: 8, reservedMiB: 8, writable: true });
+  fs.rmSync(links, { recursive: true });
+  await eventually(async () => expect(await dockerRun(['notes'], [], 'cat', '/notes/text')).toBe('kept'));
+  await node.agent('pool delete notes');
+});
+
 test('a pool from S3 is charged to its own cgroup, and belongs to its owner', async () => {
   bed.sandbox.s3.put('data', 'llm/model', Buffer.alloc(16 * 2 ** 20, 7));
   await node.agent('pool create llm --size=24MiB --source=s3://data/llm/ --uid=1000 --gid=2000 --mode=0750');
@@ -174,6 +216,18 @@ describe('a loader container', () => {
     await expectPool(node, 'slow', { state: 'failed', failure: expect.stringContaining('the loader was killed') });
     await expectNothingHeld('slow');
   }, 120_000);
+
+  test('is ended by a cancel, which leaves the pool as it was', async () => {
+    await node.agent(`pool create kept --size=16MiB ${loading('echo old >/pool/text')}`);
+    await expectPool(node, 'kept', { state: 'ready' });
+    await node.agent(`pool refresh kept ${loading('sleep 600')}`);
+    const loaders = () => node.docker.cli('ps', '--all', '--quiet', '--filter=name=ecs-hpc-pool.kept');
+    await eventually(async () => expect(await loaders()).not.toBe(''));
+    await node.agent('pool cancel kept');
+    await expectPool(node, 'kept', { state: 'ready', reservedMiB: 16, retiredVersions: 0 });
+    expect([await loaders(), await dockerRun(['kept'], [], 'cat', '/kept/text')]).toEqual(['', 'old']);
+    await node.agent('pool delete kept');
+  });
 
   test.each([
     ['fails', 'echo no such genome >&2; exit 3', /exited with 3: no such genome/],
