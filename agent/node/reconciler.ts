@@ -45,7 +45,12 @@ export class NodeReconciler {
 
   constructor(readonly context: NodeContext) {
     this.image = new PlaceholderImage(context);
-    this.live = new LiveReservations(context, this.image, () => this.standstill());
+    this.live = new LiveReservations(
+      context,
+      this.image,
+      () => this.standstill(),
+      () => this.reservable,
+    );
     this.wayOut = new WayOut(context, () => this.membership.record);
     this.membership = new Membership(context, this.wayOut, this.image);
     this.realTasks = new RealTasks(context);

@@ -1,10 +1,11 @@
 import type { Problem, ReservationStatus } from '../../lib/model/protocol';
-import { formatAmounts, RESOURCES } from '../../lib/model/quantities';
+import { type Amounts, formatAmounts, RESOURCES } from '../../lib/model/quantities';
 import type { PlaceholderImage } from '../node/placeholder-image';
 import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import { allEnded, Backoff, Retrier } from '../node/retrier';
 import { showTime } from '../node/time';
 import type { Intent, Slice } from '../state/state';
+import { stalledWaits, withFloors } from './fit';
 import { intentNamed, isLive, mapLive } from './intents';
 import { Room } from './room';
 import {
@@ -39,6 +40,7 @@ export class LiveReservations {
     private readonly context: NodeContext,
     private readonly image: Pick<PlaceholderImage, 'inDoubt' | 'doubt' | 'error'>,
     private readonly standstill: () => string | undefined,
+    private readonly reservable: () => Amounts,
   ) {
     this.room = new Room(context);
     this.starting = new Retrier(context, 'start a placeholder');
@@ -57,7 +59,7 @@ export class LiveReservations {
   observe(observation: Observation): void {
     const { store, bootId } = this.context;
     const { state, lost } = reviewSlices(store.state, observation, bootId);
-    store.remember(state);
+    store.remember(withFloors(state));
     this.observation = observation;
     this.room.observe(observation);
     this.trackLosses(lost, observation.at);
@@ -96,7 +98,7 @@ export class LiveReservations {
   /** Whether passes alone will bring `name` no further, until room comes free. */
   isSettled(name: string): boolean {
     const { state } = this.context.store;
-    const intent = intentNamed(state, name);
+    const intent = this.pursued().find((each) => each.name === name);
     if (!intent) return true;
     const held = this.held();
     const { start, stop } = stepsFor(intent, held, this.room.tooBig);
@@ -130,6 +132,10 @@ export class LiveReservations {
         code: 'reservation-recovered',
         message: `"${name}" was recovered from its placeholders, without any lease; reserve or release it to confirm`,
       })),
+      ...[...this.stalls()].map(([name, { cause }]) => ({
+        code: 'wait-impossible',
+        message: `"${name}" has stopped taking room, since ${cause}; shrink, release or cancel one of them`,
+      })),
       ...[this.starting, this.stopping, this.identifying].flatMap(({ problems }) => problems),
     ];
   }
@@ -138,10 +144,22 @@ export class LiveReservations {
     return this.observation ? heldSlices(this.context.store.state, this.observation) : [];
   }
 
+  private stalls() {
+    return stalledWaits(this.context.store.state, this.reservable());
+  }
+
+  /** The intents, with each wait that cannot end cut down to its floor. */
+  private pursued(): Intent[] {
+    const stalls = this.stalls();
+    return this.context.store.state.intents.map((intent) => ({ ...intent, ...stalls.get(intent.name)?.floor }));
+  }
+
   private obstacle(intent: Intent): string | undefined {
     if (!this.observation) return 'the ECS agent has not answered yet';
     const missing = missingOf(intent, this.held());
     if (this.standstill()) return this.standstill();
+    const stall = missing.memory + missing.cpu > 0 && this.stalls().get(intent.name);
+    if (stall) return stall.cause;
     if (lacksRoom(missing, this.room.tooBig)) return `the node has no room for ${formatAmounts(missing)} more`;
     return this.replacing.isOver
       ? this.error
@@ -213,7 +231,7 @@ export class LiveReservations {
     if (inexact) this.room.doubtIfDue();
 
     const startsFor = (name: string) => {
-      const intent = intentNamed(store.state, name);
+      const intent = this.pursued().find((each) => each.name === name);
       return intent && !this.standstill() ? stepsFor(intent, this.held(), this.room.tooBig).start : [];
     };
     const start = async (label: SliceLabel) => {
@@ -234,9 +252,9 @@ export class LiveReservations {
   }
 
   private intentsInUse(): Intent[] {
-    const { intents, slices } = this.context.store.state;
+    const { slices } = this.context.store.state;
     const withSlices = new Set(slices.filter(({ stop }) => !stop).map(({ name }) => name));
-    return intents.filter((intent) => isLive(intent) || withSlices.has(intent.name));
+    return this.pursued().filter((intent) => isLive(intent) || withSlices.has(intent.name));
   }
 }
 

@@ -22,6 +22,10 @@ const wish = {
   ended: z.optional(openEnum(['released', 'expired', 'idle', 'draining', 'refused'])),
   /** Pieced together from running placeholders after the state was lost. */
   recovered: z.optional(z.boolean()),
+  /** What it keeps if the rest can never fit: what the name held before, or what a pool's versions take. */
+  floor: z.optional(z.object({ memory: z.int(), cpu: z.int() })),
+  /** The part of a pool's memory that comes back by itself, once a load or an old version's users have ended. */
+  passingMemory: z.optional(z.int()),
 };
 
 const Intent = z.object({

@@ -160,6 +160,13 @@ export class History {
 
     const submission = node.submit(request);
     const stored = !submission.isFinal;
+    if (!stored && submission.reply().message.includes('would wait for ever')) {
+      const others = [...this.wanted].filter(([each]) => each !== change.name);
+      const memory = change.memory + sum(others.map(([, wanted]) => wanted.memory));
+      // The margin is for the memory that placeholders of CPU take.
+      assert(memory > 100 * GIB - 512, `a request was refused, though all holds come to only ${memory} MiB`);
+      return;
+    }
     assert.equal(stored, isNewest && !node.diskFull, 'a request is accepted if it is the newest and can be stored');
     if (!stored) return;
 
