@@ -6,7 +6,7 @@ import { submitPartition } from '../partitions/submit';
 import type { Pools } from '../pools/reconciler';
 import { submitPool } from '../pools/submit';
 import { submit } from './changes';
-import type { Submission } from './submission';
+import { loggable, type Submission } from './submission';
 
 /** The ECS agent tries a registry for up to half a minute before it runs the local image. */
 const LONGEST_ANSWER_MS = 90_000;
@@ -30,7 +30,7 @@ export async function answer(node: NodeReconciler, loop: Loop, request: AgentReq
   const submission = await submitAny(node, request, pools);
   const reply = submission.isFinal ? submission.reply() : await carriedOut(node, loop, request, submission);
   if (reply.outcome === 'refused' && !reply.dryRun)
-    node.context.log.info('refused a change', { request, cause: reply.message });
+    node.context.log.info('refused a change', { request: loggable(request), cause: reply.message });
   return reply;
 }
 

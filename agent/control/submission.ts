@@ -1,3 +1,4 @@
+import { loggablePoolRequest } from '../../lib/model/pool-requests';
 import type { AgentRequest, Reply } from '../../lib/model/protocol';
 import { describeError } from '../errors';
 import type { NodeReconciler } from '../node/reconciler';
@@ -15,6 +16,8 @@ export interface Submission {
 export const answered = (reply: Reply): Submission => ({ isFinal: true, isSettled: () => true, reply: () => reply });
 export const refused = (message: string): Reply => ({ outcome: 'refused', message });
 
+export const loggable = (request: AgentRequest) => (request.verb === 'pool' ? loggablePoolRequest(request) : request);
+
 /** Returns the refusal, if the change cannot be stored. */
 export function store(node: NodeReconciler, state: State, request: AgentRequest): Submission | undefined {
   try {
@@ -24,7 +27,7 @@ export function store(node: NodeReconciler, state: State, request: AgentRequest)
       refused(`cannot store the change, so nothing changed: ${describeError(error)}; free space on the node`),
     );
   }
-  node.context.log.info('accepted a change', { request });
+  node.context.log.info('accepted a change', { request: loggable(request) });
   return undefined;
 }
 
