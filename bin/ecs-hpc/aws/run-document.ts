@@ -25,6 +25,7 @@ const PATIENCE_MS: Record<DocumentVerb, number> = {
   'pool-resize': 3.5 * MINUTE,
   'pool-refresh': 3.5 * MINUTE,
   'pool-delete': 3.5 * MINUTE,
+  'pool-cancel': 3.5 * MINUTE,
   'partition-assign': 3 * MINUTE,
   'partition-release': 3 * MINUTE,
 };
