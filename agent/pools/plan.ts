@@ -48,10 +48,10 @@ export interface PoolsPlan {
 export const isRetired = ({ phase }: Version) => phase === 'retired' || phase === 'detached';
 const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => definition.size));
 
-/** The one that new tasks get, or would get if the pool's memory were held. */
+/** The one that new tasks get, or would get if its links were there. */
 export function offeredVersion(versions: readonly Version[]): Version | undefined {
   const loaded = versions.filter(({ phase }) => phase === 'loaded').sort((a, b) => b.generation - a.generation);
-  return loaded.find(({ published }) => published) ?? loaded.find(({ withheld }) => withheld);
+  return loaded.find(({ published }) => published) ?? loaded.find(({ served }) => served);
 }
 
 export function versionOf(target: Target | undefined, versions: readonly Version[]): Version | undefined {

@@ -4,6 +4,7 @@ import { POOL_ACTIONS } from '../../lib/model/pool-requests';
 import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, S3_URL_PATTERN } from '../../lib/model/pools';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../lib/model/quantities';
 import { IssuedAt } from '../control/issued-at';
+import { openEnum } from '../host/stored-file';
 
 /* What is read from the spec, the state, the socket and the versions' own files. Add only optional fields. */
 
@@ -14,9 +15,6 @@ const size = between(MIN_MEMORY_MIB, MAX_AMOUNT);
 const flag = z.optional(z.boolean());
 const words = z.optional(z.readonly(z.array(z.string())));
 
-/** Keeps the fields of a later release, for when the file is rewritten. The type has only those that we know. */
-const stored = z.looseObject as typeof z.object;
-
 const mountOptions = {
   uid: z.optional(between(0, MAX_OWNER_ID)),
   gid: z.optional(between(0, MAX_OWNER_ID)),
@@ -26,7 +24,7 @@ const mountOptions = {
   ipcNamespace: flag,
 };
 
-const Loader = stored({
+const Loader = z.object({
   image: matching(IMAGE_PATTERN),
   entryPoint: words,
   command: words,
@@ -35,15 +33,15 @@ const Loader = stored({
   hostNetwork: flag,
 });
 
-const Definition = stored({
+const Definition = z.object({
   size,
-  source: z.optional(stored({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
+  source: z.optional(z.object({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
   ...mountOptions,
   // The kernel judges a policy that we do not know, and a load fails if it refuses.
   numa: z.optional(z.string()),
 });
 
-export const PoolsSpec = stored({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+export const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
 
 export const PoolRequest = z.object({
   verb: z.literal('pool'),
@@ -65,18 +63,18 @@ const target = {
   definition: Definition,
 };
 
-export const PoolWish = stored({
+export const PoolWish = z.object({
   name,
   /** Of the newest request. A deleted name is remembered, so that a late request cannot revive it. */
   issuedAt: z.number(),
   /** Of the newest request, to tell a second copy of it. The first release refuses any action that it did not have. */
-  action: z.optional(z.string()),
+  action: z.optional(openEnum(['create', 'resize', 'refresh', 'delete'])),
   /** The newest request was a `cancel`, which `action` therefore cannot say. */
   cancelled: flag,
   /** What tasks have been given. It is loaded again after a reboot. */
-  current: z.optional(stored(target)),
+  current: z.optional(z.object(target)),
   /** What takes its place once it is loaded. */
-  next: z.optional(stored(target)),
+  next: z.optional(z.object(target)),
   failure: z.optional(z.string()),
   /** The failure took away a pool that tasks had been given. */
   lost: flag,
@@ -87,13 +85,12 @@ export const MANIFEST_VERSION = 1;
 export const PHASES = ['loading', 'loaded', 'failed', 'retired', 'detached'] as const;
 
 /** One version of a pool on the machine. It is written before any memory is taken, and removed once all is free. */
-export const Manifest = stored({
+export const Manifest = z.object({
   version: z.literal(MANIFEST_VERSION),
   id: z.string(),
   name,
   ...target,
-  /** One of `PHASES`, unless a later release wrote it. */
-  phase: z.string(),
+  phase: openEnum(PHASES),
   failure: z.optional(z.string()),
   /** Tasks may have been given it. */
   served: flag,
@@ -114,5 +111,4 @@ export const Manifest = stored({
 /** What is wanted under one pool's name. */
 export type PoolWish = Readonly<z.infer<typeof PoolWish>>;
 export type Target = NonNullable<PoolWish['current']>;
-export type StoredManifest = Readonly<z.infer<typeof Manifest>>;
-export type Manifest = StoredManifest & { readonly phase: (typeof PHASES)[number] };
+export type Manifest = Readonly<z.infer<typeof Manifest>>;

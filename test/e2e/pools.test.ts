@@ -115,6 +115,17 @@ test('a live pool is created, used, resized, refreshed, reloaded after a reboot,
   await expectRemaining(node, free);
 }, 180_000);
 
+test('an operator can cancel a refresh that waits', async () => {
+  await bed.text(`reserve filler --memory ${free - GIB}MiB --for 1h --instance ${node.id}`);
+  expect(await pool('refresh', 'genome', '--source-version', 'v2')).toMatchObject({ exit: 3 });
+  expect(await pool('cancel', 'genome')).toMatchObject({
+    exit: 0,
+    pool: { sourceVersion: 'v1', reservedMiB: 2 * GIB },
+  });
+  await bed.text(`release filler --instance ${node.id}`);
+  await expectRemaining(node, free);
+}, 120_000);
+
 test.each([
   ['s3://data/live/large/', /9 MiB.*8 MiB/],
   ['s3://data/live/nothing/', /no files under/],

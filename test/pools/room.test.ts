@@ -1,6 +1,6 @@
-import { PoolWish } from '../../agent/pools/schemas';
+import { parseVersioned } from '../../agent/host/stored-file';
 import { StandingWatch } from '../../agent/pools/standing-watch';
-import { EMPTY_STATE } from '../../agent/state/state';
+import { EMPTY_STATE, State } from '../../agent/state/state';
 import { GIB, MINUTE } from '../agent/simulated-node';
 import { specWith } from '../agent/spec';
 import { PoolNode, SOURCE } from './pool-node';
@@ -200,9 +200,7 @@ test("a wish keeps a later release's fields and action", async () => {
   const [{ current }] = state.pools;
   Object.assign(state.pools[0], { action: 'promote', owner: 'ana' });
   Object.assign(current.definition, { medium: 'disk', source: { ...current.definition.source, region: 'far' } });
-  expect(PoolWish.parse(state.pools[0])).toEqual(state.pools[0]);
-  bed.node.disk = JSON.stringify(state);
-  bed.restart();
+  bed.node.agent.context.store.commit(parseVersioned('state.json', JSON.stringify(state), 1, State));
   await bed.ask('refresh', 'weights');
   expect(JSON.parse(bed.node.disk).pools).toMatchObject([
     { owner: 'ana', current: { definition: { medium: 'disk', source: { region: 'far' } } } },

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { describeError } from '../../errors';
 import type { Recall } from '../../pools/ports';
-import { MANIFEST_VERSION, Manifest, PHASES, type StoredManifest } from '../../pools/schemas';
+import { MANIFEST_VERSION, Manifest, PHASES } from '../../pools/schemas';
 import { writeAtomically } from '../files';
 import type { Host } from '../host';
 import { readStored } from '../stored-file';
@@ -16,7 +16,7 @@ import { ensureFolder, entriesOf, isFolder, moveAway, Strays } from './strays';
  * perhaps users. So the record is set aside and written again, from memory or else from what the machine shows.
  */
 export class Manifests {
-  private known = new Map<string, StoredManifest>();
+  private known = new Map<string, Manifest>();
   private readonly strays: Strays;
 
   constructor(private readonly host: Host) {
@@ -35,7 +35,7 @@ export class Manifests {
   }
 
   /** Nothing once the version is forgotten. */
-  get(id: string): StoredManifest | undefined {
+  get(id: string): Manifest | undefined {
     return this.read(id) ?? (isFolder(versionPaths(this.host, id).folder) ? this.known.get(id) : undefined);
   }
 
@@ -57,7 +57,7 @@ export class Manifests {
     if (stored) this.write({ ...stored, ...change });
   }
 
-  private read(id: string): StoredManifest | undefined {
+  private read(id: string): Manifest | undefined {
     const file = versionPaths(this.host, id).manifest;
     const stored = readStored(this.host, file, MANIFEST_VERSION, Manifest);
     if (!stored || (stored.id === id && stored.name === poolOfId(id))) return stored;
@@ -65,12 +65,12 @@ export class Manifests {
     return undefined;
   }
 
-  private write(version: StoredManifest): void {
+  private write(version: Manifest): void {
     writeAtomically(versionPaths(this.host, version.id).manifest, JSON.stringify(version));
     this.known.set(version.id, version);
   }
 
-  private restore(id: string, recall: Recall): StoredManifest {
+  private restore(id: string, recall: Recall): Manifest {
     const { folder } = versionPaths(this.host, id);
     const version = this.known.get(id) ?? this.pieceTogether(id, recall);
     const lacking = `${folder} had no usable manifest.json`;
@@ -116,9 +116,8 @@ export class Manifests {
   }
 
   /** A phase of a later release is judged by the links, and stays in the file until the version moves on. */
-  private withKnownPhase(stored: StoredManifest): Manifest {
-    const phase = PHASES.find((known) => known === stored.phase);
-    if (phase) return { ...stored, phase };
+  private withKnownPhase(stored: Manifest): Manifest {
+    if (PHASES.includes(stored.phase)) return stored;
     const stays = stored.withheld || labelsOf(this.host, stored.id).includes(stored.name);
     return { ...stored, phase: stays ? 'loaded' : 'retired', served: true };
   }
