@@ -56,7 +56,10 @@ function programAt(tree: string) {
   const store = (file) => from('agent/state/file').openStore(file, 0);
   const assignments = (file) =>
     new (from('agent/cpu/assignment-file').AssignmentFile)(tree === TODAY ? host : file, { warn() {} });
-  const pools = () => new (from('agent/host/pools/machine').HostPools)(host, 'us-east-1');
+  const pools = () =>
+    tree === TODAY
+      ? new (from('agent/host/pools/manifests').Manifests)(host)
+      : new (from('agent/host/pools/machine').HostPools)(host, 'us-east-1');
   const accountWith = (Value) => ({ selection: { cluster: 'hpc' }, call: async () => ({ Parameter: { Value } }) });
   return {
     spec: stored(NODE_PATHS.spec, () => from('agent/state/spec').readSpec(host)),
