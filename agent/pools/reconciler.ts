@@ -167,8 +167,8 @@ export class Pools implements Feature {
     this.excessMiB = this.excess.measure(this.versions, (version) => this.machine.usedBytes(version));
     const reservations = observation ? this.wiring.reservations.statuses() : [];
     // Placeholders that the state does not have yet may well be a pool's.
-    const { liveFamily } = this.context.spec.placeholder;
-    const isHeldKnown = observation !== undefined && strangers(state, observation, liveFamily).length === 0;
+    const { placeholder } = this.context.spec;
+    const isHeldKnown = observation !== undefined && strangers(state, observation, placeholder).length === 0;
     if (observation) this.standingShortfall = this.standingWatch.shortfall(observation);
     const plan = planPools(state, {
       spec: this.spec,

@@ -86,7 +86,7 @@ export function judgePoolChange(
   if (Date.parse(pool.issuedAt ?? '') > issuedAt) {
     return refused(`a request issued at ${pool.issuedAt} has replaced this one for pool "${name}"`);
   }
-  if (!(Date.parse(pool.issuedAt ?? '') >= issuedAt)) {
+  if (pool.state === 'ready' && !(Date.parse(pool.issuedAt ?? '') >= issuedAt)) {
     return refused(`the node has lost this request for pool "${name}", with its state; send it again`);
   }
   if (action === 'cancel' && pool.state !== 'deleting') {

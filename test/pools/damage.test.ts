@@ -7,7 +7,6 @@ import { DISK_FOLDER, LINKS_FOLDER, VERSIONS_FOLDER, versionPaths } from '../../
 import { mountLinks } from '../../agent/host/pools/links';
 import { HostPools } from '../../agent/host/pools/machine';
 import { followLoader } from '../../agent/host/pools/s3';
-import { explainOldRelease } from '../../bin/ecs-hpc/pools/old-release';
 import { POOLS_FOLDER } from '../../lib/model/pools';
 
 /* On a folder, with a `mount` that does nothing. */
@@ -129,12 +128,4 @@ test.each([
   const patience = { listingMs: line ? 20_000 : 500, progressMs: 100 };
   await expect(followLoader(child, undefined, () => undefined, patience)).rejects.toThrow(cause);
   expect(child.killed).toBe(true);
-});
-
-test('a cancel says whether the stack or the agent is too old for it', () => {
-  const instance = { record: { documents: { 'pool-refresh': 'document' } } };
-  const explain = (answer) => explainOldRelease({ instance, ...answer });
-  expect(explain({ failure: { code: 'no-document' } }).failure.message).toMatch(/^its stack is older/);
-  const reply = { outcome: 'refused', message: "unknown command 'cancel'" };
-  expect(explain({ reply }).reply.message).toMatch(/^its agent is older.*ecs-hpc upgrade/);
 });

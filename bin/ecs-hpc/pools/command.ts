@@ -21,7 +21,6 @@ import type { Terminal } from '../output/terminal';
 import type { Report } from '../report';
 import { type CommonOptions, notEmpty, parseChangeSelection } from '../selection';
 import { describeFollowing, isWorthFollowing, judgePoolWait } from './following';
-import { explainOldRelease } from './old-release';
 
 interface PoolOptions extends CommonOptions, TypedPoolOptions {
   readonly wait?: boolean;
@@ -65,7 +64,7 @@ async function changePool(request: PoolRequest, options: PoolOptions, terminal: 
     parameters: { ...parameters, IssuedAt: formatTime(issuedAt) },
     onProgress: terminal.counter(`Asking to ${action} pool "${name}"`),
   });
-  const results = await follow(account, action === 'cancel' ? answers.map(explainOldRelease) : answers, {
+  const results = await follow(account, answers, {
     isUnfinished: (result) => isWorthFollowing(result, options.wait),
     judge: (...news) => judgePoolWait({ action, name, issuedAt }, ...news),
     show: (unfinished) => terminal.progress(describeFollowing(name, unfinished)),
