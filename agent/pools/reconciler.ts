@@ -58,6 +58,9 @@ export class Pools implements Feature {
     this.userWatch = new UserWatch(context, this.machine, wiring.wake);
     this.standingWatch = new StandingWatch(context);
     this.versions = this.readVersions();
+    if (this.versions.some(({ name, withheld }) => withheld && standingPool(this.spec, name))) {
+      this.standingShortfall = this.standingWatch.presumeGone();
+    }
   }
 
   get followsTasks(): boolean {

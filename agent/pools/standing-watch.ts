@@ -11,8 +11,14 @@ export class StandingWatch {
 
   constructor(private readonly context: Pick<NodeContext, 'spec'>) {}
 
+  /** For a placeholder that was missed before the agent restarted. It gets no time to arrive. Returns the shortfall. */
+  presumeGone(): Map<string, number> {
+    this.expectedBy = 0;
+    return this.shortfall({ tasks: [], at: 0 });
+  }
+
   /** MiB that each standing reservation lacks, by name. */
-  shortfall({ tasks, at }: Observation): Map<string, number> {
+  shortfall({ tasks, at }: Pick<Observation, 'tasks' | 'at'>): Map<string, number> {
     const { reservations, placeholder } = this.context.spec;
     const isPlaced = tasks.some((task) => task.family === placeholder.standingFamily && !isEnding(task));
     this.expectedBy = isPlaced ? at : (this.expectedBy ?? at + FIRST_PLACEMENT_MS);
