@@ -12,7 +12,7 @@ export function submitReservation(node: NodeReconciler, request: ReserveRequest 
   const limits = {
     standingNames: spec.reservations.map(({ name }) => name),
     reservable: node.reservable,
-    isIdle: node.tasks.length === 0,
+    isIdle: !node.isBlind && node.tasks.length === 0,
   };
   const decision = decide(state, request, limits, momentOf(node.context));
   if ('refusal' in decision) return answered({ ...refused(decision.refusal), dryRun: request.dryRun });

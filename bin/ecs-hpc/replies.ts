@@ -1,7 +1,7 @@
 import type { DocumentVerb } from '../../lib/model/capacity-record';
-import type { Reply } from '../../lib/model/protocol';
 import { Failure } from './failure';
 import type { Answer } from './results';
+import type { ReadReply } from './schemas';
 
 /* A node's agent can be of another release than the stack's documents, or than this program. */
 
@@ -22,8 +22,10 @@ function upgradeAdvice(verb: DocumentVerb, instanceId: string, message: string):
 }
 
 /** An agent can answer `done` to a request whose lease was over on arrival, or that was released at once. */
-function holdsNothing(verb: DocumentVerb, { outcome, dryRun, reservation, partition }: Reply): boolean {
+function holdsNothing(verb: DocumentVerb, { outcome, dryRun, reservation, partition, unreadable }: ReadReply): boolean {
   if (outcome !== 'done' || dryRun) return false;
+  // What this program could not read was there all the same.
+  if (unreadable?.some(({ part }) => part === 'reservation' || part === 'partition')) return false;
   if (verb === 'reserve') return !reservation || reservation.state === 'releasing';
   return verb === 'partition-assign' && !partition;
 }

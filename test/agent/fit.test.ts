@@ -89,6 +89,22 @@ describe('done means as asked', () => {
     }
   });
 
+  test('a node that cannot see its tasks does not take itself for idle', async () => {
+    node.ecsAgentDown = true;
+    node.restart();
+    await node.run(1000);
+    const lease = { untilIdle: true, issuedAt: node.time - HOUR, dryRun: true };
+    expect((await node.reserve('cache', GIB, lease)).outcome).toBe('done');
+  });
+
+  test("a second copy of a request is refused if it has ended for a later release's reason", async () => {
+    const issuedAt = node.time;
+    const intents = [{ name: 'cache', issuedAt, memory: 0, cpu: 0, ended: 'preempted' }];
+    node.disk = JSON.stringify({ ...JSON.parse(node.disk), intents });
+    node.restart();
+    expect(await node.reserve('cache', GIB, { issuedAt })).toMatchObject(refusal(/holds nothing: it has ended$/));
+  });
+
   test('a release that a newer reserve overtakes is refused', async () => {
     await node.reserve('cache', GIB);
     const release = node.submit({ verb: 'release', name: 'cache' });

@@ -41,6 +41,20 @@ describe('exit 0 means that it is as asked', () => {
     });
   });
 
+  test.each([
+    [RESERVE, 'reservation'],
+    [`partition assign p --instance ${id(1)}`, 'partition'],
+  ])("`%s` takes a later agent's `done`, though its %s cannot be read", async (line, part) => {
+    const cluster = scriptedCluster(1, () => ({ outcome: 'done', message: 'held', [part]: { name: 7 } }));
+    expect(await run(line, cluster)).toMatchObject({ exit: 0, instances: [{ unreadable: [{ part }] }] });
+  });
+
+  test('--wait does not take a reservation that a status left out for gone', async () => {
+    const status = statusReply({ reservations: [], omitted: [{ part: 'reservations', count: 1 }] });
+    const cluster = scriptedCluster(1, (verb) => (verb === 'reserve' ? WAITING : status));
+    expect((await run(`${RESERVE} --wait`, cluster)).instances).toMatchObject([{ code: 'no-status' }]);
+  });
+
   test('a dry run holds nothing, and succeeds', async () => {
     const cluster = scriptedCluster(1, () => ({ outcome: 'done', message: 'would reserve', dryRun: true }));
     expect((await run(`${RESERVE} --dry-run`, cluster)).exit).toBe(0);
