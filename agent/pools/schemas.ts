@@ -106,6 +106,8 @@ export const Manifest = z.object({
   letGo: flag,
   /** The memory that it took when it was loaded, or else when it was unmounted. */
   loadedBytes: z.optional(z.number()),
+  /** Objects of its source that it lacks, since a later key had the same path. */
+  replacedFiles: z.optional(z.number()),
 });
 
 /** What is wanted under one pool's name. */

@@ -43,6 +43,7 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     writable: size === undefined ? undefined : !source,
     ipcNamespace,
     usedMiB,
+    replacedFiles: offered?.replacedFiles,
     reservedMiB: (standing?.size ?? 0) + (reservation?.held.memoryMiB ?? 0),
     unreservedMiB: unreserved,
     retiredVersions: retired.length,

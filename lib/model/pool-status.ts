@@ -31,6 +31,8 @@ export interface PoolStatus {
   readonly ipcNamespace?: boolean;
   /** With the kernel's memory for its files, so it can be more than `sizeMiB`. */
   readonly usedMiB?: number;
+  /** Objects of its source that it lacks, since a later key had the same path. */
+  readonly replacedFiles?: number;
   /** Held from the scheduler, for all its versions. */
   readonly reservedMiB: number;
   /** In use and not held. While there is any, no new task gets the pool. */
@@ -61,13 +63,19 @@ export function describeProgress({ bytes, totalBytes }: LoadProgress): string {
   return `${percent}% (${formatMemory(toMiB(bytes))} of ${formatMemory(toMiB(totalBytes))})`;
 }
 
+export function describeReplaced(files: number): string {
+  const objects = files === 1 ? '1 object' : `${files} objects`;
+  return `without ${objects} of its source whose path a later key took, as a/b takes that of a//b`;
+}
+
 /** One line that starts with the state, such as `ready, 3 GiB of 4 GiB used, version v3`. */
 export function describePool(pool: PoolStatus): string {
-  const { state, progress, sizeMiB = 0, usedMiB, sourceVersion } = pool;
+  const { state, progress, sizeMiB = 0, usedMiB, sourceVersion, replacedFiles } = pool;
   return [
     progress ? `${state} ${describeProgress(progress)}` : state,
     state === 'ready' && `${formatMemory(usedMiB ?? 0)} of ${formatMemory(sizeMiB)} used`,
     state === 'ready' && sourceVersion && `version ${sourceVersion}`,
+    state === 'ready' && replacedFiles && describeReplaced(replacedFiles),
     pool.detail,
   ]
     .filter(Boolean)

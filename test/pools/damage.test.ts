@@ -129,3 +129,9 @@ test.each([
   await expect(followLoader(child, undefined, () => undefined, patience)).rejects.toThrow(cause);
   expect(child.killed).toBe(true);
 });
+
+test("an S3 loader's count of replaced files is passed on", async () => {
+  const done = '{"event":"done","files":3,"bytes":9,"totalBytes":9,"replacedFiles":2}';
+  const child = spawn('echo', [done], { stdio: ['ignore', 'pipe', 'pipe'] });
+  expect(await followLoader(child, undefined, () => undefined)).toEqual({ bytes: 9, replacedFiles: 2 });
+});

@@ -1,6 +1,8 @@
 import { parseVersioned } from '../../agent/host/stored-file';
+import { Pools } from '../../agent/pools/reconciler';
 import { StandingWatch } from '../../agent/pools/standing-watch';
 import { EMPTY_STATE, State } from '../../agent/state/state';
+import { poolNotes } from '../../bin/ecs-hpc/pools/status';
 import { GIB, MINUTE } from '../agent/simulated-node';
 import { specWith } from '../agent/spec';
 import { PoolNode, SOURCE } from './pool-node';
@@ -162,6 +164,30 @@ describe('memory that is in use and not held', () => {
     expect([lacks(one, 0), lacks(one, 1, daemon), lacks(one, 2)]).toEqual([0, 0, 4465]);
     expect([lacks(other, 0), lacks(other, 3 * MINUTE)]).toEqual([0, 4465]);
   });
+
+  test('a restart of the agent does not offer a standing pool whose DAEMON placeholder is still gone', async () => {
+    const { context } = bed.node.agent;
+    const spec = specWith({ reservations: [{ name: 'pool:genome', memory: 70_000, cpu: 0 }] });
+    const { machine } = bed.pools;
+    machine.withhold(bed.machine.offered('genome').manifest);
+    const wiring = { spec: bed.pools.spec, machine, reservations: { statuses: () => [] }, wake() {} };
+    const restarted = new Pools({ ...context, spec }, wiring);
+    const daemon = { family: spec.placeholder.standingFamily, phase: 'running' };
+    const offers = [];
+    for (const tasks of [undefined, [], [daemon]]) {
+      await restarted.reconcile(tasks && ({ tasks, at: context.now() } as never));
+      offers.push(bed.machine.offered('genome') !== undefined);
+    }
+    expect(offers).toEqual([false, false, true]);
+  });
+});
+
+test('a pool that lacks objects whose keys shared a path says so, in a reply and in status', async () => {
+  await create('weights', 4);
+  Object.assign(bed.machine.offered('weights').manifest, { replacedFiles: 2 });
+  const { outcome, message, pool } = await create('weights', 4);
+  const sentence = expect.stringContaining('without 2 objects of its source');
+  expect([outcome, message, poolNotes([pool])]).toEqual(['done', sentence, [sentence]]);
 });
 
 test("files beyond a live pool's size are reserved, and a standing pool says that they are not", async () => {

@@ -16,7 +16,7 @@ import { DISK_FOLDER, isMountPoint, poolOfId, tagOf, VERSIONS_FOLDER, versionPat
 import { clearStrayLinks, isPublished, publish, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';
-import { copyFromS3 } from './s3';
+import { type Copied, copyFromS3 } from './s3';
 import { entriesOf, Strays } from './strays';
 import { countUsers } from './users';
 
@@ -71,7 +71,7 @@ export class HostPools implements PoolMachine {
 
   async load(version: Manifest, options: LoadOptions): Promise<void> {
     const outcome = await this.fill(version, options).then(
-      (loadedBytes) => ({ phase: 'loaded' as const, loadedBytes }),
+      (findings) => ({ phase: 'loaded' as const, ...findings }),
       (error) => {
         // To a loader, this looks like a pool with too little room for its data.
         const isOutOfFiles = this.useOf(version)?.isOutOfFiles;
@@ -169,8 +169,10 @@ export class HostPools implements PoolMachine {
     }
   }
 
-  /** Returns the bytes of memory that it took. */
-  private async fill(version: Manifest, { onProgress, signal = new AbortController().signal }: LoadOptions) {
+  private async fill(
+    version: Manifest,
+    { onProgress, signal = new AbortController().signal }: LoadOptions,
+  ): Promise<Pick<Manifest, 'loadedBytes' | 'replacedFiles'>> {
     const { host, region } = this;
     const { definition, id } = version;
     const { source, uid = -1, gid = -1, mode = source ? 0o755 : 0o1777 } = definition;
@@ -184,7 +186,7 @@ export class HostPools implements PoolMachine {
     // A loader's image may run as anyone. What it creates takes the pool's group.
     fs.chmodSync(data, 0o777 | (gid < 0 ? 0 : 0o2000));
 
-    let copied = 0;
+    let copied: Copied = { bytes: 0 };
     if (source) cgroup.create((definition.size + LOADER_MEMORY_MIB) * BYTES_PER_MIB);
     if (source?.s3)
       copied = await copyFromS3(host, { region, url: source.s3, into: data, definition, cgroup, signal, onProgress });
@@ -201,10 +203,11 @@ export class HostPools implements PoolMachine {
       }
     }
     fs.chmodSync(data, mode);
-    if (!source) return 0;
+    if (!source) return { loadedBytes: 0 };
     if (!definition.ipcNamespace && (await isEmpty(data))) throw new Error('the loader wrote nothing to /pool');
     const sealed = await backing.seal();
-    return definition.ipcNamespace ? sealed : Math.max(sealed, copied);
+    const loadedBytes = definition.ipcNamespace ? sealed : Math.max(sealed, copied.bytes);
+    return { loadedBytes, replacedFiles: copied.replacedFiles };
   }
 
   private useOf({ id, definition }: Manifest): TmpfsUse | undefined {

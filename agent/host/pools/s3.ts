@@ -7,6 +7,7 @@ import type { PoolDefinition } from '../../../lib/model/pools';
 import { formatDuration } from '../../../lib/model/quantities';
 import { describeError } from '../../errors';
 import type { LoadOptions } from '../../pools/ports';
+import type { LoadEvent } from '../../pools/s3-loader/load';
 import type { Host } from '../host';
 import type { PoolCgroup } from './cgroup';
 import { fileLimit, tooManyFiles } from './file-limit';
@@ -25,8 +26,10 @@ export interface Copy extends LoadOptions {
   readonly cgroup?: PoolCgroup;
 }
 
-/** Runs the S3 loader, and returns the bytes that it copied. It is a process apart, so the agent stays small. */
-export async function copyFromS3(host: Host, copy: Copy): Promise<number> {
+export type Copied = Pick<LoadEvent, 'bytes' | 'replacedFiles'>;
+
+/** Runs the S3 loader. It is a process apart, so the agent stays small. */
+export async function copyFromS3(host: Host, copy: Copy): Promise<Copied> {
   const { size, uid, gid, mode } = copy.definition;
   const options = {
     region: copy.region,
@@ -63,9 +66,9 @@ export function followLoader(
   onProgress: LoadOptions['onProgress'],
   refusalOf: (plan: LoadProgress) => string | undefined,
   { listingMs, progressMs } = PATIENCE,
-): Promise<number> {
+): Promise<Copied> {
   let timer: NodeJS.Timeout | undefined;
-  return new Promise<number>((resolve, reject) => {
+  return new Promise<Copied>((resolve, reject) => {
     // It does not wait for the end of a process that is stuck in the kernel.
     const giveUp = (cause: string) => {
       child.kill('SIGKILL');
@@ -80,14 +83,15 @@ export function followLoader(
         `the S3 loader ${what} ${formatDuration(withinMs)}; check the instance's way to S3`,
       );
     };
-    let last: LoadProgress | undefined;
+    let last: LoadEvent | undefined;
     let stderr = '';
-    const takeIn = ({ event, files, bytes, totalBytes }: LoadProgress & { event: string }) => {
+    const takeIn = (report: LoadEvent) => {
+      const { event, files, bytes, totalBytes } = report;
       const refusal = event === 'planned' && refusalOf({ files, bytes, totalBytes });
       if (refusal) return giveUp(refusal);
       const progress = { files: event === 'planned' ? 0 : files, bytes, totalBytes };
       if (progress.files !== last?.files || progress.bytes !== last.bytes) expect('got no further in', progressMs);
-      last = progress;
+      last = { ...report, ...progress };
       onProgress?.(progress);
     };
 
@@ -104,7 +108,7 @@ export function followLoader(
       stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH);
     });
     child.on('error', reject).on('close', (code, signal) => {
-      if (code === 0) return resolve(last?.bytes ?? 0);
+      if (code === 0) return resolve({ bytes: last?.bytes ?? 0, replacedFiles: last?.replacedFiles });
       if (signal) return giveUp(`the S3 loader was killed by ${signal}, from outside or for want of memory`);
       giveUp(stderr.trim().split('\n').at(-1) || `the S3 loader exited with ${code}`);
     });

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { describeProgress, type PoolStatus } from '../../../lib/model/pool-status';
+import { describeProgress, describeReplaced, type PoolStatus } from '../../../lib/model/pool-status';
 import { formatMemory } from '../../../lib/model/quantities';
 import { openEnum } from '../other-releases';
 import type { Cell, Tint } from '../output/style';
@@ -15,6 +15,7 @@ export const poolStatusSchema = z.looseObject({
   writable: z.boolean().optional(),
   ipcNamespace: z.boolean().optional(),
   usedMiB: z.number().optional(),
+  replacedFiles: z.number().optional(),
   reservedMiB: z.number(),
   unreservedMiB: z.number().optional(),
   discarding: z.boolean().optional(),
@@ -52,8 +53,9 @@ export function poolRows(instanceId: string, pools: readonly PoolStatus[] = []):
 }
 
 export function poolNotes(pools: readonly PoolStatus[] = []): string[] {
-  return pools.flatMap(({ name, state, failure, detail }) => [
+  return pools.flatMap(({ name, state, failure, detail, replacedFiles }) => [
     ...(failure ? [`The last change to pool "${name}" failed: ${failure}`] : []),
     ...(detail ? [`Pool "${name}" is ${state}, ${detail}`] : []),
+    ...(replacedFiles ? [`Pool "${name}" was loaded ${describeReplaced(replacedFiles)}`] : []),
   ]);
 }
