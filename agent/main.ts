@@ -32,13 +32,21 @@ function print(reply: Reply, exitCode: number = EXIT_CODES[reply.outcome]): void
   process.exit(exitCode);
 }
 
+function recordFailure(host: Host, cause: string): void {
+  try {
+    writeAtomically(host.path(NODE_PATHS.agentFailure), `${cause}\n`);
+  } catch {
+    // The journal has the cause. Throwing would change the exit status, by which systemd decides on a restart.
+  }
+}
+
 async function runDaemon(host: Host): Promise<void> {
   try {
     await (await import('./daemon.js')).runDaemon(host);
   } catch (error) {
     const cause = describeError(error);
     console.error(cause);
-    process.once('exit', () => writeAtomically(host.path(NODE_PATHS.agentFailure), `${cause}\n`));
+    process.once('exit', () => recordFailure(host, cause));
     // The daemon's bundle has its own copy of the class.
     process.exit((error as UnusableFileError).code === UnusableFileError.CODE ? DO_NOT_RESTART : 1);
   }

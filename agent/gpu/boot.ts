@@ -44,7 +44,7 @@ export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: N
   // Someone has run the boot again. The ECS agent is using the list by now.
   if (record.read()?.verified) return;
   // When ecs-init gives up it leaves the last boot's list in place, and GPU ids change across a stop and a start.
-  fs.rmSync(host.path(GPU_LIST), { force: true });
+  fs.rmSync(host.path(GPU_LIST), { force: true, recursive: true });
 
   const arrival = expectationFor(await readInstanceType(new Ec2Instance(region, host.metadataUrl)), gpu);
   const { expected } = arrival;

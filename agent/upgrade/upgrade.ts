@@ -97,7 +97,7 @@ async function switchOver(host: Host, versions: Versions, previous: string, buil
   const stateBefore = readIfPresent(stateFile);
   const start = async (each: string) => {
     if (versions.current() !== each) versions.use(each);
-    fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true });
+    fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
     await startAgent(host, each);
   };
 

@@ -56,3 +56,10 @@ test('with no usable spec, the agent stays down and says which file it needs', a
   await eventually(() => expect(node.daemon.exitCode).toBe(78));
   expect((await ask(node, 'status')).message).toContain(node.path(NODE_PATHS.spec));
 });
+
+test('it stays down even if it cannot record why', async () => {
+  const files = [NODE_PATHS.spec, '/run/ecs-hpc/spec.json', NODE_PATHS.agentFailure];
+  const node = await restartedWith((file) => fs.mkdirSync(file), files);
+  node.daemon.start();
+  await eventually(() => expect(node.daemon.exitCode).toBe(78));
+});
