@@ -26,7 +26,7 @@ const STAY: Verdict = {};
 export interface Fault {
   readonly reason: string;
   readonly deadline: number;
-  /** What follows if the node has joined. Before that it is a failed start-up, but `report` holds from registration. */
+  /** On a node that has not joined, any fault is a failed start-up, except that `report` applies once it has registered. */
   readonly onceJoined: 'retire' | 'report' | 'fail-startup';
 }
 
@@ -53,7 +53,7 @@ export function isLate({ joined, failure, joiningSince }: MembershipRecord, poli
 export interface Evidence {
   /** Users' tasks, if the ECS agent or Docker could tell. */
   readonly tasks?: number;
-  /** ECS's answer, which is asked for only while the ECS agent answers too. */
+  /** ECS's answer, which is asked for only if the ECS agent answers too, or Docker shows no task. */
   readonly isDraining?: boolean;
 }
 
@@ -69,8 +69,7 @@ export function judgeLateness(record: MembershipRecord, evidence: Evidence, poli
     return neverRegistered ? fail('the ECS agent did not register (see /var/log/ecs)') : STAY;
   }
   // A node that was drained and then rebooted gets no daemon until it is active again.
-  const isProven = evidence.isDraining === undefined ? evidence.tasks === 0 : !evidence.isDraining;
-  return isProven ? fail("the DAEMON service's placeholder did not start") : STAY;
+  return evidence.isDraining === false ? fail("the DAEMON service's placeholder did not start") : STAY;
 }
 
 function failedStartup(failure: NonNullable<Verdict['failure']>, deadline: number, policy: Policy): Verdict {

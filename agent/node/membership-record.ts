@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 export const MembershipRecord = z.object({
   /** When `startupTimeout` began to count. */
   joiningSince: z.number(),
-  /** The record was begun before ECS could start, so what it lacks has not happened. */
+  /** What the record lacks has not happened: it was begun before ECS could start, and no task has shown otherwise. */
   isComplete: z.boolean(),
   /** Set once the ECS agent has been seen registered. */
   containerInstance: z.optional(z.string()),

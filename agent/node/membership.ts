@@ -60,7 +60,7 @@ export class Membership {
     const { failure, joined } = this.record;
     // A node that was only late is well once it has joined. Any other failure has a feature that reports it.
     if (failure && !joined) return [{ code: 'startup-failed', message: failure.cause }];
-    if (!this.absence) return [];
+    if (!this.absence) return joined ? [] : this.looking.problems;
     const message =
       "the DAEMON service's placeholder is not running, so part of the standing reservations is not held; " +
       'unless it returns or the instance is draining, the node retires';
@@ -89,6 +89,11 @@ export class Membership {
     if (this.record.joined) return;
     this.update({ joined: true });
     log.info('the node has joined');
+  }
+
+  /** Docker shows tasks, so the node has registered, though the ECS agent never told us. */
+  noteUnseenRegistration(): void {
+    this.update({ isComplete: false });
   }
 
   /** Acts at once, without waiting for a pass. Saying it again changes nothing. */
@@ -126,9 +131,11 @@ export class Membership {
     }
     if (!isLate(this.record, spec, now())) return;
     await this.looking.attempt(async () => {
-      const isDraining = observation && (await ecs.isDraining(observation.containerInstance));
-      if (isDraining) this.update({ joiningSince: now() });
       const tasks = await countTasks();
+      const { containerInstance } = this.record;
+      const isWorthAsking = containerInstance !== undefined && (observation !== undefined || tasks === 0);
+      const isDraining = isWorthAsking ? await ecs.isDraining(containerInstance) : undefined;
+      if (isDraining) this.update({ joiningSince: now() });
       this.obey(judgeLateness(this.record, { isDraining, tasks }, spec, now()));
     });
   }

@@ -107,7 +107,7 @@ export class NodeReconciler {
     // Before the node can go, so that what made it go is counted.
     this.metrics.report(this.status());
     await this.wayOut.reconcile({
-      isObserved: observation !== undefined,
+      observedAt: observation?.at,
       realTasks: store.state.retirement && (await findTasks()),
     });
     store.flush();
@@ -163,7 +163,9 @@ export class NodeReconciler {
     if (!neverRegistered && now() - (this.silence?.since ?? now()) < ASK_DOCKER_AFTER_MS) return undefined;
     // Docker may be what keeps it from registering. If this very process has watched throughout, it was given no task.
     const tasks = await containers.tasks().catch(() => (neverRegistered && !gateWasOpen ? [] : undefined));
-    return tasks && this.realTasks.in({ tasks });
+    const realTasks = tasks && this.realTasks.in({ tasks });
+    if (neverRegistered && realTasks?.length) this.membership.noteUnseenRegistration();
+    return realTasks;
   }
 
   private get dependsOnIdleness(): boolean {

@@ -14,6 +14,8 @@ export interface RetirementView {
   readonly now: number;
   /** The number of real tasks, if either the ECS agent or Docker could tell. */
   readonly tasks?: number;
+  /** When they were counted, if not just now. The drain runs beside the pass, so it may have come since. */
+  readonly countedAt?: number;
   /** When tasks were last told to stop. */
   readonly stoppedTasksAt?: number;
   /** Whether the container instance's ARN is known. Without its ECS agent an instance is given no task anyway. */
@@ -24,7 +26,7 @@ export interface RetirementView {
 
 /** A node that has work, or may have, is terminated only once it has been drained and its deadline has passed. */
 export function nextRetirementStep(retirement: Retirement, view: RetirementView): RetirementStep {
-  const { now, tasks, stoppedTasksAt = 0 } = view;
+  const { now, tasks, countedAt = now, stoppedTasksAt = 0 } = view;
   const { deadline, drainedAt, handedOver } = retirement;
   // A time in the future is from an earlier boot, whose clock was set ahead.
   const drainTime = drainedAt !== undefined && drainedAt <= now ? drainedAt : 0;
@@ -32,7 +34,7 @@ export function nextRetirementStep(retirement: Retirement, view: RetirementView)
   // The other steps go on after this one, since managed draining waits up to 48 hours for any standalone task.
   if (!handedOver && isOverdue && (drainedAt !== undefined || tasks === 0)) return 'terminate';
   if (drainedAt === undefined && view.canDrain) return 'drain';
-  if (tasks === undefined || now < Math.max(drainTime, stoppedTasksAt) + SETTLE_MS) return 'wait';
+  if (tasks === undefined || countedAt < Math.max(drainTime, stoppedTasksAt) + SETTLE_MS) return 'wait';
   if (tasks > 0) return now < deadline ? 'wait' : 'stop-tasks';
   if (view.holdsPlaceholders) return 'let-go';
   return handedOver ? 'wait' : 'terminate';

@@ -7,8 +7,8 @@ import type { Retirement } from '../state/state';
 import { nextRetirementStep, withRetirement } from './plan';
 
 export interface Sighting {
-  /** Whether the ECS agent answered in this pass. */
-  readonly isObserved: boolean;
+  /** When the ECS agent was asked, if it answered in this pass. */
+  readonly observedAt?: number;
   readonly realTasks?: readonly LocalTask[];
 }
 
@@ -72,16 +72,18 @@ export class WayOut {
     return this.drainCall;
   }
 
-  async reconcile({ isObserved, realTasks }: Sighting): Promise<void> {
+  async reconcile({ observedAt, realTasks }: Sighting): Promise<void> {
     const { store, instance, containers, log, now } = this.context;
     const { retirement, intents, slices } = store.state;
     if (!retirement) return void (await this.drain());
+    const hasPlaceholders = intents.some(isLive) || slices.some(({ stop }) => stop !== 'acknowledged');
     const step = nextRetirementStep(retirement, {
       now: now(),
       tasks: realTasks?.length,
+      countedAt: observedAt,
       stoppedTasksAt: this.stoppedTasksAt,
       canDrain: this.membership().containerInstance !== undefined,
-      holdsPlaceholders: isObserved && (intents.some(isLive) || slices.some(({ stop }) => stop !== 'acknowledged')),
+      holdsPlaceholders: observedAt !== undefined && hasPlaceholders,
     });
     if (step === 'wait') return;
     if (step === 'drain') return void (await this.drain());

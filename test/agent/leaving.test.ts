@@ -65,6 +65,34 @@ describe('a drain from outside', () => {
     await node.run(60 * MINUTE, 10_000);
     expect(node.terminations).toEqual([]);
   });
+
+  test('does not cost it after a reboot either, when the operator then stops the ECS agent', async () => {
+    const node = new SimulatedNode({ spec: STANDING });
+    await node.run(2000);
+    drain(node);
+    node.reboot();
+    await node.run(MINUTE, 10_000);
+    node.ecsAgentDown = true;
+    await node.run(60 * MINUTE, 10_000);
+    expect(node.terminations).toEqual([]);
+  });
+});
+
+test('a job placed just before a drain is not missed by a slow pass that began earlier', async () => {
+  const node = new SimulatedNode();
+  await node.run(2000);
+  let job: string;
+  const reconcile = async () => {
+    if (job) return false;
+    job = node.queueJob(GIB);
+    node.agent.wayOut.begin('a GPU failed', node.time + 60 * MINUTE);
+    await node.agent.wayOut.drain();
+    node.time += 10_000;
+    return false;
+  };
+  node.agent.add({ problems: [], status: {}, reconcile });
+  await node.run(MINUTE);
+  expect([node.ecs.task(job).lastStatus, node.instance.status, node.terminations]).toEqual(['RUNNING', 'DRAINING', []]);
 });
 
 describe('retiring', () => {
@@ -232,6 +260,35 @@ describe('a node that does not join within the startup timeout', () => {
     await node.run(60 * MINUTE, 10_000);
     expect([node.ecs.task(job).lastStatus, node.instance.status, node.terminations]).toEqual(['RUNNING', 'ACTIVE', []]);
     expect(node.problems).toContain('ecs-agent-silent');
+  });
+
+  test('is not confused with one that has shown a job, when Docker then fails or the job ends', async () => {
+    const node = Object.assign(new SimulatedNode(), { ecsAgentDown: true });
+    const job = node.queueJob(GIB);
+    await node.run(20 * MINUTE, 10_000);
+    node.dockerDown = true;
+    await node.run(MINUTE, 10_000);
+    node.dockerDown = false;
+    node.ecs.containerExited(job);
+    await node.run(MINUTE, 10_000);
+    expect([node.terminations, node.problems]).toEqual([[], ['ecs-agent-silent']]);
+  });
+
+  test('is replaced if its ECS agent dies before the standing placeholder comes', async () => {
+    const node = new SimulatedNode({ spec: STANDING });
+    node.ecs.deleteService('hpc', 'standing');
+    await node.run(MINUTE, 10_000);
+    node.ecsAgentDown = true;
+    await node.run(16 * MINUTE, 10_000);
+    expect(node.terminations).toEqual([{ replace: true }]);
+  });
+
+  test('stays, and says why, while ECS cannot tell whether it is draining', async () => {
+    const node = new SimulatedNode({ spec: STANDING });
+    node.ecs.deleteService('hpc', 'standing');
+    node.fault = (action) => (action === 'DescribeContainerInstances' ? 'throttle' : undefined);
+    await node.run(20 * MINUTE, 10_000);
+    expect([node.terminations, node.problems]).toEqual([[], ['step-failing']]);
   });
 
   test.each(failures)('is kept on request if it %s', async (_, sabotage, cause) => {
