@@ -92,6 +92,8 @@ class Trial {
     try {
       await this.resize('--min-size', '0');
       const { operator } = this.deployed;
+      // `retire` succeeds on a capacity whose instance has yet to be launched.
+      assert.notDeepEqual((await this.status()).instances, []);
       await operator.ecsHpc('retire --capacity gpu --deadline 0 --yes');
       // The node terminates itself, for which it needs the stack's role and NAT gateway.
       await operator.eventually(async () => assert.deepEqual((await this.status()).instances, []));

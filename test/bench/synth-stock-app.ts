@@ -52,14 +52,16 @@ const placeholder = (family: string, cpu?: number) =>
     networkMode: 'none',
     containerDefinitions: [{ name: 'placeholder', image: 'localhost/placeholder', memoryReservation: 6, cpu }],
   });
-const daemon = new ecs.CfnService(stack, 'Daemon', {
-  cluster: cluster.clusterName,
-  taskDefinition: placeholder('Standing', 512).ref,
-  launchType: 'EC2',
-  schedulingStrategy: 'DAEMON',
-  placementConstraints: [{ type: 'memberOf', expression: 'attribute:hpc.capacity == gpu' }],
-});
-group.node.addDependency(policy, daemon, placeholder('Live'));
+for (const kind of ['Plain', 'Served']) {
+  const daemon = new ecs.CfnService(stack, `${kind}Daemon`, {
+    cluster: cluster.clusterName,
+    taskDefinition: placeholder(`${kind}Standing`, 512).ref,
+    launchType: 'EC2',
+    schedulingStrategy: 'DAEMON',
+    placementConstraints: [{ type: 'memberOf', expression: 'attribute:hpc.capacity == gpu' }],
+  });
+  group.node.addDependency(policy, daemon, placeholder(`${kind}Live`));
+}
 
 for (const { Name: name, Content: content } of texts.documents) {
   const document = new ssm.CfnDocument(stack, name, {

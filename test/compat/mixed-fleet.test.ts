@@ -111,9 +111,14 @@ async function useEveryVerb(tree: string) {
 async function expectHarmlessMove(tree: string, cliTree: string) {
   const holdings = ({ state, reservations, pools, partition, problems }) => ({
     state,
-    reservations,
+    reservations: reservations.toSorted((a, b) => a.name.localeCompare(b.name)),
     pools,
-    partition,
+    // The released agent does not know the served placeholders, and takes them for users' tasks.
+    partition: {
+      ...partition,
+      foreignTaskCount: undefined,
+      foreignTasks: partition.foreignTasks.filter(({ family }) => !family.endsWith('-served')),
+    },
     problems,
   });
   const [before, tasks] = [await statuses(cliTree), sandbox.nodes.map(running)];

@@ -119,6 +119,16 @@ describe('with no task disturbed and ECS left alone,', () => {
     }
   });
 
+  test("a frozen agent is killed by systemd's watchdog, and comes back", async () => {
+    await eventually(async () => expect(await guest.unit('ecs-hpc-agent', 'WatchdogUSec')).toBe('2min'));
+    const pid = await guest.unit('ecs-hpc-agent', 'MainPID');
+    // Sent in the agent's name, to shorten the wait that it has asked for.
+    const shorten = `NOTIFY_SOCKET=/run/systemd/notify systemd-notify --no-block --pid=${pid} WATCHDOG_USEC=1000000`;
+    await guest.sh(`kill -STOP ${pid} && ${shorten}`);
+    await eventually(async () => expect([pid, '0']).not.toContain(await guest.unit('ecs-hpc-agent', 'MainPID')));
+    expect(await guest.sh('journalctl -b -u ecs-hpc-agent')).toContain('Watchdog timeout');
+  });
+
   test('the agent outlives a stop of the boot unit, and the deadline', async () => {
     const before = await guest.unit('ecs-hpc-agent', 'InvocationID');
     await guest.sh('systemctl stop ecs-hpc-boot && systemctl start ecs-hpc-give-up');

@@ -19,6 +19,7 @@ import { filesWrittenBy } from './user-data';
 const AGENT_BUNDLE = path.join(__dirname, '../../../bundle/agent');
 const LISTEN_TIMEOUT_MS = 30_000;
 const ECS_RESTART_DELAY_MS = 250;
+const KEPT_TIMEOUT_MS = 15_000;
 const LINGER_MS = 5_000;
 /** The ECS agent's `asgLifecyclePollWait` (app/agent.go). */
 const LIFECYCLE_POLL_MS = 60_000;
@@ -213,12 +214,16 @@ export class LocalNode extends Instance {
 
   /** As the unit does on GPU capacity: ecs-init lists the GPUs, again and again until the drop-in accepts the list. */
   private async startEcsService(): Promise<void> {
-    while (JSON.parse(this.read(NODE_PATHS.spec)).gpu) {
+    const { gpu, onStartupFailure } = JSON.parse(this.read(NODE_PATHS.spec));
+    // A kept node would go on for ever, and its caller with it.
+    const giveUpAt = onStartupFailure === 'keep' ? performance.now() + KEPT_TIMEOUT_MS : Number.POSITIVE_INFINITY;
+    while (gpu) {
       this.gpus.listForEcs();
       const { code, stderr } = await this.run('ecs-hpc-agent gpu verify');
       if (code === 0) break;
       await sleep(ECS_RESTART_DELAY_MS);
       if (this.terminated) throw new Error(`${this.id} was terminated before ECS started: ${stderr}`);
+      if (performance.now() > giveUpAt) throw new Error(`${this.id} is kept, and ECS does not start: ${stderr}`);
     }
     this.registerOnceInService();
   }
