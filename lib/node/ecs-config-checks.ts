@@ -26,6 +26,8 @@ export interface Nodes {
   readonly types: readonly Hardware[];
   /** The cluster's name, or a description where CloudFormation makes one up. Absent if it could be any. */
   readonly clusterName?: string;
+  /** How the name starts, where CloudFormation makes it up. A user may have copied that name from a deployment. */
+  readonly clusterNamePrefix?: string;
   /** The settings that come from props. */
   readonly fromProps: EcsSettings;
 }
@@ -89,7 +91,8 @@ function problemWith(name: string, value: string, nodes: Nodes): string | undefi
 
 const isKnown = (setting: EcsSettings) => ![...setting.values()].join().includes(UNKNOWN);
 
-function checkCluster(setting: EcsSettings, { clusterName }: Nodes): void {
+function checkCluster(setting: EcsSettings, { clusterName, clusterNamePrefix }: Nodes): void {
+  if (clusterNamePrefix && meantValue(setting, 'ECS_CLUSTER').split('/').at(-1)?.startsWith(clusterNamePrefix)) return;
   if (clusterName !== undefined && isKnown(setting)) checkedCluster(setting, clusterName);
 }
 

@@ -1,8 +1,9 @@
 import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
-import { Token } from 'aws-cdk-lib/core';
+import { Stack } from 'aws-cdk-lib/core';
 import { parseEcsConfig } from '../model/ecs-config';
 import { NODE_PATHS } from '../model/layout';
+import { topStackOf } from '../private/identity';
 import type { Finding } from '../private/validation';
 import type { DryRun } from '../shell/dry-run';
 import { ecsConfigFindings, type Nodes } from './ecs-config-checks';
@@ -30,7 +31,7 @@ export function userDataFindings(
       .join('\n'),
   );
   return [
-    ...ecsConfigFindings(run.linesOf(NODE_PATHS.ecsConfig), { ...nodes, fromProps, clusterName: nameOf(cluster) }),
+    ...ecsConfigFindings(run.linesOf(NODE_PATHS.ecsConfig), { ...nodes, fromProps, ...nameOf(cluster) }),
     ...ecsServiceFindings(run.calls),
     ...lineEndFindings(run),
   ];
@@ -45,9 +46,15 @@ function lineEndFindings(run: DryRun): Finding[] {
   return [{ message, warning: 'userDataMayFail' }];
 }
 
-function nameOf(cluster: ecs.ICluster): string | undefined {
+function nameOf(cluster: ecs.ICluster): Pick<Nodes, 'clusterName' | 'clusterNamePrefix'> {
   const resource = cluster.node.defaultChild;
-  const name = resource instanceof ecs.CfnCluster ? resource.clusterName : cluster.clusterName;
-  if (name === undefined) return `${cluster.node.path}, whose name CloudFormation chooses`;
-  return Token.isUnresolved(name) ? undefined : name;
+  // A cluster that was given no name has a token that resolves to nothing.
+  const name = Stack.of(cluster).resolve(
+    resource instanceof ecs.CfnCluster ? resource.clusterName : cluster.clusterName,
+  );
+  if (name !== undefined) return typeof name === 'string' ? { clusterName: name } : {};
+  return {
+    clusterName: `${cluster.node.path}, whose name CloudFormation chooses`,
+    clusterNamePrefix: `${topStackOf(cluster).stackName}-`,
+  };
 }

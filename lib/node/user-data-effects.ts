@@ -10,7 +10,8 @@ export function dryRunOf(userData: string): DryRun {
   const run = new DryRun();
   for (const entry of configs.flatMap((config) => itemsOf(config, 'write_files'))) {
     const lines = entry.match(/(?<=^\s*)\w+=.*/gm) ?? [];
-    if (entry.includes(NODE_PATHS.ecsConfig)) run.write(NODE_PATHS.ecsConfig, `${lines.join('\n')}\n`, true);
+    const [, path] = /\bpath: *["']?([^\s"']+)/.exec(entry) ?? [];
+    if (path === NODE_PATHS.ecsConfig) run.write(NODE_PATHS.ecsConfig, `${lines.join('\n')}\n`, true);
   }
   const runCommandsOf = (key: string) =>
     run.runScript(configs.flatMap((config) => itemsOf(config, key).map(commandOf)).join('\n'));

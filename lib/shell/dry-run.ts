@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { type Command, type Pipeline, parseScript } from './parse';
-import { echo, expand, expandHereDocument, printf, UNKNOWN } from './words';
+import { echo, expand, expandHereDocument, expandToWords, printf, UNKNOWN, type Variables } from './words';
 
 /** How a command comes to run. */
 interface Context {
@@ -26,12 +26,15 @@ export interface Line {
 const TOP: Context = { certain: true, background: false, inLoop: false, depth: 0 };
 /** Ends a function or a script that calls itself. */
 const MAX_DEPTH = 6;
+/** Ends one that does so many times over, and deeply nested loops. */
+const MAX_CALLS = 10_000;
 /** Marks a line that may not be in its file. */
 const MAYBE = '\uE000';
 const UNKNOWN_LINES = `${UNKNOWN}\n`;
 const WRAPPERS = ['sudo', 'env', 'nohup', 'exec', 'nice'];
 const SHELLS = ['bash', 'sh', 'source', '.'];
-const TESTS = ['[', '[[', 'test', 'grep', 'command', 'which', 'type'];
+const TESTS = ['[', '[[', 'test', 'grep', 'command', 'which', 'type', 'pgrep', 'pidof'];
+const DECLARERS = ['export', 'local', 'readonly', 'declare'];
 const COPIERS = ['cp', 'mv', 'install', 'ln'];
 /** They neither print nor change what a file holds. */
 const BYSTANDERS = ['chmod', 'chown', 'mkdir', 'touch', 'true', ':'];
@@ -39,6 +42,8 @@ const ASSIGNMENT = /^(\w+)(\+?)=(.*)$/s;
 
 const doubted = (text: string) => text.replaceAll('\n', `${MAYBE}\n`);
 const isOption = (word: string) => /^-./.test(word);
+const isTest = ({ words }: Command) =>
+  TESTS.includes(words[0] ?? '') || words.some((word) => /^(is-(active|enabled|failed)|status)$/.test(word));
 
 /** Follows scripts without running anything, to learn what they call and what they write. */
 export class DryRun {
@@ -47,6 +52,14 @@ export class DryRun {
   private readonly variables = new Map<string, string>();
   private readonly functions = new Map<string, Pipeline[]>();
   private onExit = '';
+  /** `$1` and the rest, in a function. */
+  private parameters?: string[];
+  private readonly values: Variables = {
+    get: (name) => {
+      if (name === '@' || name === '*') return this.parameters?.join(' ');
+      return /^\d$/.test(name) ? this.parameters?.[Number(name) - 1] : this.variables.get(name);
+    },
+  };
 
   public runScript(script: string): void {
     this.run(parseScript(script), TOP);
@@ -77,7 +90,7 @@ export class DryRun {
 
   /** Returns what they print. */
   private run(pipelines: readonly Pipeline[], outer: Context): string {
-    if (outer.depth > MAX_DEPTH) return UNKNOWN_LINES;
+    if (outer.depth > MAX_DEPTH || this.calls.length > MAX_CALLS) return UNKNOWN_LINES;
     let printed = '';
     let guarded = false;
     for (const [index, { commands, end }] of pipelines.entries()) {
@@ -86,8 +99,7 @@ export class DryRun {
       const context = { ...outer, certain, background: outer.background || last?.end === '&' };
       const output = commands.reduce((input, command) => this.redirected(command, input, context), UNKNOWN_LINES);
       printed += certain ? output : doubted(output);
-      const isTest = commands.some(({ words }) => TESTS.includes(words[0] ?? ''));
-      guarded = end === '||' || (end === '&&' && (guarded || isTest));
+      guarded = end === '||' || (end === '&&' && (guarded || commands.some(isTest)));
     }
     return printed;
   }
@@ -96,8 +108,8 @@ export class DryRun {
     let input = piped;
     let destination: { file: string; append: boolean } | undefined;
     for (const { operator, target, body } of command.redirects) {
-      const word = expand(target, this.variables);
-      if (body !== undefined) input = expandHereDocument(target, body, this.variables);
+      const word = expand(target, this.values);
+      if (body !== undefined) input = expandHereDocument(target, body, this.values);
       else if (operator === '<<<') input = `${word}\n`;
       else if (operator === '<') input = this.read(word);
       else if (/^[1&]?>[>|]?$/.test(operator)) destination = { file: word, append: operator.endsWith('>>') };
@@ -114,14 +126,34 @@ export class DryRun {
       this.functions.set(defines, body);
       return '';
     }
+    if (opener === 'for') return this.forLoop(body, { ...context, certain: false });
     const certain = context.certain && (opener === '{' || opener === '(');
     return this.run(body, { ...context, certain, inLoop: context.inLoop || opener === 'while' || opener === 'until' });
   }
 
+  private forLoop([head, ...body]: readonly Pipeline[], context: Context): string {
+    // The first command is `NAME in ITEMS`.
+    const [name = '', , ...items] = this.wordsOf(head?.commands[0]?.words ?? []);
+    const printed = (items.length > 0 ? items : [UNKNOWN]).map((item) => {
+      this.variables.set(name, item);
+      return this.run(body, context);
+    });
+    this.variables.delete(name);
+    return printed.join('');
+  }
+
+  private wordsOf(typed: readonly string[]): string[] {
+    const assigns = typed.every((word, index) => ASSIGNMENT.test(word) || (index === 0 && DECLARERS.includes(word)));
+    if (assigns) return typed.map((word) => expand(word, this.values));
+    return typed.flatMap((word) => (word === '"$@"' ? (this.parameters ?? UNKNOWN) : expandToWords(word, this.values)));
+  }
+
   private simple(command: Command, input: string, context: Context): string {
-    const words = command.words.map((word) => expand(word, this.variables));
+    const words = this.wordsOf(command.words);
     if (words[0] === 'read') for (const name of words) this.variables.delete(name);
-    if (/^(export|local|readonly|declare)$/.test(words[0] ?? '') || words.every((word) => ASSIGNMENT.test(word))) {
+    if (words[0] === 'shift')
+      this.parameters = context.certain ? this.parameters?.slice(Number(words[1] ?? 1)) : undefined;
+    if (DECLARERS.includes(words[0] ?? '') || words.every((word) => ASSIGNMENT.test(word))) {
       for (const [, name = '', plus, value = ''] of words.map((word) => ASSIGNMENT.exec(word) ?? [])) {
         this.variables.set(name, context.certain && !plus ? value : UNKNOWN);
       }
@@ -136,7 +168,12 @@ export class DryRun {
     const call = { ...context, program: posix.basename(file), args };
     this.calls.push(call);
     const body = this.bodyOf(file, call, input);
-    return body ? this.run(body, { ...context, depth: context.depth + 1 }) : this.effectOf(call, input);
+    if (!body) return this.effectOf(call, input);
+    const { parameters } = this;
+    this.parameters = this.functions.has(file) ? args : undefined;
+    const printed = this.run(body, { ...context, depth: context.depth + 1 });
+    this.parameters = parameters;
+    return printed;
   }
 
   /** The function or script that a call runs, where its text is known. */
@@ -147,6 +184,10 @@ export class DryRun {
       const flag = args.findIndex((word) => /^-\w*c$/.test(word));
       const operand = args.find((word) => !word.startsWith('-'));
       script = flag >= 0 ? args[flag + 1] : operand === undefined ? input : this.read(operand);
+    }
+    // Text that cannot be seen may assign any variable.
+    if (['eval', 'source', '.'].includes(program) && script?.startsWith(UNKNOWN)) {
+      for (const name of this.variables.keys()) if (name !== 'PWD') this.variables.delete(name);
     }
     if (script === undefined || /^#!(?!.*sh\b)/.test(script)) return this.functions.get(file);
     return parseScript(script.replaceAll(MAYBE, ''));

@@ -71,8 +71,6 @@ function parseUntil(tokens: Token[], closer?: string): Pipeline[] {
       command.defines = command.words.splice(0).pop();
       if (text === '{') tokens.push(token);
     } else if (isSyntax && CLOSERS.has(text)) {
-      // The head of a loop names its variable.
-      if (text === 'for') tokens.push({ word: 'read' });
       command.block = { opener: text, body: parseUntil(tokens, CLOSERS.get(text)) };
     } else if ('control' in token) finish(text);
     else if (!isSyntax || !FILLERS.includes(text)) command.words.push(text);

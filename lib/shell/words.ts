@@ -3,7 +3,28 @@ import { endOfPiece } from './parse';
 /** Stands for text that is known only at deployment, or on the instance. */
 export const UNKNOWN = '\uFFFD';
 
-export type Variables = ReadonlyMap<string, string>;
+export type Variables = Pick<ReadonlyMap<string, string>, 'get'>;
+
+/** The arguments that one typed word becomes: several, if it is an unquoted variable or has a list in braces. */
+export function expandToWords(word: string, variables: Variables): string[] {
+  if (/^\$(\w+|\{\w+\})$/.test(word)) return expand(word, variables).match(/\S+/g) ?? [];
+  return withFirstListSpread(word).map((each) => expand(each, variables));
+}
+
+/** Bash makes `ab` and `ac` of `a{b,c}`, and so takes apart a JSON object that has no quotes around it. */
+function withFirstListSpread(word: string): string[] {
+  let cuts: number[] = [];
+  for (let at = 0; at < word.length; at = endOfPiece(word, at)) {
+    if (word[at] === '{') cuts = [at];
+    else if (word[at] === ',' && cuts.length > 0) cuts.push(at);
+    else if (word[at] === '}' && cuts.length < 2) cuts = [];
+    else if (word[at] === '}') {
+      const items = cuts.map((cut, index) => word.slice(cut + 1, cuts[index + 1] ?? at));
+      return items.map((item) => word.slice(0, cuts[0]) + item + word.slice(at + 1));
+    }
+  }
+  return [word];
+}
 
 /** What bash makes of a word. In double quotes and here-documents, a backslash escapes only `escapable`. */
 export function expand(word: string, variables: Variables, escapable?: string): string {

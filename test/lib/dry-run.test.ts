@@ -32,6 +32,11 @@ test.each([
   "cat >s.sh <<'EOF'\necho A=1 >>f\nEOF\nbash s.sh",
   'echo \\\n  A=1 \\\n  >f; list=(a b); n=$(echo ")" | wc -c); echo B=2 >>f',
   "trap 'echo B=2 >>f' EXIT; echo A=1 >f",
+  'echo A={\\"a\\":\\"b\\",\\"c\\":\\"d\\"} >f; echo B={\\"a\\":1} "C={1,2}" D={1\\,2} >>f',
+  'add() { echo "$1=$2" >>f; }; both() { add A "$1"; add B "$1"; }; both 1',
+  'run() { "$@"; }; words="A=1  B=2"; run printf "%s\\n" $words "C=a b" >f',
+  'second() { shift; echo "A=$1 $*" >f; }; second 1 2 3',
+  'exec 3> >(cat >/dev/null) 2>&1; echo A=1 >f',
 ])('finds in a file what bash writes there: %j', (script) => {
   const cwd = fs.mkdtempSync(path.join(scratch, 'run-'));
   execFileSync('bash', ['-c', script], { cwd });
@@ -45,6 +50,8 @@ test.each([
   ['echo A=1 >f; aws s3 cp s3://bucket/key f', ['maybe A=1', UNKNOWN]],
   ["echo MY_A=1 >f; echo MY_B=1 >>f; sed -i '/MY_A/d' f", ['maybe MY_A=1', 'MY_B=1']],
   ['x=1; for x in 2 3; do :; done; echo A=$x B=$(date) C=`id` >f', [`A=${UNKNOWN} B=${UNKNOWN} C=${UNKNOWN}`]],
+  ['x=1; . /etc/environment; echo A=$x >f', [`A=${UNKNOWN}`]],
+  [`wide() { ${'wide; '.repeat(30)} }; echo A=1 >f; wide`, ['A=1']],
   ['again() { again; }; again; echo A=1 >f; echo "never closed', ['A=1']],
 ])('says what it cannot know: %j', (script, lines) => expect(linesOf(script)).toEqual(lines));
 
@@ -62,12 +69,17 @@ describe('the ECS service', () => {
     'systemctl restart ecs # not --no-block',
     'systemctl start --no-block other; systemctl start ecs',
     'main() {\n systemctl start ecs\n}\nmain "$@"',
+    'logged() { echo "$*"; "$@"; }; logged systemctl start ecs',
+    'units="docker ecs"; systemctl restart $units',
     cloudConfig('runcmd:\n  - echo hi\n  - [systemctl, restart, ecs]'),
     cloudConfig('runcmd:\n- "systemctl start ecs"\ntimezone: UTC'),
   ])('cannot be waited for: %j', (script) => expect(verdicts(script)).toEqual(['error']));
 
   test.each([
     'if [ -e /x ]; then systemctl restart ecs; fi',
+    'systemctl is-active --quiet ecs && systemctl restart ecs',
+    'pgrep amazon-ecs-init && systemctl restart ecs',
+    'for unit in docker ecs; do systemctl restart "$unit"; done',
     'systemctl stop ecs',
     'systemctl stop docker; systemctl start docker',
     'until curl -s http://localhost:51678/v1/metadata; do sleep 1; done',
@@ -85,5 +97,15 @@ describe('the ECS service', () => {
     'systemctl stop docker; systemctl start docker; systemctl start --no-block ecs',
     "cat >/usr/local/bin/mend <<'EOF'\nsystemctl restart ecs\nEOF\nchmod +x /usr/local/bin/mend",
     'unused() { systemctl restart ecs; }',
+    'flags="--now --no-block"; systemctl enable $flags ecs',
   ])('is left alone: %j', (script) => expect(verdicts(script)).toEqual([]));
+});
+
+test('a file of cloud-config counts as ecs.config by its path alone', () => {
+  const written = (file) =>
+    dryRunOf(
+      'Content-Type: multipart/mixed; boundary="B"\n\n--B\nContent-Type: text/cloud-config\n\n' +
+        `write_files:\n  - path: ${file}\n    content: |\n      # For /etc/ecs/ecs.config\n      A=1\n--B--`,
+    ).linesOf('/etc/ecs/ecs.config')[0]?.text;
+  expect(['/etc/ecs/ecs.config', '"/etc/ecs/ecs.config"', '/opt/tune.sh'].map(written)).toEqual(['A=1', 'A=1', '']);
 });

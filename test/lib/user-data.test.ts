@@ -69,6 +69,16 @@ test('synthesis accepts what the boot can read, and what is not a setting', () =
   expect(warningsOf(stack)).toEqual([]);
 });
 
+test('a cluster that CloudFormation names can be given by the name that it got, and by no other', () => {
+  const naming = (name) => {
+    const { stack, capacity } = withCapacity();
+    capacity.autoScalingGroup.addUserData(`echo ECS_CLUSTER=${name} >>${FILE}`);
+    return warningsOf(stack);
+  };
+  expect(naming('Test-ClusterEB0386A7-x1Yz')).toEqual([]);
+  expect(() => naming('prod')).toThrow('whose name CloudFormation chooses');
+});
+
 test("the capacity's settings start on a line of their own", () => {
   const userData = ec2.UserData.forLinux();
   userData.addCommands(`printf ECS_RESERVED_MEMORY=256 >>${FILE}`);
