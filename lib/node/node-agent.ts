@@ -40,7 +40,7 @@ import { type Hardware, hardwareOf } from './instance-types';
 import type { NodeAgentOptions } from './node-agent-options';
 import { OperatorGrants } from './operator-grants';
 import { Placeholders } from './placeholders';
-import { keepWithinIamLimits } from './policy-limits';
+import { keepInstancePolicyWithinIamLimits } from './policy-limits';
 import { readPlaceholderImage, readSettings } from './settings';
 import { dependOnRoutes } from './subnet-routes';
 import { installAgent, writeFile } from './user-data';
@@ -241,7 +241,7 @@ export class NodeAgent extends MonitoredNodes {
       agentArchiveArn: asset.bucket.arnForObjects(asset.s3ObjectKey),
     });
     this.group.role.attachInlinePolicy(policy);
-    keepWithinIamLimits(policy);
+    keepInstancePolicyWithinIamLimits(policy);
     const visit = (node: IConstruct) => {
       if (node === this) allowInstanceTags(policy, visibleUserData(this.group));
     };

@@ -1,5 +1,5 @@
 import * as iam from 'aws-cdk-lib/aws-iam';
-import { AspectPriority, Aspects, Lazy, Tokenization } from 'aws-cdk-lib/core';
+import { AspectPriority, Aspects, Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib/core';
 import { Construct, type IConstruct } from 'constructs';
 import { type Finding, report } from '../private/validation';
 import { documentSize, holdersOf, type PolicyHolder } from './policy-holders';
@@ -38,6 +38,30 @@ export function keepWithinIamLimits(policy: iam.Policy | iam.ManagedPolicy): voi
   }
 }
 
+/** The policies of instance roles that have overflowed. They refer to no group, so waiting for them makes no cycle. */
+const shrunk = new WeakSet<IConstruct>();
+
+/**
+ * The same, for the library's own policies on an instance role. IAM checks the total at each call, so when a deploy
+ * adds or grows one of them, it waits for those that make room for it.
+ */
+export function keepInstancePolicyWithinIamLimits(policy: iam.Policy): void {
+  if (watched.has(policy)) return;
+  keepWithinIamLimits(policy);
+  const resource = policy.node.defaultChild as iam.CfnPolicy;
+  const rolesOf = (each: iam.CfnPolicy) => holdersOf(each).map(({ label }) => label);
+  const visit = (node: IConstruct) => {
+    if (node !== policy || shrunk.has(resource)) return;
+    const stack = Stack.of(policy);
+    for (const other of stack.node.findAll().filter((each) => shrunk.has(each)) as iam.CfnPolicy[]) {
+      const sharesRole = rolesOf(other).some((role) => rolesOf(resource).includes(role));
+      if (sharesRole && other.stack === stack) resource.node.addDependency(other);
+    }
+    if (policy.node.tryFindChild(OVERFLOW)) shrunk.add(resource);
+  };
+  Aspects.of(policy).add({ visit }, { priority: AspectPriority.DEFAULT });
+}
+
 function overflow(policy: iam.Policy | iam.ManagedPolicy, resource: iam.CfnPolicy): void {
   const excess = Math.max(...holdersOf(resource).map(({ inline, maxInline }) => inline.likely - maxInline));
   if (excess <= 0 || policy.document.isEmpty || resource.policyDocument !== policy.document) return;
@@ -70,8 +94,9 @@ function compact(statements: readonly Statement[], size: (statement: Statement) 
   const whole: Statement[] = [];
   for (const statement of statements) {
     const { Resource, ...rest } = statement;
-    // A Sid cannot be repeated, and a token that is an object has no text to compare.
-    if (Resource === undefined || rest.Sid !== undefined || hasTokenObject(rest)) {
+    // A Sid cannot be repeated, a token that is an object has no text to compare, and one that is a list stands alone.
+    const isListToken = Array.isArray(Resource) && Token.isUnresolved(Resource);
+    if (Resource === undefined || isListToken || rest.Sid !== undefined || hasTokenObject(rest)) {
       whole.push(statement);
       continue;
     }

@@ -6,7 +6,7 @@ import { InputError } from '../model/quantities';
 import type { StandingReservation } from '../model/spec';
 import type { Hardware } from '../node/instance-types';
 import { acknowledgeWildcards } from '../node/permissions';
-import { keepWithinIamLimits } from '../node/policy-limits';
+import { keepInstancePolicyWithinIamLimits } from '../node/policy-limits';
 import { shortages } from '../node/standing-reservations';
 import { checkedFor, invalid, warn } from '../private/validation';
 import { type IPool, Pool } from './pool';
@@ -97,7 +97,7 @@ export class CapacityPools extends Construct {
     if (permissions.length === 0) return;
     const { group } = this.props;
     this.policy ??= new iam.Policy(this, 'Policy', { roles: [group.role] });
-    keepWithinIamLimits(this.policy);
+    keepInstancePolicyWithinIamLimits(this.policy);
     for (const permission of permissions) {
       this.policy.addStatements(new iam.PolicyStatement(permission));
       acknowledgeWildcards(this.policy, permission);

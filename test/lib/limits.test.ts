@@ -1,9 +1,10 @@
+import { Template } from 'aws-cdk-lib/assertions';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import * as s3express from 'aws-cdk-lib/aws-s3express';
-import { Lazy, Size, Stack } from 'aws-cdk-lib/core';
+import { CfnParameter, Lazy, Size, Stack } from 'aws-cdk-lib/core';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { JobProfile, PoolSource } from '../../lib';
 import { isAllowed } from '../sandbox/iam';
@@ -62,6 +63,9 @@ describe('IAM policies', () => {
     for (const index of range(5)) {
       expect(isAllowed(statements, { action: 'logs:PutLogEvents', resource: `C${index}AgentLogs.Arn` })).toBe(true);
     }
+    // On the deploy that adds the last one, the first must have made room.
+    const last = resources(stack, 'AWS::IAM::Policy').find(({ PolicyName }) => PolicyName.startsWith('C4'));
+    expect(last.dependsOn).toContain('C0AgentInstancePolicy');
   });
 
   test.each([
@@ -95,6 +99,19 @@ describe('IAM policies', () => {
     };
     expect(grantTo(iam.User)).toEqual([expect.stringMatching(/user Test\/Ops take 12 .*iamPolicyMayNotFit/)]);
     expect(() => grantTo(iam.Group)).toThrow(/group Test\/Ops take 11 managed policies, and IAM allows 10/);
+  });
+
+  test("keep a grantee's own statement whose resources are a list parameter", () => {
+    const { stack, capacity } = withCapacity({}, { app: newApp({}) });
+    const user = new iam.User(stack, 'Ops');
+    const parameter = new CfnParameter(stack, 'Arns', { type: 'CommaDelimitedList' });
+    for (const arns of [parameter.valueAsList, range(30).map((index) => `arn:aws:s3:::data/${prefix(index)}`)]) {
+      user.addToPolicy(new iam.PolicyStatement({ actions: ['s3:GetObject'], resources: arns }));
+    }
+    capacity.grantOperate(user);
+    const template = JSON.stringify(Template.fromStack(stack));
+    expect(template).toContain('Overflow');
+    expect(template).toContain('"Resource":{"Ref":"Arns"}');
   });
 
   test('are refused where the grantee is a managed policy that is too large', () => {
