@@ -2,7 +2,17 @@ import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { CfnParameter, Lazy, Stack } from 'aws-cdk-lib/core';
 import { CpuSpecSchema } from '../../agent/cpu/spec';
 import { CpuClass, CpuCoreType, CpuDevice, Pool, SystemCpus } from '../../lib';
-import { addAgent, clusterStack, only, ownGroup, specOf, types, warningsOf, withCapacity } from '../lib/fixtures';
+import {
+  addAgent,
+  clusterStack,
+  only,
+  ownGroup,
+  resources,
+  specOf,
+  types,
+  warningsOf,
+  withCapacity,
+} from '../lib/fixtures';
 
 function containerIn(stack, props = {}, id = 'Job') {
   const image = ecs.ContainerImage.fromRegistry('example/job');
@@ -153,7 +163,7 @@ describe('systemCpus', () => {
       cpu: { system },
       reservations: [{ name: 'system-cpus', cpu: system.count * 1024 }],
     });
-    expect(only(stack, 'AWS::ECS::Service').SchedulingStrategy).toBe('DAEMON');
+    expect(resources(stack, 'AWS::ECS::Service').map((each) => each.SchedulingStrategy)).toEqual(['DAEMON', 'DAEMON']);
     expect(warningsOf(stack)).toHaveLength(warnings);
   });
 

@@ -32,7 +32,8 @@ describe('addPool', () => {
       weights: { size: 40 * 1024, source: { s3: 's3://data/llm/', version: 'v3' } },
     });
     const beyondTheSetting = 72 * 1024 - 65_535;
-    expect(JSON.stringify(only(stack, 'AWS::ECS::Service'))).toContain(`memory-${beyondTheSetting}_cpu-512`);
+    const resized = expect.stringContaining(`memory-${beyondTheSetting}_cpu-512`);
+    expect(resources(stack, 'AWS::ECS::Service').map((each) => JSON.stringify(each))).toEqual([resized, resized]);
     expect(documentsOf(stack)).toContain('pool-refresh');
     const operator = resources(stack, 'AWS::IAM::Policy').find(({ id }) => id.startsWith('Operator'));
     expect(JSON.stringify(operator)).toContain('document/ecs-hpc-gpu-pool-create-');
