@@ -43,12 +43,12 @@ function buildAgent(): void {
   // The daemon is a file of its own, so that the local verbs never parse the SDK.
   bundle(
     'agent',
-    { 'ecs-hpc-agent': 'agent/main.ts', daemon: 'agent/daemon.ts', 'join-ipc': 'agent/pools/join-ipc.ts' },
+    { 'ecs-hpc-agent': 'agent/main.ts', daemon: 'agent/daemon.ts', 'join-ipc': 'agent/features/pools/join-ipc.ts' },
     ['./daemon.js'],
   );
   bundle('agent', {
-    's3-loader': 'agent/pools/s3-loader/main.ts',
-    's3-loader-worker': 'agent/pools/s3-loader/worker.ts',
+    's3-loader': 'agent/features/pools/s3-loader/main.ts',
+    's3-loader-worker': 'agent/features/pools/s3-loader/worker.ts',
   });
   fs.cpSync(path.join(root, 'agent/install'), path.join(folder, 'install'), { recursive: true });
 

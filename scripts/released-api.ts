@@ -29,8 +29,8 @@ interface Contracts {
 }
 
 const ROOT = path.join(__dirname, '..');
-const API_RECORD = path.join(ROOT, 'test/released/api.generated.json');
-const CONTRACTS_RECORD = path.join(ROOT, 'test/released/contracts.generated.json');
+const API_RECORD = path.join(ROOT, 'test/compat/released/api.generated.json');
+const CONTRACTS_RECORD = path.join(ROOT, 'test/compat/released/contracts.generated.json');
 const NOT_API = new Set(['docs', 'readme', 'locationInModule', 'symbolId', 'dependencyClosure', 'fingerprint']);
 
 const load = (folder: string) =>

@@ -10,11 +10,11 @@ import * as ts from 'typescript';
 const SOURCES = {
   reply: ['lib/model/protocol.ts', 'Reply'],
   spec: ['lib/model/spec.ts', 'NodeSpec'],
-  state: ['agent/state/state.ts', 'State'],
-  'pool-manifest': ['agent/pools/schemas.ts', 'Manifest'],
-  'gpu-arrival': ['agent/gpu/records.ts', 'Arrival'],
-  'gpu-verdict': ['agent/gpu/records.ts', 'Verdict'],
-  'cpu-assignment': ['agent/cpu/plan.ts', 'Assignment'],
+  state: ['agent/core/state/state.ts', 'State'],
+  'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
+  'gpu-arrival': ['agent/features/gpu/records.ts', 'Arrival'],
+  'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],
+  'cpu-assignment': ['agent/features/cpu/plan.ts', 'Assignment'],
   'capacity-record': ['lib/model/capacity-record.ts', 'CapacityRecord'],
   'job-record': ['lib/model/job-record.ts', 'JobRecord'],
 } as const;

@@ -1,5 +1,5 @@
-import type { PartitionStatus } from '../../lib/model/partitions';
-import type { PoolStatus } from '../../lib/model/pool-status';
+import type { PartitionStatus } from '../../lib/model/features/partitions/partitions';
+import type { PoolStatus } from '../../lib/model/features/pools/status';
 import { EXIT_CODES, type Reply, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
 import type { Failure, FailureCode } from './failure';
 import type { Instance, Stray, Target } from './fleet';

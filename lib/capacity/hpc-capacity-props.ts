@@ -2,7 +2,7 @@ import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Size } from 'aws-cdk-lib/core';
-import type { PurchaseOption } from '../hardware/purchase-option';
+import type { PurchaseOption } from '../features/hardware/purchase-option';
 import type { NodeAgentOptions } from '../node/node-agent-options';
 
 /** Properties of an `HpcCapacity`. */

@@ -1,5 +1,5 @@
 import { HpcCapacity, type IHpcCapacity } from '../capacity/hpc-capacity';
-import { hardwareObstacle } from '../hardware/containers';
+import { hardwareObstacle } from '../features/hardware/containers';
 import type { NodeSpec } from '../model/spec';
 import { NodeAgent } from '../node/node-agent';
 import { compareFits, type Fit, fitOn } from './fit';

@@ -1,5 +1,5 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
-import { applyHardware } from '../hardware/containers';
+import { applyHardware } from '../features/hardware/containers';
 import { InputError } from '../model/quantities';
 import { acknowledge, acknowledgeWildcard } from '../private/acknowledge';
 import type { JobProfileProps } from './job-profile-props';

@@ -3,9 +3,9 @@ import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Size } from 'aws-cdk-lib/core';
 import type { IHpcCapacity } from '../capacity/hpc-capacity';
-import type { ICpuClass } from '../cpu/cpu-class';
-import type { IPool } from '../pools/pool';
-import type { PoolMountOptions } from '../pools/pool-options';
+import type { ICpuClass } from '../features/cpu/cpu-class';
+import type { IPool } from '../features/pools/pool';
+import type { PoolMountOptions } from '../features/pools/pool-options';
 import type { LockedMemory } from './locked-memory';
 
 /** A pool, and where a job sees it. */

@@ -1,7 +1,7 @@
-import { GPU_ATTRIBUTE } from './gpu';
+import { GPU_ATTRIBUTE } from './features/gpu/gpu';
 import { ATTRIBUTES } from './names';
-import { PARTITION_ATTRIBUTE } from './partitions';
-import { POOLS_ATTRIBUTE } from './pools';
+import { PARTITION_ATTRIBUTE } from './features/partitions/partitions';
+import { POOLS_ATTRIBUTE } from './features/pools/pools';
 import { fixedAttributes, type NodeSpec } from './spec';
 
 /** Every attribute that a node of this spec has from us. They count towards ECS's ten. */

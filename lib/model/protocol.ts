@@ -1,6 +1,6 @@
-import type { CpuStatus } from './cpu';
-import type { PoolRequest } from './pool-requests';
-import type { PoolStatus } from './pool-status';
+import type { CpuStatus } from './features/cpu/cpu';
+import type { PoolRequest } from './features/pools/verbs';
+import type { PoolStatus } from './features/pools/status';
 import type { Amounts } from './quantities';
 
 /*
@@ -10,8 +10,8 @@ import type { Amounts } from './quantities';
  * Times in replies are ISO 8601. Times in requests are epoch milliseconds.
  */
 
-import type { GpuStatus } from './gpu';
-import type { PartitionRequest, PartitionStatus } from './partitions';
+import type { GpuStatus } from './features/gpu/gpu';
+import type { PartitionRequest, PartitionStatus } from './features/partitions/partitions';
 
 export interface ReserveRequest {
   readonly verb: 'reserve';

@@ -1,9 +1,9 @@
-import type { CpuSpec } from './cpu';
-import type { GpuSpec } from './gpu';
-import type { HardwareSpec } from './hardware';
+import type { CpuSpec } from './features/cpu/cpu';
+import type { GpuSpec } from './features/gpu/gpu';
+import type { HardwareSpec } from './features/hardware/hardware';
 import { ATTRIBUTES } from './names';
-import type { PartitionSpec } from './partitions';
-import type { PoolsSpec } from './pools';
+import type { PartitionSpec } from './features/partitions/partitions';
+import type { PoolsSpec } from './features/pools/pools';
 import { type Amounts, MIN_MEMORY_MIB, totalOf } from './quantities';
 
 export const SPEC_VERSION = 1;

@@ -3,7 +3,7 @@ import type { DocumentVerb } from '../model/capacity-record';
 import { NODE_PATHS } from '../model/layout';
 import { EXIT_CODES, type Reply } from '../model/protocol';
 import { formatDuration, InputError, sum } from '../model/quantities';
-import { poolDocuments } from '../pools/documents';
+import { poolDocuments } from '../features/pools/documents';
 
 /** SSM's limit, which counts the values of a run as well. */
 const MAX_DOCUMENT_BYTES = 64 * 1024;

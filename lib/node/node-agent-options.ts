@@ -2,10 +2,10 @@ import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { Duration, Size } from 'aws-cdk-lib/core';
-import type { SystemCpus } from '../cpu/system-cpus';
-import type { GpuOptions } from '../gpu/gpu-options';
-import type { HardwareOptions } from '../hardware/hardware-options';
-import type { LivePoolOptions } from '../pools/pool-options';
+import type { SystemCpus } from '../features/cpu/system-cpus';
+import type { GpuOptions } from '../features/gpu/gpu-options';
+import type { HardwareOptions } from '../features/hardware/hardware-options';
+import type { LivePoolOptions } from '../features/pools/pool-options';
 
 /** Memory and CPU that the ECS scheduler must leave alone on every instance. Give either or both. */
 export interface Reservation {

@@ -5,13 +5,13 @@ import * as logs from 'aws-cdk-lib/aws-logs';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
 import { AspectPriority, Aspects, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import type { Construct, IConstruct } from 'constructs';
-import type { ICpuClass } from '../cpu/cpu-class';
-import type { CpuClassOptions } from '../cpu/cpu-class-options';
-import { CpuSettings } from '../cpu/cpu-settings';
-import { readGpuSpec } from '../gpu/gpu-spec';
-import { readHardwareSpec, reserveHugePages } from '../hardware/node-hardware';
-import { overcommitCommands } from '../hardware/overcommit';
-import { readPartitionSpec } from '../jobs/partitions';
+import type { ICpuClass } from '../features/cpu/cpu-class';
+import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
+import { CpuSettings } from '../features/cpu/cpu-settings';
+import { readGpuSpec } from '../features/gpu/gpu-spec';
+import { readHardwareSpec, reserveHugePages } from '../features/hardware/node-hardware';
+import { overcommitCommands } from '../features/hardware/overcommit';
+import { readPartitionSpec } from '../features/partitions/partitions';
 import {
   CAPACITY_RECORD_VERSION,
   type CapacityRecord,
@@ -26,9 +26,9 @@ import { TAGS } from '../model/names';
 import { usesNodeImage } from '../model/placeholders';
 import { type NodeSpec, SPEC_VERSION } from '../model/spec';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
-import { CapacityPools } from '../pools/capacity-pools';
-import type { IPool } from '../pools/pool';
-import type { PoolOptions } from '../pools/pool-options';
+import { CapacityPools } from '../features/pools/capacity-pools';
+import type { IPool } from '../features/pools/pool';
+import type { PoolOptions } from '../features/pools/pool-options';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, report } from '../private/validation';
 import { AgentAsset } from './agent-asset';

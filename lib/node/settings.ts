@@ -1,7 +1,7 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { LOCAL_PLACEHOLDER_IMAGE } from '../model/names';
-import { IMAGE_PATTERN } from '../model/pools';
+import { IMAGE_PATTERN } from '../model/features/pools/pools';
 import { formatDuration, InputError, MAX_DURATION_MS, quote } from '../model/quantities';
 import type { NodeSpec } from '../model/spec';
 import { tokenNotAllowed, warn } from '../private/validation';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import * as path from 'node:path';
 import { ECS } from '@aws-sdk/client-ecs';
 import { program } from 'commander';
-import { Narration } from '../demo/operator';
+import { Narration } from '../e2e/demo/operator';
 import { STACK, tryInAccount } from './trial';
 
 /* `npm run test:aws`: the only test that uses AWS itself. */

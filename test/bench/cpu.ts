@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { describeMachine } from '../../agent/cpu/machine';
-import { planCpus } from '../../agent/cpu/plan';
-import { largeServer, pci, range, topologyOf } from '../cpu/sysfs';
+import { describeMachine } from '../../agent/features/cpu/core-layout';
+import { planCpus } from '../../agent/features/cpu/plan';
+import { largeServer, pci, range, topologyOf } from '../unit/agent/features/cpu/sysfs';
 import { runIsolated } from '../host/isolation';
 import { median, timed } from './statistics';
 

@@ -3,8 +3,8 @@ import { release } from '../../bin/ecs-hpc/commands/release';
 import { reserve } from '../../bin/ecs-hpc/commands/reserve';
 import { status } from '../../bin/ecs-hpc/commands/status';
 import { reserveRequest } from '../../lib/model/requests';
-import { GIB } from '../agent/simulated-node';
-import { SELECTION, SimulatedFleet } from '../fleet/simulated-fleet';
+import { GIB } from '../unit/agent/simulated-node';
+import { SELECTION, SimulatedFleet } from '../unit/bin/fleet/simulation/simulated-fleet';
 import { median } from './statistics';
 
 /*

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { formats as recorded } from '../released/contracts.generated.json';
+import { formats as recorded } from './released/contracts.generated.json';
 import { describeWithRelease, releasedTree, TODAY } from './release';
 
 /* `formats/` holds files as releases wrote them. Never edit one: for a new field, add another. */

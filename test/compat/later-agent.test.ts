@@ -8,7 +8,7 @@ import { judgePoolWait } from '../../bin/ecs-hpc/pools/following';
 import { resultOf } from '../../bin/ecs-hpc/results';
 import { findReply } from '../../bin/ecs-hpc/schemas';
 import { judgeWait } from '../../bin/ecs-hpc/waiting';
-import { NOW, PLAIN, record, reservation, statusReply, target } from '../cli/fixtures';
+import { NOW, PLAIN, record, reservation, statusReply, target } from '../unit/bin/fixtures';
 
 /* Today's CLI, given what a later agent or stack might say. */
 

@@ -1,15 +1,15 @@
 import * as path from 'node:path';
 import * as fc from 'fast-check';
-import { fitReply } from '../../agent/control/reply-budget';
+import { fitReply } from '../../agent/core/control/reply-budget';
 import { layOutMemory } from '../../bin/ecs-hpc/memory-layout';
 import { statusText } from '../../bin/ecs-hpc/output/status-text';
 import { findReply } from '../../bin/ecs-hpc/schemas';
 import { judgeWait } from '../../bin/ecs-hpc/waiting';
 import { MAX_RESERVATIONS } from '../../lib/model/names';
-import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/pool-requests';
-import { isAdvancing, judgePoolChange } from '../../lib/model/pool-status';
+import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
+import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/status';
 import { MAX_AMOUNT } from '../../lib/model/quantities';
-import { figures, NOW, PLAIN, reservation, statusReply, target } from '../cli/fixtures';
+import { figures, NOW, PLAIN, reservation, statusReply, target } from '../unit/bin/fixtures';
 import { describeWithRelease, releasedTree } from './release';
 
 /** The SSM agent cuts an output of this many bytes. */

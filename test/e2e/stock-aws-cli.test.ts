@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { playScenario } from '../demo/scenario';
+import { playScenario } from './demo/scenario';
 import { eventually } from '../support/eventually';
 import { start } from './cli';
 

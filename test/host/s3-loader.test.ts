@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { MIB, noise, startLoaderBed } from '../s3-loader/bed';
+import { MIB, noise, startLoaderBed } from '../unit/agent/features/pools/s3-loader/bed';
 import { requireIsolation } from './isolation';
 
 /* The S3 loader on a real tmpfs, mounted as a pool is. */

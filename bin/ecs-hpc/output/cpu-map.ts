@@ -1,4 +1,4 @@
-import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/cpu';
+import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/cpu';
 import { parseIdList } from '../../../lib/model/cpu-set';
 import { chunks } from '../pacing';
 import type { InstanceStatus } from './status-report';

@@ -1,6 +1,6 @@
-import { unmetSentences } from '../../../lib/model/cpu';
-import { partitionSentences } from '../../../lib/model/partitions';
-import { poolOfReservation } from '../../../lib/model/pools';
+import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
+import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
+import { poolOfReservation } from '../../../lib/model/features/pools/pools';
 import { type Figures, omissionSentences, type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration, formatMemory } from '../../../lib/model/quantities';
 import { gpuCell, gpuNotes } from '../gpu-status';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type PartitionRequest, partitionRequest } from '../../../lib/model/partitions';
+import { type PartitionRequest, partitionRequest } from '../../../lib/model/features/partitions/partitions';
 import { formatTime, InputError } from '../../../lib/model/quantities';
 import { Account } from '../aws/account';
 import { findFleetToChange } from '../aws/find-fleet';

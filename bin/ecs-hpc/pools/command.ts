@@ -10,7 +10,7 @@ import {
   poolFlag,
   poolRequest,
   type TypedPoolOptions,
-} from '../../../lib/model/pool-requests';
+} from '../../../lib/model/features/pools/verbs';
 import { formatTime, InputError, quote } from '../../../lib/model/quantities';
 import { Account } from '../aws/account';
 import { findFleetToChange } from '../aws/find-fleet';

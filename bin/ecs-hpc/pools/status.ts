@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { describeProgress, describeReplaced, type PoolStatus } from '../../../lib/model/pool-status';
+import { describeProgress, describeReplaced, type PoolStatus } from '../../../lib/model/features/pools/status';
 import { formatMemory } from '../../../lib/model/quantities';
 import { openEnum } from '../other-releases';
 import type { Cell, Tint } from '../output/style';

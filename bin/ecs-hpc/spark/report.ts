@@ -1,4 +1,4 @@
-import type { SparkSizing, Term } from '../../../lib/model/spark';
+import type { SparkSizing, Term } from '../../../lib/model/spark/sizing';
 import { paint, type Style, table } from '../output/style';
 
 /** Users' scripts read this: add fields, but never rename or remove one. */

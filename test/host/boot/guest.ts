@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import type { Reply } from '../../../lib/model/protocol';
-import { furnishGpus } from '../../gpu/stand-in/guest';
+import { furnishGpus } from '../../sandbox/node/gpus/guest';
 import type { ExternalNode, Sandbox } from '../../sandbox';
 import { hardwareOf } from '../../sandbox/node/hardware';
 import { offlineEnv } from '../../support/offline-env';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { formatIdList, parseIdList } from '../../../lib/model/cpu-set';
-import { CPU, writeFiles } from '../../cpu/sysfs';
+import { CPU, writeFiles } from '../../unit/agent/features/cpu/sysfs';
 import type { Bed, BedNode } from '../bed';
 
 export const APP = 'test/host/cpu/app.ts';

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import * as path from 'node:path';
 import { promisify } from 'node:util';
-import { EFA_DEVICES_FOLDER } from '../../../lib/model/hardware';
-import { checkVolumeLifetime, EBS, INSTANCE_STORE, Rig } from '../../hardware/rig';
+import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/hardware';
+import { checkVolumeLifetime, EBS, INSTANCE_STORE, Rig } from '../../unit/agent/features/hardware/rig';
 import { Docker } from '../bed/docker';
 import { requireIsolation, requireTools } from '../isolation';
 

@@ -1,5 +1,5 @@
 import * as assert from 'node:assert/strict';
-import { checkVolumeLifetime, Rig } from '../../hardware/rig';
+import { checkVolumeLifetime, Rig } from '../../unit/agent/features/hardware/rig';
 import type { Bed } from '../scenario';
 
 /** What needs a kernel of its own: RAID 0, huge pages, and taking threads offline. */

@@ -1,0 +1,128 @@
+import { type Amounts, formatAmount, MIN_MEMORY_MIB, RESOURCES, sum } from '../../../lib/model/quantities';
+import type { Intent, Slice, State } from '../state/state';
+import { planResize } from './resize';
+
+/*
+ * What can never be held. A hold that waits takes each piece that comes free, so one that cannot fit beside the
+ * holds that have no end would keep every task off the node, for nothing. Such a request is refused. A wait that
+ * has become one since is stalled: it holds no more than its floor, until the holds in its way have shrunk.
+ */
+
+/** Keeps a refusal, and so a status, short. */
+const MAX_NAMED_HOLDS = 3;
+const NOTHING: Amounts = { memory: 0, cpu: 0 };
+
+export interface Stall {
+  /** All that it may hold meanwhile. */
+  readonly floor: Amounts;
+  readonly cause: string;
+}
+
+interface Hold extends Amounts {
+  readonly name: string;
+}
+
+const combine = (pick: (...values: number[]) => number, a: Amounts, b: Amounts): Amounts => ({
+  memory: pick(a.memory, b.memory),
+  cpu: pick(a.cpu, b.cpu),
+});
+export const covers = (have: Amounts, want: Amounts) => RESOURCES.every((each) => have[each] >= want[each]);
+
+const slicesOf = (state: State, name: string) => state.slices.filter((slice) => slice.name === name && !slice.stop);
+
+function totalOfSlices(slices: readonly Slice[]): Amounts {
+  const of = (kind: Slice['resource']) => sum(slices.map(({ resource, size }) => (resource === kind ? size : 0)));
+  return { memory: of('memory'), cpu: of('cpu') };
+}
+
+export const isPlaced = (state: State, hold: Hold) => covers(totalOfSlices(slicesOf(state, hold.name)), hold);
+
+/** The part of `intent` that its holder may be relying on, since it had it before it asked for more. */
+export function floorOf(state: State, intent: Intent): Amounts {
+  if (isPlaced(state, intent)) return { memory: intent.memory, cpu: intent.cpu };
+  // The first release stored no floor.
+  const before =
+    intent.floor ?? totalOfSlices(slicesOf(state, intent.name).filter(({ since }) => since < intent.issuedAt));
+  return combine(Math.min, intent, before);
+}
+
+/** Fixes the floor of each wait that the first release stored, before giving back slices could lower it. */
+export function withFloors(state: State): State {
+  const lacksFloor = (intent: Intent) => !intent.floor && !isPlaced(state, intent);
+  if (!state.intents.some(lacksFloor)) return state;
+  const intents = state.intents.map((intent) =>
+    lacksFloor(intent) ? { ...intent, floor: floorOf(state, intent) } : intent,
+  );
+  return { ...state, intents };
+}
+
+/** Without what a pool gives back by itself. */
+const settled = ({ memory, cpu, passingMemory = 0 }: Intent): Amounts => ({ memory: memory - passingMemory, cpu });
+
+function openEndedPart(intent: Intent): Amounts {
+  const own = intent.expiresAt === undefined && intent.untilIdle === undefined ? settled(intent) : NOTHING;
+  return intent.trial ? combine(Math.max, own, openEndedPart(intent.trial.previous)) : own;
+}
+
+/** Each placeholder of CPU takes a little memory too. */
+function withOverhead(state: State, { name, memory, cpu }: Hold): Hold {
+  const pieces = slicesOf(state, name).flatMap(({ resource, size }) =>
+    resource === 'cpu' ? [{ size, running: true }] : [],
+  );
+  const { start, stop } = planResize('cpu', cpu, pieces);
+  return { name, cpu, memory: memory + (pieces.length + start.length - stop.length) * MIN_MEMORY_MIB };
+}
+
+function misfit(state: State, asked: Hold, holds: readonly Hold[], reservable: Amounts): string | undefined {
+  const own = withOverhead(state, asked);
+  const others = holds.filter(({ name }) => name !== asked.name).map((hold) => withOverhead(state, hold));
+  for (const resource of RESOURCES) {
+    const taken = sum(others.map((hold) => hold[resource]));
+    if (own[resource] === 0 || own[resource] + taken <= reservable[resource]) continue;
+    const show = (amount: number) => formatAmount(resource, amount);
+    const overhead = own[resource] - asked[resource];
+    const needs = `it needs ${show(own[resource])}${overhead > 0 ? `, with ${show(overhead)} for its CPU's placeholders` : ''}`;
+    const has = `the node has ${show(reservable[resource])} after standing reservations`;
+    if (taken === 0) return `${needs}, and ${has}`;
+    const largest = others.filter((hold) => hold[resource] > 0).sort((a, b) => b[resource] - a[resource]);
+    const named = largest.slice(0, MAX_NAMED_HOLDS).map((hold) => `"${hold.name}" ${show(hold[resource])}`);
+    if (largest.length > named.length) named.push(`${largest.length - named.length} more`);
+    const left = show(Math.max(0, reservable[resource] - taken));
+    return `${needs}, but ${has}, and holds with no end take ${show(taken)} (${named.join(', ')}), which leaves ${left}`;
+  }
+  return undefined;
+}
+
+/** What is placed counts first, and then each wait that fits, oldest first. */
+function allot(state: State, reservable: Amounts) {
+  const live = state.intents.filter(({ ended }) => ended === undefined);
+  const holdOf = (intent: Intent, upTo: Amounts) => ({
+    name: intent.name,
+    ...combine(Math.min, openEndedPart(intent), upTo),
+  });
+  const holds = new Map(live.map((intent) => [intent.name, holdOf(intent, floorOf(state, intent))]));
+  const stalls = new Map<string, Stall>();
+  for (const intent of live.toSorted((a, b) => a.issuedAt - b.issuedAt)) {
+    const { name, trial } = intent;
+    const floor = floorOf(state, intent);
+    // A trial is undone within seconds.
+    const cause =
+      trial || covers(floor, intent)
+        ? undefined
+        : misfit(state, { name, ...settled(intent) }, [...holds.values()], reservable);
+    if (cause) stalls.set(name, { floor, cause });
+    else holds.set(name, holdOf(intent, reservable));
+  }
+  return { holds: [...holds.values()], stalls };
+}
+
+/** The waits that cannot end as things stand, by name. */
+export function stalledWaits(state: State, reservable: Amounts): ReadonlyMap<string, Stall> {
+  return allot(state, reservable).stalls;
+}
+
+/** The arithmetic and the fix, if `asked` cannot fit beside the open-ended holds of other names. */
+export function fitRefusal(state: State, asked: Hold, reservable: Amounts): string | undefined {
+  const cause = misfit(state, asked, allot(state, reservable).holds, reservable);
+  return cause && `${cause}; ask for less, shrink or end another hold, or use a larger instance type`;
+}

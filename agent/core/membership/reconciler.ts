@@ -1,0 +1,161 @@
+import { STARTUP_FAILURE_PREFIX } from '../../../lib/model/metrics';
+import { placeholderKind } from '../../../lib/model/placeholders';
+import type { Problem } from '../../../lib/model/protocol';
+import { standingHolders } from '../../../lib/model/spec';
+import { describeError } from '../../platform/errors';
+import { isEnding } from '../claims/slices';
+import type { WayOut } from '../retirement/reconciler';
+import {
+  type Absence,
+  absenceFrom,
+  afterAnswer,
+  type Fault,
+  isLate,
+  judgeAbsence,
+  judgeFault,
+  judgeLateness,
+  type Verdict,
+} from './plan';
+import type { MembershipRecord } from './record';
+import type { PlaceholderImage } from '../placeholder-image/builder';
+import type { NodeContext, Observation } from '../node/ports';
+import { Retrier } from '../../platform/retrier';
+
+/** In a warm pool the ECS agent looks this often whether the instance has gone into service. */
+const WARM_POOL_POLL_MS = 60_000;
+
+/** Sees that the node joins whole, registered and with its standing placeholder, and that it stays so. */
+export class Membership {
+  daemonRunning = false;
+  /** Whether ECS has yet to place a standing placeholder that the node needs. */
+  awaitsDaemon = false;
+  record: MembershipRecord;
+  private readonly needsDaemon: boolean;
+  private readonly looking: Retrier;
+  private absence?: Absence;
+
+  constructor(
+    private readonly context: NodeContext,
+    private readonly wayOut: Pick<WayOut, 'begin'>,
+    private readonly image: Pick<PlaceholderImage, 'doubt'>,
+  ) {
+    const { spec, store, bootId, membershipRecord, gateWasOpen, now } = context;
+    this.needsDaemon = standingHolders(spec.reservations).daemon !== undefined;
+    this.looking = new Retrier(context, 'look for DRAINING');
+    this.record = membershipRecord.read() ?? { joiningSince: now(), isComplete: !gateWasOpen };
+    this.update({
+      joined: this.record.joined || store.state.joinedBoot === bootId,
+      // On a kept node, an operator may run the boot again much later.
+      joiningSince: gateWasOpen ? this.record.joiningSince : now(),
+    });
+  }
+
+  /** Whether the node is known not to have joined, and has time left or has been given up. */
+  get isJoining(): boolean {
+    const { joined, isComplete } = this.record;
+    return !joined && isComplete && !isLate(this.record, this.context.spec, this.context.now());
+  }
+
+  get problems(): Problem[] {
+    const { failure, joined } = this.record;
+    // A node that was only late is well once it has joined. Any other failure has a feature that reports it.
+    if (failure && !joined) return [{ code: 'startup-failed', message: failure.cause }];
+    if (!this.absence) return joined ? [] : this.looking.problems;
+    const message =
+      "the DAEMON service's placeholder is not running, so part of the standing reservations is not held; " +
+      'unless it returns or the instance is draining, the node retires';
+    return [{ code: 'standing-placeholder-missing', message }, ...this.looking.problems];
+  }
+
+  observe({ containerInstance, tasks, at }: Observation): void {
+    const { spec, store, bootId, log } = this.context;
+    const daemons = tasks.filter(
+      (task) => placeholderKind(spec.placeholder, task.family) === 'standing' && !isEnding(task),
+    );
+    if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
+    this.daemonRunning = daemons.some(({ phase }) => phase === 'running');
+    this.awaitsDaemon = this.needsDaemon && daemons.length === 0;
+    if (this.needsDaemon && !this.daemonRunning) {
+      if (!this.record.joined || this.absence) return;
+      this.absence = absenceFrom(at);
+      // After `docker image prune`, ECS's replacement for the daemon could never start.
+      this.image.doubt();
+      return;
+    }
+    this.absence = undefined;
+    if (this.record.failure?.isFinal) return;
+    // An earlier release, which a rollback may bring back, looks only in the state.
+    if (store.state.joinedBoot !== bootId) store.remember({ ...store.state, joinedBoot: bootId });
+    if (this.record.joined) return;
+    this.update({ joined: true });
+    log.info('the node has joined');
+  }
+
+  /** Docker shows tasks, so the node has registered, though the ECS agent never told us. */
+  noteUnseenRegistration(): void {
+    this.update({ isComplete: false });
+  }
+
+  /** Acts at once, without waiting for a pass. Saying it again changes nothing. */
+  reportFault(fault: Fault): void {
+    this.obey(judgeFault(fault, this.record, this.context.spec));
+  }
+
+  /**
+   * @param observation the current one, if the ECS agent answered in this pass
+   * @param countTasks the number of users' tasks, if it can be told
+   */
+  async reconcile(observation: Observation | undefined, countTasks: () => Promise<number | undefined>): Promise<void> {
+    if (this.context.store.state.retirement) return;
+    if (!this.record.joined) await this.checkStartup(observation, countTasks);
+    else if (observation) await this.checkAbsence(observation);
+  }
+
+  private async checkAbsence({ containerInstance, at }: Observation): Promise<void> {
+    const { absence } = this;
+    const { spec, ecs, now } = this.context;
+    if (!absence || at < absence.nextLook) return;
+    await this.looking.attempt(async () => {
+      // A call that fails breaks the row of answers.
+      this.absence = { ...absence, activeAnswers: 0 };
+      this.absence = afterAnswer(absence, await ecs.isDraining(containerInstance), at);
+      this.obey(judgeAbsence(this.absence, spec, now()));
+    });
+  }
+
+  private async checkStartup(observation: Observation | undefined, countTasks: () => Promise<number | undefined>) {
+    const { spec, mayWaitInWarmPool, instance, ecs, now } = this.context;
+    // If the metadata service cannot say, a warm instance is not worth losing.
+    if (!this.record.containerInstance && mayWaitInWarmPool && (await instance.isWarmed().catch(() => true))) {
+      this.update({ joiningSince: now() + WARM_POOL_POLL_MS });
+    }
+    if (!isLate(this.record, spec, now())) return;
+    await this.looking.attempt(async () => {
+      const tasks = await countTasks();
+      const { containerInstance } = this.record;
+      const isWorthAsking = containerInstance !== undefined && (observation !== undefined || tasks === 0);
+      const isDraining = isWorthAsking ? await ecs.isDraining(containerInstance) : undefined;
+      if (isDraining) this.update({ joiningSince: now() });
+      this.obey(judgeLateness(this.record, { isDraining, tasks }, spec, now()));
+    });
+  }
+
+  private obey({ failure, retire }: Verdict): void {
+    const known = this.record.failure;
+    if (failure && (!known || (failure.isFinal && !known.isFinal))) {
+      this.update({ failure });
+      this.context.log.warn(`${STARTUP_FAILURE_PREFIX} failed: ${failure.cause}`);
+    }
+    if (retire) this.wayOut.begin(retire.reason, retire.deadline);
+  }
+
+  private update(change: Partial<MembershipRecord>): void {
+    const { membershipRecord, log } = this.context;
+    this.record = { ...this.record, ...change };
+    try {
+      membershipRecord.write(this.record);
+    } catch (error) {
+      log.warn(`cannot record how far the node has joined: ${describeError(error)}`);
+    }
+  }
+}

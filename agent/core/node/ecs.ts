@@ -1,0 +1,162 @@
+import {
+  DescribeContainerInstancesCommand,
+  DescribeServicesCommand,
+  DescribeTasksCommand,
+  type ECSClient,
+  type Failure,
+  PutAttributesCommand,
+  StartTaskCommand,
+  StopTaskCommand,
+  type Task,
+  UpdateContainerInstancesStateCommand,
+} from '@aws-sdk/client-ecs';
+import { PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
+import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../../lib/model/placeholders';
+import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import type { NodeSpec } from '../../../lib/model/spec';
+import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
+import { isAwsError } from '../../platform/aws/clients';
+
+/** How long a node keeps to the family that it fell back on, before it looks whether a deploy has brought the better. */
+const FALLBACK_MS = 10 * 60_000;
+const TASKS_PER_DESCRIBE = 100;
+const SERVICES_PER_DESCRIBE = 10;
+
+async function inBatches<T>(ids: readonly string[], size: number, call: (batch: string[]) => Promise<T[] | undefined>) {
+  const results: T[] = [];
+  for (let start = 0; start < ids.length; start += size)
+    results.push(...((await call(ids.slice(start, start + size))) ?? []));
+  return results;
+}
+
+function failureOf(failures: readonly Failure[] = []): Error {
+  const reasons = failures.map(({ reason, detail }) => (detail ? `${reason} (${detail})` : reason));
+  return new Error(`ECS answered ${reasons.join(', ') || 'with nothing'}`);
+}
+
+/** A placeholder describes itself, through its group and overrides, so that it can be counted without the state. */
+function labelOf({ group = '', overrides }: Task): SliceLabel {
+  const { cpu, memoryReservation } =
+    overrides?.containerOverrides?.find(({ name }) => name === PLACEHOLDER_CONTAINER) ?? {};
+  const name = reservationOfGroup(group) ?? 'unnamed';
+  return cpu
+    ? { name, resource: 'cpu', size: cpu }
+    : { name, resource: 'memory', size: memoryReservation ?? MIN_MEMORY_MIB };
+}
+
+/** A stack that lacks a family has neither its task definition nor the grant. Either way, no task was started. */
+function isFamilyUnavailable(error: unknown): boolean {
+  return (
+    isAwsError(error, 'AccessDeniedException') ||
+    ['ClientException', 'InvalidParameterException'].some((name) => isAwsError(error, name, /task ?definition/i))
+  );
+}
+
+export class EcsApi implements Ecs {
+  private readonly cluster: string;
+  private fellBackAt = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly client: Pick<ECSClient, 'send'>,
+    private readonly spec: NodeSpec,
+    private readonly now = () => performance.now(),
+  ) {
+    this.cluster = spec.cluster;
+  }
+
+  async startPlaceholder(containerInstance: string, label: SliceLabel): Promise<string | undefined> {
+    const { liveFamily } = this.spec.placeholder;
+    const [best = liveFamily] = this.now() - this.fellBackAt < FALLBACK_MS ? [] : liveFamilies(this.spec.placeholder);
+    try {
+      return await this.startTask(best, containerInstance, label);
+    } catch (error) {
+      if (best === liveFamily || !isFamilyUnavailable(error)) throw error;
+    }
+    const arn = await this.startTask(liveFamily, containerInstance, label);
+    this.fellBackAt = this.now();
+    return arn;
+  }
+
+  private async startTask(family: string, containerInstance: string, { name, resource, size }: SliceLabel) {
+    const sizes =
+      resource === 'memory' ? { memoryReservation: size } : { memoryReservation: MIN_MEMORY_MIB, cpu: size };
+    const { tasks, failures } = await this.client.send(
+      new StartTaskCommand({
+        cluster: this.cluster,
+        containerInstances: [containerInstance],
+        // No revision: a deploy deregisters the one that the instance was born with.
+        taskDefinition: family,
+        group: taskGroupOf(name),
+        startedBy: 'ecs-hpc',
+        tags: [{ key: TAGS.placeholder, value: 'true' }],
+        overrides: { containerOverrides: [{ name: PLACEHOLDER_CONTAINER, ...sizes }] },
+      }),
+    );
+    const arn = tasks?.[0]?.taskArn;
+    if (arn || failures?.some(({ reason }) => reason?.startsWith('RESOURCE:'))) return arn;
+    throw failureOf(failures);
+  }
+
+  async stopPlaceholder(arn: string): Promise<'stopped' | 'denied'> {
+    try {
+      await this.client.send(new StopTaskCommand({ cluster: this.cluster, task: arn, reason: 'Released by ecs-hpc' }));
+    } catch (error) {
+      if (isAwsError(error, 'AccessDeniedException')) return 'denied';
+      if (!isAwsError(error, 'InvalidParameterException', /not found/i)) throw error;
+    }
+    return 'stopped';
+  }
+
+  async describePlaceholders(arns: readonly string[]): Promise<DescribedPlaceholder[]> {
+    return (await this.describeTasks(arns)).map((task) => ({
+      ...labelOf(task),
+      arn: task.taskArn ?? '',
+      stopping: task.desiredStatus === 'STOPPED',
+    }));
+  }
+
+  async findDaemons(arns: readonly string[]): Promise<Map<string, boolean>> {
+    const tasks = await this.describeTasks(arns);
+    const serviceOf = ({ group = '' }: Task) => /^service:(.+)/.exec(group)?.[1];
+    const names = [...new Set(tasks.flatMap((task) => serviceOf(task) ?? []))];
+    const services = await inBatches(names, SERVICES_PER_DESCRIBE, async (batch) => {
+      return (await this.client.send(new DescribeServicesCommand({ cluster: this.cluster, services: batch }))).services;
+    });
+    const strategies = new Map(
+      services.map(({ serviceName, schedulingStrategy }) => [serviceName, schedulingStrategy]),
+    );
+    // A service that ECS does not describe yet gives no verdict, since a wrong one would be remembered.
+    const decided = tasks.filter((task) => serviceOf(task) === undefined || strategies.has(serviceOf(task)));
+    return new Map(decided.map((task) => [task.taskArn ?? '', strategies.get(serviceOf(task)) === 'DAEMON']));
+  }
+
+  async isDraining(containerInstance: string): Promise<boolean> {
+    const { containerInstances, failures } = await this.client.send(
+      new DescribeContainerInstancesCommand({ cluster: this.cluster, containerInstances: [containerInstance] }),
+    );
+    if (!containerInstances?.[0]) throw failureOf(failures);
+    return containerInstances[0].status === 'DRAINING';
+  }
+
+  async drain(containerInstance: string): Promise<void> {
+    const { failures } = await this.client.send(
+      new UpdateContainerInstancesStateCommand({
+        cluster: this.cluster,
+        containerInstances: [containerInstance],
+        status: 'DRAINING',
+      }),
+    );
+    if (failures?.length) throw failureOf(failures);
+  }
+
+  async putAttributes(containerInstance: string, values: Readonly<Record<string, string>>): Promise<void> {
+    const attributes = Object.entries(values).map(([name, value]) => ({ name, value, targetId: containerInstance }));
+    await this.client.send(new PutAttributesCommand({ cluster: this.cluster, attributes }));
+  }
+
+  private describeTasks(arns: readonly string[]): Promise<Task[]> {
+    return inBatches(arns, TASKS_PER_DESCRIBE, async (tasks) => {
+      return (await this.client.send(new DescribeTasksCommand({ cluster: this.cluster, tasks }))).tasks;
+    });
+  }
+}

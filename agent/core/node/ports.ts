@@ -1,0 +1,126 @@
+import type { NodeStatus, Problem } from '../../../lib/model/protocol';
+import type { Amounts, Resource } from '../../../lib/model/quantities';
+import type { NodeSpec } from '../../../lib/model/spec';
+import type { Store } from '../state/store';
+import type { MembershipRecord } from '../membership/record';
+
+/* Everything that the reconcilers know of the world. `host/` and `aws/` implement it. */
+
+export interface LocalTask {
+  readonly arn: string;
+  readonly family: string;
+  /** ECS gives a task's room away as soon as it is `stopping`. */
+  readonly phase: 'pending' | 'running' | 'stopping' | 'stopped';
+  readonly containerIds: readonly string[];
+}
+
+/** What the ECS agent on this machine reports. */
+export interface EcsView {
+  readonly containerInstance: string;
+  readonly tasks: readonly LocalTask[];
+}
+
+export interface Observation extends EcsView {
+  readonly at: number;
+}
+
+/** What one placeholder holds, and for which reservation. */
+export interface SliceLabel {
+  readonly name: string;
+  readonly resource: Resource;
+  readonly size: number;
+}
+
+export interface DescribedPlaceholder extends SliceLabel {
+  readonly arn: string;
+  readonly stopping: boolean;
+}
+
+export interface Ecs {
+  /** The task's ARN, or nothing if the instance has no room. After an error the task may or may not exist. */
+  startPlaceholder(containerInstance: string, label: SliceLabel): Promise<string | undefined>;
+  stopPlaceholder(arn: string): Promise<'stopped' | 'denied'>;
+  /** Leaves out the tasks that ECS's reads do not show yet. */
+  describePlaceholders(arns: readonly string[]): Promise<DescribedPlaceholder[]>;
+  /** Whether each task belongs to a DAEMON service. Leaves out the tasks that ECS's reads do not show yet. */
+  findDaemons(arns: readonly string[]): Promise<Map<string, boolean>>;
+  isDraining(containerInstance: string): Promise<boolean>;
+  drain(containerInstance: string): Promise<void>;
+  putAttributes(containerInstance: string, attributes: Readonly<Record<string, string>>): Promise<void>;
+}
+
+export interface Instance {
+  /** Whether a Spot interruption or Auto Scaling is about to take the instance. It costs no API call. */
+  isLeaving(): Promise<boolean>;
+  /** Whether it is in a warm pool, and so not meant to register yet. */
+  isWarmed(): Promise<boolean>;
+  terminate(options: { readonly replace: boolean }): Promise<void>;
+}
+
+export interface Containers {
+  ensurePlaceholderImage(): Promise<void>;
+  /** The running containers that ECS started, each as a task. */
+  tasks(): Promise<LocalTask[]>;
+  stop(containerIds: readonly string[]): Promise<void>;
+}
+
+export interface TaskMemory {
+  readonly capMiB: number;
+  /** Without inactive page cache, which the kernel drops under a lower cap at no harm to a task. */
+  readonly useMiB: number;
+}
+
+export interface TaskCgroup {
+  /** Nothing until the ECS agent has made the cgroup. */
+  read(): TaskMemory | undefined;
+  setCap(mib: number): void;
+}
+
+export interface Log {
+  info(message: string, fields?: object): void;
+  warn(message: string, fields?: object): void;
+  /** Tries once to ship what is queued. */
+  flush(): Promise<void>;
+}
+
+export interface BootRecord<T> {
+  /** Nothing if it is absent, unusable or from another boot. */
+  read(): T | undefined;
+  write(content: T): void;
+}
+
+/** Fixed for as long as the daemon runs. */
+export interface NodeFacts {
+  readonly spec: NodeSpec;
+  readonly agent: NodeStatus['agent'];
+  readonly bootId: string;
+  readonly hostSize: Amounts;
+  /** What ECS was told that the instance has. */
+  readonly registered: Amounts;
+  /** In a warm pool the ECS agent registers only when the instance goes into service. */
+  readonly mayWaitInWarmPool: boolean;
+  /** Whether ECS had been allowed to start before this daemon did. */
+  readonly gateWasOpen: boolean;
+}
+
+export interface Clock {
+  /** Epoch milliseconds on a steady clock, which cannot step. For every interval and deadline. */
+  now(): number;
+  /** Only for issue times and leases, which other machines' clocks have a part in. */
+  wallClock(): number;
+}
+
+export interface NodeContext extends NodeFacts, Clock {
+  readonly store: Store;
+  readonly membershipRecord: BootRecord<MembershipRecord>;
+  readonly ecs: Ecs;
+  readonly instance: Instance;
+  readonly containers: Containers;
+  readonly taskCgroup: TaskCgroup;
+  readonly log: Log;
+  readonly damagedFiles: { readonly problems: readonly Problem[] };
+  /** Of the stopped tasks, it has only those whose ARN is in `followed`. */
+  introspect(followed: ReadonlySet<string>): Promise<EcsView>;
+  /** From 0 to 1. It spreads retries, so that a fleet does not come back all at once. */
+  random(): number;
+}

@@ -1,0 +1,111 @@
+import type { Problem } from '../../../lib/model/protocol';
+import type { MembershipRecord } from '../membership/record';
+import type { LocalTask, NodeContext } from '../node/ports';
+import { Retrier } from '../../platform/retrier';
+import { ended, isLive, mapLive } from '../claims/intents';
+import type { Retirement } from '../state/state';
+import { nextRetirementStep, withRetirement } from './plan';
+
+export interface Sighting {
+  /** When the ECS agent was asked, if it answered in this pass. */
+  readonly observedAt?: number;
+  readonly realTasks?: readonly LocalTask[];
+}
+
+/** The daemon's one way out, and its only code that sets DRAINING or terminates. */
+export class WayOut {
+  private readonly retiring: Retrier;
+  private readonly draining: Retrier;
+  private drainCall?: Promise<boolean>;
+  private hasDrained = false;
+  private stoppedTasksAt?: number;
+
+  constructor(
+    private readonly context: NodeContext,
+    private readonly membership: () => MembershipRecord,
+  ) {
+    this.retiring = new Retrier(context, 'retire the node');
+    this.draining = new Retrier(context, 'drain the node');
+  }
+
+  /** A faulty node that is kept for a look must take no tasks either. */
+  get mustDrain(): boolean {
+    const { retirement } = this.context.store.state;
+    if (retirement) return retirement.drainedAt === undefined;
+    return this.membership().failure?.isFinal === true && !this.hasDrained;
+  }
+
+  get error(): string | undefined {
+    return this.draining.error ?? this.retiring.error;
+  }
+
+  get problems(): Problem[] {
+    return [...this.draining.problems, ...this.retiring.problems];
+  }
+
+  /**
+   * For the node's own verdicts. They hold on a full disk too, and ask for a replacement.
+   * On a node that is retiring already, they can only bring the deadline closer.
+   */
+  begin(reason: string, deadline: number): void {
+    const { store, log } = this.context;
+    const current = store.state.retirement;
+    if (current && current.deadline <= deadline) return;
+    store.remember(withRetirement(store.state, { reason, deadline, replace: current?.replace ?? true }));
+    log.warn(`retiring: ${reason}`);
+  }
+
+  /** Sets DRAINING if that is due, and says whether it did. It may run beside a pass, so that it waits for none. */
+  async drain(): Promise<boolean> {
+    const { ecs, log, now } = this.context;
+    const { containerInstance } = this.membership();
+    if (!containerInstance || !this.mustDrain) return false;
+    const call = async () => {
+      await ecs.drain(containerInstance);
+      this.hasDrained = true;
+      this.record({ drainedAt: now() });
+      log.info('set the instance to DRAINING');
+    };
+    this.drainCall ??= this.draining.attempt(call).finally(() => {
+      this.drainCall = undefined;
+    });
+    return this.drainCall;
+  }
+
+  async reconcile({ observedAt, realTasks }: Sighting): Promise<void> {
+    const { store, instance, containers, log, now } = this.context;
+    const { retirement, intents, slices } = store.state;
+    if (!retirement) return void (await this.drain());
+    const hasPlaceholders = intents.some(isLive) || slices.some(({ stop }) => stop !== 'acknowledged');
+    const step = nextRetirementStep(retirement, {
+      now: now(),
+      tasks: realTasks?.length,
+      countedAt: observedAt,
+      stoppedTasksAt: this.stoppedTasksAt,
+      canDrain: this.membership().containerInstance !== undefined,
+      holdsPlaceholders: observedAt !== undefined && hasPlaceholders,
+    });
+    if (step === 'wait') return;
+    if (step === 'drain') return void (await this.drain());
+    if (step === 'let-go') return store.remember(mapLive(store.state, (intent) => ended(intent, 'draining')));
+
+    await this.retiring.attempt(async () => {
+      if (step === 'terminate') {
+        log.info('handing the instance to Auto Scaling', { retirement });
+        await log.flush();
+        await instance.terminate(retirement);
+        this.record({ handedOver: true });
+      } else if (realTasks) {
+        await containers.stop(realTasks.flatMap(({ containerIds }) => containerIds));
+        this.stoppedTasksAt = now();
+        log.warn('stopped tasks at the deadline', { tasks: realTasks.map(({ arn }) => arn) });
+      }
+    });
+  }
+
+  private record(progress: Partial<Retirement>): void {
+    const { store } = this.context;
+    const { retirement } = store.state;
+    if (retirement) store.remember({ ...store.state, retirement: { ...retirement, ...progress } });
+  }
+}

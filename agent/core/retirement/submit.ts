@@ -1,0 +1,34 @@
+import type { RetireRequest } from '../../../lib/model/protocol';
+import { answered, because, type Submission, store } from '../control/submission';
+import type { NodeReconciler } from '../node/reconciler';
+import { showTime } from '../../platform/time';
+import { retirementStatus, withRetirement } from './plan';
+
+export function submitRetire(node: NodeReconciler, request: RetireRequest): Submission {
+  const { spec, now } = node.context;
+  const asked = {
+    reason: 'an operator asked for it',
+    deadline: now() + (request.deadlineMs ?? spec.drainTimeoutMs),
+    replace: request.replace ?? false,
+  };
+  const state = withRetirement(node.context.store.state, asked);
+  const { deadline, replace } = state.retirement ?? asked;
+  const kept = replace && !asked.replace ? '; it is still to be replaced' : '';
+  const plan = `tasks may run until ${showTime(node.context, deadline)}${kept}`;
+  if (request.dryRun) return answered({ outcome: 'done', message: `would retire the node; ${plan}`, dryRun: true });
+
+  const status = () => retirementStatus(node.context.store.state.retirement ?? asked, node.context);
+  return (
+    store(node, state, request) ?? {
+      isSettled: () => status().phase !== 'requested',
+      reply: () =>
+        status().phase === 'requested'
+          ? {
+              outcome: 'waiting',
+              message: `the node will retire, but is not draining yet${because(node.wayOut.error)}`,
+              retirement: status(),
+            }
+          : { outcome: 'done', message: `the node is ${status().phase}; ${plan}`, retirement: status() },
+    }
+  );
+}

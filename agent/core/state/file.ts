@@ -1,0 +1,24 @@
+import { NewerFormatError } from '../../platform/errors';
+import { readIfPresent, writeAtomically } from '../../platform/files';
+import { parseVersioned, setAside } from '../../platform/stored-file';
+import { EMPTY_STATE, STATE_VERSION, State } from './state';
+import { Store } from './store';
+
+/**
+ * Opens the state file. A damaged one is set aside like any other, but is reported from the new state, over restarts.
+ * One from a later release throws, since nothing could stand in for its leases.
+ */
+export function openStore(file: string, wallNow: number, steadyNow = wallNow): Store {
+  const write = (state: State) => writeAtomically(file, `${JSON.stringify(state)}\n`);
+  try {
+    const text = readIfPresent(file);
+    return new Store(text === undefined ? EMPTY_STATE : parseVersioned(file, text, STATE_VERSION, State), write);
+  } catch (error) {
+    if (error instanceof NewerFormatError) throw error;
+    const message = `${setAside(file, error, wallNow)}; running placeholders stay`;
+    const store = new Store(EMPTY_STATE, write);
+    store.remember({ ...EMPTY_STATE, forgottenUpTo: wallNow, damage: { at: steadyNow, message } });
+    store.flush();
+    return store;
+  }
+}

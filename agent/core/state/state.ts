@@ -1,0 +1,80 @@
+import * as z from 'zod/mini';
+import { openEnum } from '../../platform/stored-file';
+import { PoolWish } from '../../features/pools/schemas';
+
+/*
+ * What the agent keeps on disk. Every later release must open it: add only optional fields,
+ * or raise the version and migrate. Amounts are MiB and CPU units. Times are epoch milliseconds:
+ * on the wall clock for issue times and leases, and otherwise on the steady clock.
+ */
+
+export const STATE_VERSION = 1;
+
+const wish = {
+  name: z.string(),
+  memory: z.int(),
+  cpu: z.int(),
+  issuedAt: z.number(),
+  expiresAt: z.optional(z.number()),
+  /** `busy` once a task has been seen since the request. */
+  untilIdle: z.optional(openEnum(['armed', 'busy'])),
+  /** Why both amounts are zero. An ended name is remembered so that a late request cannot revive it. */
+  ended: z.optional(openEnum(['released', 'expired', 'idle', 'draining', 'refused'])),
+  /** Pieced together from running placeholders after the state was lost. */
+  recovered: z.optional(z.boolean()),
+  /** What it keeps if the rest can never fit: what the name held before, or what a pool's versions take. */
+  floor: z.optional(z.object({ memory: z.int(), cpu: z.int() })),
+  /** The part of a pool's memory that comes back by itself, once a load or an old version's users have ended. */
+  passingMemory: z.optional(z.int()),
+};
+
+const Intent = z.object({
+  ...wish,
+  /** An all-or-nothing request that is not decided yet. */
+  trial: z.optional(z.object({ previous: z.object(wish), deadline: z.number() })),
+});
+
+const Slice = z.object({
+  arn: z.string(),
+  name: z.string(),
+  resource: openEnum(['memory', 'cpu']),
+  size: z.int(),
+  bootId: z.string(),
+  /** When it was started or, once `stop` is set, when that last changed. */
+  since: z.number(),
+  /** Written before StopTask is called. From then on the slice never counts as held. */
+  stop: z.optional(openEnum(['recorded', 'acknowledged'])),
+});
+
+const Retirement = z.object({
+  reason: z.string(),
+  deadline: z.number(),
+  replace: z.boolean(),
+  drainedAt: z.optional(z.number()),
+  handedOver: z.optional(z.boolean()),
+});
+
+export const State = z.object({
+  version: z.literal(STATE_VERSION),
+  /** The newest request for each name, least recently changed first. */
+  intents: z.array(Intent),
+  /** Requests issued up to this time cannot be ordered, because what came after them is forgotten. */
+  forgottenUpTo: z.number(),
+  slices: z.array(Slice),
+  /** The newest request for each pool. What the pools hold is among the intents. */
+  pools: z.optional(z.array(PoolWish)),
+  retirement: z.optional(Retirement),
+  /** The last boot in which the node joined whole. */
+  joinedBoot: z.optional(z.string()),
+  /** Set when an unreadable state file was put aside. */
+  damage: z.optional(z.object({ at: z.number(), message: z.string() })),
+});
+
+/** What is wanted under one name. */
+export type Intent = Readonly<z.infer<typeof Intent>>;
+/** One placeholder task, which holds part of a live reservation. */
+export type Slice = Readonly<z.infer<typeof Slice>>;
+export type Retirement = Readonly<z.infer<typeof Retirement>>;
+export type State = Readonly<z.infer<typeof State>>;
+
+export const EMPTY_STATE: State = { version: STATE_VERSION, intents: [], forgottenUpTo: 0, slices: [] };

@@ -1,0 +1,51 @@
+import { CPU_LABELS } from '../../../lib/model/features/cpu/cpu';
+import { placeholderKind } from '../../../lib/model/placeholders';
+import { CPU_UNITS_PER_VCPU } from '../../../lib/model/quantities';
+import type { PlaceholderSpec } from '../../../lib/model/spec';
+import type { Tenant } from './plan';
+import type { DockerContainer } from './ports';
+
+/** What the ECS agent puts on every container that it creates. */
+export const ECS_LABELS = {
+  taskArn: 'com.amazonaws.ecs.task-arn',
+  containerName: 'com.amazonaws.ecs.container-name',
+  family: 'com.amazonaws.ecs.task-definition-family',
+} as const;
+
+/**
+ * Pause containers hold a task's namespaces: this name for `awsvpc`, with `~namespace` for a shared IPC or PID
+ * namespace, and with `-CONTAINER` for Service Connect. A user's container cannot have a `~` in its name.
+ */
+const PAUSE_CONTAINER_PREFIX = '~internal~ecs~pause';
+/** The kernel's least, which the ECS agent gives a container that has no `cpu`. */
+const NO_CPU_SHARES = 2;
+
+/** A container that the agent pins. Its environment, which holds the task's secrets, is not kept. */
+export interface Managed extends Tenant, Omit<DockerContainer, 'env' | 'labels'> {
+  readonly name: string;
+}
+
+/** Placeholders and pause containers only sleep, so they are left alone rather than have a core kept for them. */
+export function isManaged(labels: DockerContainer['labels'], placeholder: PlaceholderSpec): boolean {
+  return (
+    labels[ECS_LABELS.taskArn] !== undefined &&
+    labels[CPU_LABELS.preserve] !== 'true' &&
+    !labels[ECS_LABELS.containerName]?.startsWith(PAUSE_CONTAINER_PREFIX) &&
+    !placeholderKind(placeholder, labels[ECS_LABELS.family] ?? '')
+  );
+}
+
+export function toManaged({ labels, env, ...container }: DockerContainer): Managed {
+  const { cpuShares } = container;
+  const visible = env.findLast((entry) => entry.startsWith('NVIDIA_VISIBLE_DEVICES=')) ?? '';
+  return {
+    ...container,
+    task: labels[ECS_LABELS.taskArn]?.split('/').at(-1) ?? '',
+    name: labels[ECS_LABELS.containerName] ?? '',
+    cpuClass: labels[CPU_LABELS.cpuClass],
+    cpuUnits: cpuShares > NO_CPU_SHARES ? cpuShares : 0,
+    count: cpuShares > NO_CPU_SHARES ? Math.ceil(cpuShares / CPU_UNITS_PER_VCPU) : 0,
+    // CUDA images set it to `all`. Only ECS gives UUIDs.
+    gpus: visible.split(/[=,]/).filter((word) => word.startsWith('GPU-')),
+  };
+}

@@ -1,0 +1,15 @@
+import * as fs from 'node:fs/promises';
+import * as path from 'node:path';
+import type { Host } from '../../../platform/host';
+
+/** Each GPU's PCI address by its UUID, which is how ECS names it. Asynchronous, since a sick driver blocks readers. */
+export async function readGpuAddresses(host: Host): Promise<Map<string, string>> {
+  const folder = host.path('/proc/driver/nvidia/gpus');
+  const addresses = new Map<string, string>();
+  for (const address of await fs.readdir(folder).catch(() => [])) {
+    const information = await fs.readFile(path.join(folder, address, 'information'), 'utf8').catch(() => '');
+    const uuid = /^GPU UUID:\s*(GPU-[0-9a-f-]+)\s*$/im.exec(information)?.[1];
+    if (uuid) addresses.set(uuid, address.toLowerCase());
+  }
+  return addresses;
+}

@@ -1,0 +1,50 @@
+import { describeError } from '../../platform/errors';
+import type { Host } from '../../platform/host';
+import { readKernelLog } from './host/kernel-log';
+import { Nvidia } from './host/nvidia';
+import { type Finding, Findings } from './finding';
+import { KernelLineParser } from './kernel-lines';
+import { NO_FABRIC_MANAGER } from './plan';
+import { faultsOfLook } from './smi-output';
+
+const LOOK_TIMEOUT_MS = 15_000;
+
+export interface CheckResult {
+  readonly healthy: boolean;
+  /** The GPUs that `nvidia-smi` lists, whatever their health. */
+  readonly found: number;
+  /** Each is `CODE: MESSAGE`. */
+  readonly problems: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+/** One look at `nvidia-smi`, the fabric manager and this boot's kernel log. */
+export async function checkGpus(host: Host, expected: number): Promise<CheckResult> {
+  const nvidia = new Nvidia(host);
+  const look = await nvidia.look(LOOK_TIMEOUT_MS);
+  const findings = new Findings();
+  const parser = new KernelLineParser();
+  const parse = (text: string) => {
+    for (const finding of parser.push(text)) findings.add(finding);
+  };
+  try {
+    readKernelLog(host, parse);
+    parse('\n');
+  } catch (error) {
+    findings.add({ code: 'no-kernel-log', message: `Xids cannot be seen: ${describeError(error)}`, fatal: false });
+  }
+  // A machine that should have no GPU needs no driver either.
+  const faults = expected === 0 && look.listed === 0 ? [] : faultsOfLook(look, expected);
+  for (const finding of [...faults, ...look.warnings]) findings.add(finding);
+  if (expected > 0 && (await nvidia.lacksFabricManager())) {
+    findings.add({ code: 'no-fabric', message: NO_FABRIC_MANAGER, fatal: true });
+  }
+
+  const toText = ({ code, message }: Finding) => `${code}: ${message}`;
+  return {
+    healthy: findings.faults.length === 0,
+    found: look.listed,
+    problems: findings.faults.map(toText),
+    warnings: findings.warnings.map(toText),
+  };
+}

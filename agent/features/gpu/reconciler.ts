@@ -1,0 +1,150 @@
+import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/gpu';
+import type { Problem } from '../../../lib/model/protocol';
+import type { Feature } from '../../core/node/feature';
+import type { Fault } from '../../core/membership/plan';
+import type { BootRecord, NodeContext, Observation } from '../../core/node/ports';
+import { Retrier } from '../../platform/retrier';
+import { showTime } from '../../platform/time';
+import { type Finding, Findings } from './finding';
+import { KernelLineParser } from './kernel-lines';
+import { faultsOf, foundOf, type GpuView, isNews, problemsOf, stateOf, suspicionOf } from './plan';
+import type { Arrival, Verdict } from './records';
+import type { Look } from './smi-output';
+
+/** One failed look can be a busy machine or a GPU that is being reset. The second follows this soon. */
+const CONFIRM_AFTER_MS = 10_000;
+/** However short the interval: `nvidia-smi` can stall on a healthy, busy GPU, and a verdict is final. */
+const LOOK_TIMEOUT_MS = 60_000;
+
+export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
+  readonly arrival: Pick<BootRecord<Arrival>, 'read'>;
+  readonly verdict: BootRecord<Verdict>;
+  reportFault(fault: Fault): void;
+  look(timeoutMs: number): Promise<Look>;
+  lacksFabricManager(): Promise<boolean | undefined>;
+  followKernelLog(onText: (text: string) => void): { readonly error?: string };
+  countRegistered(containerInstance: string): Promise<number>;
+  /** Asks for a pass, and for a drain if one is due. */
+  wake(): void;
+}
+
+/** Watches the GPUs of a running node. Kernel lines and `nvidia-smi` are read aside, and a fault waits for no pass. */
+export class GpuWatch implements Feature {
+  private readonly findings = new Findings();
+  private readonly kernelLog: { readonly error?: string };
+  private readonly comparing: Retrier;
+  private readonly saving: Retrier;
+  private verdict: Verdict;
+  private saved: Verdict;
+  private lastLook?: { readonly look: Look; readonly lacksFabric: boolean; readonly at: number };
+  private isComparing = false;
+  private logged: readonly string[] = [];
+
+  constructor(
+    private readonly ports: GpuPorts,
+    private readonly spec: GpuSpec,
+    private arrival: Arrival,
+  ) {
+    this.comparing = new Retrier(ports, 'read the GPUs that ECS registered');
+    this.saving = new Retrier(ports, "store the GPUs' verdict");
+    this.verdict = this.saved = ports.verdict.read() ?? {};
+    const parser = new KernelLineParser(spec);
+    this.kernelLog = ports.followKernelLog((text) => {
+      for (const finding of parser.push(text)) this.note(finding);
+    });
+    if (arrival.expected > 0) void this.keepLooking(false);
+  }
+
+  get problems(): Problem[] {
+    const { error } = this.kernelLog;
+    const blind = error ? [{ code: 'gpu-log-unreadable', message: `Xids cannot be seen: ${error}` }] : [];
+    return [...problemsOf(this.view), ...blind, ...this.comparing.problems, ...this.saving.problems];
+  }
+
+  get status(): { readonly gpu: GpuStatus } {
+    const { view } = this;
+    const toProblem = ({ code, message }: Problem) => ({ code, message });
+    return {
+      gpu: {
+        state: stateOf(view),
+        expected: view.expected,
+        found: foundOf(view),
+        checkedAt: this.lastLook && showTime(this.ports, this.lastLook.at),
+        registered: view.registered,
+        fault: view.fault && toProblem(view.fault),
+        warnings: this.findings.warnings.map(toProblem),
+      },
+    };
+  }
+
+  get attributes(): Record<string, string> {
+    return { [GPU_ATTRIBUTE]: gpuSummary(this.status.gpu) };
+  }
+
+  async reconcile(observation: Observation | undefined): Promise<boolean> {
+    const { ports, verdict } = this;
+    if (!this.arrival.verified) {
+      const { verified, listRefusal } = ports.arrival.read() ?? {};
+      this.arrival = { ...this.arrival, verified, listRefusal };
+    }
+    if (observation) void this.compareOnce(observation.containerInstance);
+    if (verdict !== this.saved && (await this.saving.attempt(() => ports.verdict.write(verdict)))) this.saved = verdict;
+
+    const messages = problemsOf(this.view).map(({ message }) => message);
+    for (const message of messages) if (!this.logged.includes(message)) ports.log.warn(message);
+    this.logged = messages;
+
+    this.reportFaults();
+    return false;
+  }
+
+  private reportFaults(): void {
+    for (const fault of faultsOf(this.view, this.spec, this.ports.now())) this.ports.reportFault(fault);
+  }
+
+  private get view(): GpuView {
+    return { ...this.arrival, ...this.verdict, look: this.lastLook?.look, lacksFabric: this.lastLook?.lacksFabric };
+  }
+
+  private note(finding: Finding): void {
+    if (finding.fatal && isNews(finding, this.arrival)) this.condemn(finding);
+    else if (this.findings.add({ ...finding, fatal: false })) this.ports.log.warn(finding.message);
+  }
+
+  /** The first fault stands for the rest of the boot. */
+  private condemn({ code, message }: Finding): void {
+    if (this.verdict.fault) return;
+    this.verdict = { ...this.verdict, fault: { code, message, at: this.ports.now() } };
+    this.reportFaults();
+    this.ports.wake();
+  }
+
+  /** Ends with a fault: against a hung driver, each further run would be one more process that cannot be killed. */
+  private async keepLooking(wasSuspect: boolean): Promise<void> {
+    if (this.verdict.fault) return;
+    const { checkIntervalMs } = this.spec;
+    const look = await this.ports.look(LOOK_TIMEOUT_MS);
+    const lackedFabric = this.lastLook?.lacksFabric ?? false;
+    const lacksFabric = (await this.ports.lacksFabricManager()) ?? lackedFabric;
+    this.lastLook = { look, lacksFabric, at: this.ports.now() };
+    for (const warning of look.warnings) this.note(warning);
+    // Once the late GPUs have come, they are watched like the rest.
+    if (look.working.length >= this.arrival.expected) this.arrival = { ...this.arrival, carriedOnWith: undefined };
+    const suspicion = suspicionOf(look, this.arrival);
+    if (suspicion && wasSuspect) this.condemn(suspicion);
+    else if (suspicion || wasSuspect || lacksFabric !== lackedFabric) this.ports.wake();
+    const pauseMs = suspicion ? Math.min(CONFIRM_AFTER_MS, checkIntervalMs) : checkIntervalMs;
+    setTimeout(() => this.keepLooking(suspicion !== undefined), pauseMs);
+  }
+
+  private async compareOnce(containerInstance: string): Promise<void> {
+    if (this.isComparing || this.verdict.registered !== undefined || this.arrival.expected === 0) return;
+    this.isComparing = true;
+    await this.comparing.attempt(async () => {
+      const registered = await this.ports.countRegistered(containerInstance);
+      this.verdict = { ...this.verdict, registered };
+      this.ports.wake();
+    });
+    this.isComparing = false;
+  }
+}

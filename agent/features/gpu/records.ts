@@ -1,0 +1,31 @@
+import * as z from 'zod/mini';
+import { bootRecord } from '../../platform/boot-record';
+import type { Host } from '../../platform/host';
+import type { BootRecord } from '../../core/node/ports';
+
+/* What is known of the GPUs in this boot. */
+
+const Arrival = z.object({
+  expected: z.int(),
+  /** The instance's type, if the spec does not say what to expect of it. */
+  unknownType: z.optional(z.string()),
+  /** Set if the node carried on without all of its GPUs: the PCI addresses of those that worked. */
+  carriedOnWith: z.optional(z.array(z.string())),
+  /** Whether ecs-init's list has been accepted. */
+  verified: z.optional(z.boolean()),
+  /** Why it was last refused. */
+  listRefusal: z.optional(z.string()),
+});
+
+const Verdict = z.object({
+  fault: z.optional(z.object({ code: z.string(), message: z.string(), at: z.number() })),
+  registered: z.optional(z.int()),
+});
+
+/** Written by the steps before the ECS agent starts. */
+export type Arrival = Readonly<z.infer<typeof Arrival>>;
+/** Written by the daemon. */
+export type Verdict = Readonly<z.infer<typeof Verdict>>;
+
+export const arrivalRecord = (host: Host): BootRecord<Arrival> => bootRecord(host, 'gpu-arrival', Arrival);
+export const verdictRecord = (host: Host): BootRecord<Verdict> => bootRecord(host, 'gpu-verdict', Verdict);

@@ -1,0 +1,15 @@
+import type { NodeSpec } from '../../../lib/model/spec';
+import type { Host } from '../../platform/host';
+import { prepareEfa } from './efa';
+import { offerScratch, prepareInstanceStore, stagePools } from './instance-store';
+import { setHugePages } from './kernel';
+
+/** Runs on every node, since even one without an instance store must turn away the tasks that ask for it. */
+export async function bootHardware(host: Host, { hardware = {}, pools }: NodeSpec): Promise<void> {
+  // First, while free memory is still in large pieces.
+  if (hardware.hugePagesMiB !== undefined) setHugePages(host, hardware.hugePagesMiB);
+  if (hardware.efaDevices) await prepareEfa(host, hardware.efaDevices);
+  const hasVolume = hardware.instanceStore && (await prepareInstanceStore(host, hardware.instanceStore.minDisks));
+  if (hasVolume && pools) await stagePools(host);
+  offerScratch(host);
+}

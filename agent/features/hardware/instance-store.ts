@@ -1,0 +1,88 @@
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { readIfPresent, writeAtomically } from '../../platform/files';
+import type { Host } from '../../platform/host';
+import { DISK_FOLDER, isMountPoint } from '../pools/host/layout';
+import { devicePath, findInstanceStoreDisks, probe } from './disks';
+import { ensureCommand } from './packages';
+import { ensureFolder, setStrayAside } from './strays';
+import { assembleStripe, createStripe } from './stripe';
+import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
+
+/** Not in fstab: after a stop and start the disks are blank, and the boot would wait for them. */
+const MOUNT = '/mnt/ecs-hpc';
+/** Below the mount point, so that it does not exist while nothing is mounted. */
+const SCRATCH = `${MOUNT}/scratch`;
+/** Lists the disks being formatted, by serial number, so that a crash does not leave the disks foreign. */
+const UNFINISHED = '/var/lib/ecs-hpc/formatting';
+
+/** Mounts the volume, making it first if the disks are blank. Returns false on an instance with no disks. */
+export async function prepareInstanceStore(host: Host, minDisks: number): Promise<boolean> {
+  const mount = host.path(MOUNT);
+  if (!isMountPoint(host, mount)) {
+    const disks = await findInstanceStoreDisks(host);
+    if (disks.length < minDisks) {
+      throw new Error(`found ${disks.length} instance-store disks, and the instance type has ${minDisks} or more`);
+    }
+    if (disks.length === 0) return false;
+    const plan = planVolume(disks, unfinishedDisks(host));
+    const volume = await (plan === 'create' ? createVolume(host, disks) : findVolume(host, disks));
+    ensureFolder(host, mount);
+    await host.mustRun('mount', ['-t', 'xfs', '-o', 'noatime,nosuid,nodev', devicePath(host, volume), mount]);
+    console.log(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
+  }
+  // Tasks run as any user, so it is shared in the way of /tmp.
+  ensureFolder(host, host.path(SCRATCH));
+  fs.chmodSync(host.path(SCRATCH), 0o1777);
+  return true;
+}
+
+/** A list that cannot be read names no disk, which can only keep one from being formatted. */
+function unfinishedDisks(host: Host): string[] {
+  const file = host.path(UNFINISHED);
+  try {
+    return readIfPresent(file)?.split('\n') ?? [];
+  } catch (error) {
+    setStrayAside(host, file, error);
+    return [];
+  }
+}
+
+async function createVolume(host: Host, disks: readonly Disk[]): Promise<string> {
+  await ensureCommand(host, 'mkfs.xfs', 'xfsprogs');
+  writeAtomically(host.path(UNFINISHED), disks.map(({ serial }) => serial).join('\n'));
+  const volume = onlyDisk(disks) ?? (await createStripe(host, disks));
+  // -K, because EC2 hands the disks over already trimmed.
+  await host.mustRun('mkfs.xfs', ['-q', '-f', '-K', '-L', LABEL, devicePath(host, volume)], { timeoutMs: 5 * 60_000 });
+  // Emptied durably before the first mount: a list that came back after a power cut would cost tasks their files.
+  writeAtomically(host.path(UNFINISHED), '');
+  return volume;
+}
+
+async function findVolume(host: Host, disks: readonly Disk[]): Promise<string> {
+  const volume = onlyDisk(disks) ?? (await assembleStripe(host, disks));
+  if (isOurFileSystem(await probe(host, volume))) return volume;
+  throw new Error(`/dev/${volume} no longer holds the instance store's file system; replace the instance`);
+}
+
+function onlyDisk(disks: readonly Disk[]): string | undefined {
+  return disks.length === 1 ? disks[0]?.name : undefined;
+}
+
+/** Moves the files that pools keep on disk off the root volume. */
+export async function stagePools(host: Host): Promise<void> {
+  const [source, target] = [host.path(`${MOUNT}/pools`), host.path(DISK_FOLDER)];
+  if (isMountPoint(host, target)) return;
+  for (const folder of [source, target]) ensureFolder(host, folder, 0o700);
+  await host.mustRun('mount', ['--bind', source, target]);
+}
+
+/** Docker creates a host path that is missing, on the root volume, but gives up on a link that dangles. */
+export function offerScratch(host: Host): void {
+  const link = host.path(SCRATCH_LINK);
+  ensureFolder(host, path.dirname(link));
+  const found = fs.lstatSync(link, { throwIfNoEntry: false });
+  if (found && !found.isSymbolicLink()) setStrayAside(host, link, new Error('it is not a link to the instance store'));
+  if (!fs.lstatSync(link, { throwIfNoEntry: false })) fs.symlinkSync(host.path(SCRATCH), link);
+}

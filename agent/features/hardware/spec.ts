@@ -1,0 +1,9 @@
+import * as z from 'zod/mini';
+import type { HardwareSpec } from '../../../lib/model/features/hardware/hardware';
+
+export const HardwareSpecSchema: z.ZodMiniType<HardwareSpec> = z.object({
+  efaDevices: z.optional(z.int()),
+  hugePagesMiB: z.optional(z.int()),
+  instanceStore: z.optional(z.object({ minDisks: z.int() })),
+  hyperthreadsOff: z.optional(z.boolean()),
+});

@@ -1,0 +1,65 @@
+import { NODE_PATHS } from '../../../lib/model/layout';
+import { describeProgress, type LoadProgress } from '../../../lib/model/features/pools/status';
+import { formatDuration } from '../../../lib/model/quantities';
+import type { NodeSpec } from '../../../lib/model/spec';
+import type { Host } from '../../platform/host';
+import { mountLinks, refuseAllPools } from './host/links';
+import { HostPools } from './host/versions';
+import { installIpcRuntime } from './host/runtime';
+import { openStore } from '../../core/state/file';
+import { offeredVersion } from './plan';
+import type { Target } from './schemas';
+import { wishFor } from './wishes';
+
+/** If time runs out, the last line says how far the load had come. */
+const REPORT_EVERY_MS = 10_000;
+
+/** Loads the standing pools, and throws the cause if one cannot be. Live pools wait for their placeholders. */
+export async function bootPools(host: Host, { pools: spec, region }: NodeSpec): Promise<void> {
+  if (!spec) return refuseAllPools(host);
+  const standing = Object.entries(spec.standing);
+  const machine = new HostPools(host, region);
+  await mountLinks(host);
+  const { state } = openStore(host.path(NODE_PATHS.state), Date.now());
+  await machine.sweepDisk((name) => wishFor(state, spec, name)?.current);
+  if (spec.liveIpcNamespaces || standing.some(([, { ipcNamespace }]) => ipcNamespace)) await installIpcRuntime(host);
+
+  for (const [name, definition] of standing) {
+    // A refresh outlasts a reboot.
+    await loadStanding(machine, name, wishFor(state, spec, name)?.current ?? { generation: 0, definition });
+  }
+}
+
+async function loadStanding(machine: HostPools, name: string, target: Target): Promise<void> {
+  const versions = () => machine.versions().filter((version) => version.name === name);
+  // An operator may run a failed boot again.
+  if (offeredVersion(versions())) return;
+  await discard(machine, name);
+
+  const started = performance.now();
+  let reported = started;
+  const onProgress = (progress?: LoadProgress) => {
+    if (!progress || performance.now() - reported < REPORT_EVERY_MS) return;
+    reported = performance.now();
+    console.log(`loading pool "${name}": ${describeProgress(progress)}`);
+  };
+  console.log(`loading pool "${name}"`);
+  const begun = machine.begin(name, target);
+  await machine.load(begun, { onProgress });
+
+  const version = versions().find(({ id }) => id === begun.id);
+  if (version?.phase !== 'loaded') {
+    await discard(machine, name);
+    throw new Error(`cannot load pool "${name}": ${version?.failure}`);
+  }
+  machine.publish(version);
+  console.log(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
+}
+
+/** No task has been given these, so they have no users to wait for. */
+async function discard(machine: HostPools, name: string): Promise<void> {
+  for (const version of machine.versions().filter((each) => each.name === name && !each.served)) {
+    await machine.detach(version);
+    await machine.forget(version);
+  }
+}

@@ -1,0 +1,47 @@
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { readIfPresent } from '../../../platform/files';
+import type { Host } from '../../../platform/host';
+
+/** The writable side of `POOLS_FOLDER`: one link for each pool, and one for each labelled version. */
+export const LINKS_FOLDER = '/run/ecs-hpc/pool-links';
+/** Under /run, so that the records of the mounts go when the mounts do. */
+export const VERSIONS_FOLDER = '/run/ecs-hpc/pool-versions';
+/** The files of pools with an IPC namespace. */
+export const DISK_FOLDER = '/var/lib/ecs-hpc/pools';
+
+/** The pool that a version's id is of, if it is one. */
+export const poolOfId = (id: string) => /^([A-Za-z0-9][\w.-]{0,39})\.[0-9a-f]{8}$/.exec(id)?.[1];
+
+/** In the mount table of whoever has the version, even after the host has unmounted it. It names its cgroup too. */
+export const tagOf = (id: string) => `ecs-hpc-pool.${id}`;
+
+export interface VersionPaths {
+  readonly folder: string;
+  readonly manifest: string;
+  readonly mount: string;
+  /** What tasks get. It lies below the mount point, so that it does not exist while nothing is mounted. */
+  readonly data: string;
+  readonly ipc: string;
+  readonly disk: string;
+}
+
+export function versionPaths(host: Host, id: string): VersionPaths {
+  const folder = path.join(host.path(VERSIONS_FOLDER), id);
+  return {
+    folder,
+    manifest: path.join(folder, 'manifest.json'),
+    mount: path.join(folder, 'mount'),
+    data: path.join(folder, 'mount/data'),
+    ipc: path.join(folder, 'ipc'),
+    disk: path.join(host.path(DISK_FOLDER), tagOf(id)),
+  };
+}
+
+export function isMountPoint(host: Host, file: string): boolean {
+  const table = readIfPresent(host.path('/proc/self/mountinfo')) ?? '';
+  const decode = (text: string) =>
+    text.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8)));
+  const points = table.split('\n').map((line) => decode(line.split(' ')[4] ?? ''));
+  return fs.existsSync(file) && points.includes(fs.realpathSync(file));
+}

@@ -1,0 +1,116 @@
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import * as path from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { BYTES_PER_MIB, type LoadProgress } from '../../../../lib/model/features/pools/status';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { formatDuration } from '../../../../lib/model/quantities';
+import { describeError } from '../../../platform/errors';
+import type { LoadOptions } from '../ports';
+import type { LoadEvent } from '../s3-loader/load';
+import type { Host } from '../../../platform/host';
+import type { PoolCgroup } from './cgroup';
+import { fileLimit, tooManyFiles } from './file-limit';
+import { diskRefusal } from './room';
+
+const KEPT_STDERR_LENGTH = 4000;
+/** A loader is silent while it lists, which for millions of objects takes many minutes. */
+const PATIENCE = { listingMs: 60 * 60_000, progressMs: 10 * 60_000 };
+
+export interface Copy extends LoadOptions {
+  readonly region: string;
+  readonly url: string;
+  readonly into: string;
+  readonly definition: PoolDefinition;
+  /** Without one, the source is only listed and checked. */
+  readonly cgroup?: PoolCgroup;
+}
+
+export type Copied = Pick<LoadEvent, 'bytes' | 'replacedFiles'>;
+
+/** Runs the S3 loader. It is a process apart, so the agent stays small. */
+export async function copyFromS3(host: Host, copy: Copy): Promise<Copied> {
+  const { size, uid, gid, mode } = copy.definition;
+  const options = {
+    region: copy.region,
+    source: copy.url,
+    into: copy.into,
+    'capacity-bytes': size * BYTES_PER_MIB,
+    uid,
+    gid,
+    mode: mode?.toString(8),
+  };
+  const words = [
+    path.join(__dirname, 's3-loader.js'),
+    ...Object.entries(options).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, String(value)])),
+  ];
+  const [command, args] = copy.cgroup?.wrap(process.execPath, words) ?? [process.execPath, [...words, '--plan-only']];
+  // The SDK's credential chain has its own default for the metadata address.
+  const env = host.metadataUrl ? process.env : { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' };
+  const child = spawn(command, args, {
+    env,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    signal: copy.signal,
+    killSignal: 'SIGKILL',
+  });
+
+  return followLoader(child, copy.onProgress, ({ files, totalBytes }) => {
+    if (copy.definition.ipcNamespace) return diskRefusal(host, totalBytes);
+    return files > fileLimit(copy.definition) ? tooManyFiles(copy.definition, files) : undefined;
+  });
+}
+
+/** Reads a loader's reports until it ends. It is killed if its plan is refused, or if it stops getting further. */
+export function followLoader(
+  child: ChildProcessByStdio<null, Readable, Readable>,
+  onProgress: LoadOptions['onProgress'],
+  refusalOf: (plan: LoadProgress) => string | undefined,
+  { listingMs, progressMs } = PATIENCE,
+): Promise<Copied> {
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise<Copied>((resolve, reject) => {
+    // It does not wait for the end of a process that is stuck in the kernel.
+    const giveUp = (cause: string) => {
+      child.kill('SIGKILL');
+      lines.close();
+      reject(new Error(cause));
+    };
+    const expect = (what: string, withinMs: number) => {
+      clearTimeout(timer);
+      timer = setTimeout(
+        giveUp,
+        withinMs,
+        `the S3 loader ${what} ${formatDuration(withinMs)}; check the instance's way to S3`,
+      );
+    };
+    let last: LoadEvent | undefined;
+    let stderr = '';
+    const takeIn = (report: LoadEvent) => {
+      const { event, files, bytes, totalBytes } = report;
+      const refusal = event === 'planned' && refusalOf({ files, bytes, totalBytes });
+      if (refusal) return giveUp(refusal);
+      const progress = { files: event === 'planned' ? 0 : files, bytes, totalBytes };
+      if (progress.files !== last?.files || progress.bytes !== last.bytes) expect('got no further in', progressMs);
+      last = { ...report, ...progress };
+      onProgress?.(progress);
+    };
+
+    expect('did not list its source within', listingMs);
+    const lines = createInterface({ input: child.stdout }).on('line', (line) => {
+      try {
+        // A loader that is killed may leave half a line.
+        if (line.endsWith('}')) takeIn(JSON.parse(line));
+      } catch (error) {
+        giveUp(describeError(error));
+      }
+    });
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH);
+    });
+    child.on('error', reject).on('close', (code, signal) => {
+      if (code === 0) return resolve({ bytes: last?.bytes ?? 0, replacedFiles: last?.replacedFiles });
+      if (signal) return giveUp(`the S3 loader was killed by ${signal}, from outside or for want of memory`);
+      giveUp(stderr.trim().split('\n').at(-1) || `the S3 loader exited with ${code}`);
+    });
+  }).finally(() => clearTimeout(timer));
+}

@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type PoolsSpec, poolOfReservation, reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { sum } from '../../../lib/model/quantities';
+import { ended, intentNamed, isLive, withIntent } from '../../core/claims/intents';
+import type { State } from '../../core/state/state';
+import type { Version } from './ports';
+import type { PoolWish, Target } from './schemas';
+import { allWishes, standingPool, wishFor, withWish } from './wishes';
+
+/*
+ * The steps between the pools that are wanted and the versions that the machine has.
+ *
+ * A pool's live reservation is always worked out afresh: every version on the machine, whatever its phase,
+ * plus what is about to be taken, less what stands reserved. So no crash can leave the two apart.
+ */
+
+export interface PoolsView {
+  readonly spec: PoolsSpec;
+  readonly versions: readonly Version[];
+  /** The versions that this process is loading, detaching or forgetting, by id. */
+  readonly busy: ReadonlySet<string>;
+  /** The detached versions whose memory is known to be back, by id. */
+  readonly free: ReadonlySet<string>;
+  /** MiB of running placeholders, by reservation name. Empty while the ECS agent does not answer. */
+  readonly held: ReadonlyMap<string, number>;
+  /** Whether `held` is all that is held. If not, no pool is withheld on its evidence. */
+  readonly isHeldKnown?: boolean;
+  /** MiB that a standing reservation lacks, by its name, since the DAEMON service's placeholder is gone. */
+  readonly standingShortfall?: ReadonlyMap<string, number>;
+  /** MiB that files take beyond a version's size, by id. */
+  readonly excess?: ReadonlyMap<string, number>;
+}
+
+export type PoolStep =
+  | { readonly kind: 'load'; readonly name: string; readonly target: Target }
+  | { readonly kind: 'resize'; readonly version: Version; readonly size: number }
+  | { readonly kind: 'retire'; readonly version: Version; readonly letGo: boolean }
+  | { readonly kind: 'publish' | 'withhold' | 'detach' | 'forget'; readonly version: Version };
+
+export interface PoolsPlan {
+  /** The same object if nothing in it changes. */
+  readonly state: State;
+  readonly steps: readonly PoolStep[];
+  /** MiB in use and not held, for each pool that has any. */
+  readonly unreserved: ReadonlyMap<string, number>;
+}
+
+export const isRetired = ({ phase }: Version) => phase === 'retired' || phase === 'detached';
+const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => definition.size));
+
+/** The one that new tasks get, or would get if its links were there. */
+export function offeredVersion(versions: readonly Version[]): Version | undefined {
+  const loaded = versions.filter(({ phase }) => phase === 'loaded').sort((a, b) => b.generation - a.generation);
+  return loaded.find(({ published }) => published) ?? loaded.find(({ served }) => served);
+}
+
+export function versionOf(target: Target | undefined, versions: readonly Version[]): Version | undefined {
+  return versions.find((version) => version.generation === target?.generation && !isRetired(version));
+}
+
+export function planPools(before: State, view: PoolsView): PoolsPlan {
+  const names = new Set([
+    ...allWishes(before, view.spec).map(({ name }) => name),
+    ...view.versions.map(({ name }) => name),
+    // After the state is lost, placeholders may be all that is left of a pool.
+    ...before.intents.filter(isLive).flatMap(({ name }) => poolOfReservation(name) ?? []),
+  ]);
+  let state = before;
+  const steps: PoolStep[] = [];
+  const unreserved = new Map<string, number>();
+  for (const name of names) {
+    const versions = view.versions.filter((version) => version.name === name);
+    const standing = standingPool(view.spec, name)?.size ?? 0;
+    const isLetGo = intentNamed(state, reservationNameOf(name))?.ended === 'draining';
+
+    const known = wishFor(state, view.spec, name);
+    const squared = squaredWish(known, versions, standing > 0);
+    const wish = squared && isLetGo ? lettingGo(squared, standing > 0) : squared;
+    if (wish && wish !== known) state = withWish(state, wish);
+
+    const reservation = reservationNameOf(name);
+    const covered = standing - (view.standingShortfall?.get(reservation) ?? 0) + (view.held.get(reservation) ?? 0);
+    // A live reservation for a standing pool's files would keep the instance from scale-in for good.
+    const excess = standing > 0 ? undefined : view.excess;
+    const pool = planPool(wish, versions, { ...view, excess, covered, isLetGo });
+    state = withReservation(state, name, pool, standing, wish?.issuedAt ?? 0);
+    if (pool.unreserved > 0) unreserved.set(name, pool.unreserved);
+    steps.push(...pool.steps);
+  }
+  return { state, steps, unreserved };
+}
+
+/** Takes in what has happened on the machine: a version that tasks now get, or one that could not be loaded. */
+function squaredWish(wish: PoolWish | undefined, versions: readonly Version[], isStanding: boolean) {
+  const published = offeredVersion(versions);
+  const served = published && { generation: published.generation, definition: published.definition };
+  // The state was lost, and the tasks that use the pool were not.
+  if (!wish) return published && { name: published.name, issuedAt: published.generation, current: served };
+
+  const { current, next } = wish;
+  if (next && next.generation === served?.generation) return { ...wish, current: next, next: undefined };
+  if (served && (current ? served.generation > current.generation : isStanding)) {
+    return { ...wish, current: served, failure: undefined, lost: undefined };
+  }
+  const failed = versionOf(next ?? current, versions);
+  if (failed?.phase !== 'failed') return wish;
+  const failure = failed.failure ?? 'its load failed';
+  return next ? { ...wish, next: undefined, failure } : { ...wish, current: undefined, failure, lost: true };
+}
+
+/** The instance is draining and has no tasks, so the pool gives up all that placeholders hold. */
+function lettingGo(wish: PoolWish, isStanding: boolean): PoolWish {
+  if (!isStanding) return { ...wish, current: undefined, next: undefined, failure: undefined, lost: undefined };
+  return wish.next ? { ...wish, next: undefined, failure: 'the instance is draining' } : wish;
+}
+
+interface Circumstances extends Pick<PoolsView, 'busy' | 'free' | 'excess' | 'isHeldKnown'> {
+  /** MiB that the scheduler is leaving to this pool now. */
+  readonly covered: number;
+  readonly isLetGo: boolean;
+}
+
+/** In MiB, with what stands reserved. */
+interface Needs {
+  readonly needed: number;
+  /** What its versions take now. */
+  readonly inUse: number;
+  /** What it will go on needing, however long tasks and loads take. */
+  readonly lasting: number;
+}
+
+function planPool(wish: PoolWish | undefined, versions: readonly Version[], circumstances: Circumstances) {
+  const { busy, covered, excess, isHeldKnown, isLetGo } = circumstances;
+  const target = wish?.next ?? wish?.current;
+  // A load that no process is doing was cut short by a crash. It starts again from nothing.
+  const usable = versions.filter(({ id, phase }) => phase === 'loaded' || (phase === 'loading' && busy.has(id)));
+  const [wanted, serving] = [versionOf(target, usable), versionOf(wish?.current, usable)];
+  const unwanted = versions.filter((version) => version !== wanted && version !== serving);
+  // No task can be using these, so waiting for their memory is quicker than reserving more.
+  const leftovers = sizeOf(unwanted.filter(({ served }) => !served));
+
+  const size = target?.definition.size ?? 0;
+  const counted = versions.filter(({ letGo, phase }) => !(letGo && phase === 'detached'));
+  const excessOf = (version: Version) => excess?.get(version.id) ?? 0;
+  const takenBy = (version: Version | undefined) => (version ? version.definition.size + excessOf(version) : 0);
+  const inUse = sum(counted.map(takenBy));
+  // A new version is likely to have as many files as the old, and the pool would be withheld if they found no room.
+  const isOverfull = serving && excessOf(serving) > 0 && wanted?.phase !== 'loaded';
+  const expected = isOverfull ? Math.max(size, takenBy(serving)) : size;
+  const needed = inUse + Math.max(0, expected - (wanted ? takenBy(wanted) : leftovers));
+  const hasRoom = covered >= needed;
+  // A refresh that has its room ends by itself, with one version or the other. One that waits needs both.
+  const lasting = wanted ? Math.max(expected, takenBy(wanted), takenBy(serving)) : expected + takenBy(serving);
+  const unreserved = isHeldKnown && !isLetGo ? Math.max(0, inUse - covered) : 0;
+
+  const steps: PoolStep[] = [];
+  const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
+  for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
+  steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
+  if (offered && !offered.published && covered >= inUse) steps.push({ kind: 'publish', version: offered });
+  if (wish && target && !wanted && leftovers === 0 && hasRoom) steps.push({ kind: 'load', name: wish.name, target });
+  if (wanted && wanted === offeredVersion(versions) && !busy.has(wanted.id)) {
+    const isDue = wanted.resizing || wanted.needsBound || size !== wanted.definition.size;
+    if (isDue && (hasRoom || size < wanted.definition.size)) steps.push({ kind: 'resize', version: wanted, size });
+  }
+  return { needed, inUse, lasting, unreserved, steps };
+}
+
+function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): PoolStep[] {
+  if (!isRetired(version) || (isLetGo && !version.letGo)) return [{ kind: 'retire', version, letGo: isLetGo }];
+  if (busy.has(version.id)) return [];
+  if (version.phase === 'retired') return [{ kind: 'detach', version }];
+  return free.has(version.id) ? [{ kind: 'forget', version }] : [];
+}
+
+function withReservation(state: State, pool: string, needs: Needs, standing: number, issuedAt: number): State {
+  const name = reservationNameOf(pool);
+  const known = intentNamed(state, name);
+  const live = (mib: number) => Math.max(0, mib - standing);
+  const memory = live(needs.needed);
+  if (memory === 0) {
+    return !known || known.ended === 'released' ? state : withIntent(state, ended({ name, issuedAt }, 'released'));
+  }
+  const amounts = {
+    memory,
+    floor: { memory: live(needs.inUse), cpu: 0 },
+    passingMemory: Math.max(0, memory - live(needs.lasting)),
+  };
+  const kept = known && isLive(known) && !known.recovered ? known : undefined;
+  if (kept && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;
+  return withIntent(state, { ...kept, name, cpu: 0, issuedAt, ...amounts });
+}

@@ -1,0 +1,259 @@
+import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
+import {
+  boundNodes,
+  POOLS_ATTRIBUTE,
+  type PoolsSpec,
+  poolLabel,
+  poolsAttribute,
+  reservationNameOf,
+} from '../../../lib/model/features/pools/pools';
+import type { Problem, ReservationStatus } from '../../../lib/model/protocol';
+import { sum } from '../../../lib/model/quantities';
+import { describeError } from '../../platform/errors';
+import type { Feature } from '../../core/node/feature';
+import type { NodeContext, Observation } from '../../core/node/ports';
+import { Retrier } from '../../platform/retrier';
+import { strangers } from '../../core/claims/slices';
+import type { State } from '../../core/state/state';
+import { Excess } from './excess';
+import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
+import type { PoolMachine, Version } from './ports';
+import type { Target } from './schemas';
+import { StandingWatch } from './standing-watch';
+import { describeUnreserved, poolStatus } from './status';
+import { UserWatch } from './user-watch';
+import { allWishes, belowUse, resized, standingPool, wishFor, withWish } from './wishes';
+
+export interface PoolsWiring {
+  readonly spec: PoolsSpec;
+  readonly machine: PoolMachine;
+  readonly reservations: { statuses(): ReservationStatus[] };
+  /** Asks for a pass. */
+  wake(): void;
+}
+
+/** Loads, publishes and frees versions until the machine has the pools that are wanted. */
+export class Pools implements Feature {
+  readonly spec: PoolsSpec;
+  readonly machine: PoolMachine;
+  private readonly jobs = new Map<string, AbortController>();
+  private readonly progress = new Map<string, LoadProgress | undefined>();
+  /** One for each step, so that a step that is stuck holds up no other. */
+  private readonly retriers = new Map<string, Retrier>();
+  private readonly userWatch: UserWatch;
+  private readonly standingWatch: StandingWatch;
+  private readonly excess = new Excess();
+  private versions: Version[];
+  /** These three are MiB, by reservation name, by version id and by pool name. */
+  private standingShortfall: ReadonlyMap<string, number> = new Map();
+  private excessMiB: ReadonlyMap<string, number> = new Map();
+  private unreserved: ReadonlyMap<string, number> = new Map();
+
+  constructor(
+    private readonly context: NodeContext,
+    private readonly wiring: PoolsWiring,
+  ) {
+    this.spec = wiring.spec;
+    this.machine = wiring.machine;
+    this.userWatch = new UserWatch(context, this.machine, wiring.wake);
+    this.standingWatch = new StandingWatch(context);
+    this.versions = this.readVersions();
+    if (this.versions.some(({ name, withheld }) => withheld && standingPool(this.spec, name))) {
+      this.standingShortfall = this.standingWatch.presumeGone();
+    }
+  }
+
+  get followsTasks(): boolean {
+    return this.versions.some(({ published }) => !published);
+  }
+
+  /** A writable pool's pages are charged to the tasks that write them, and stay so when those end. */
+  get chargedToTasksMiB(): number {
+    const writable = this.versions.filter(({ definition }) => !definition.source);
+    return sum(writable.map(({ id, definition }) => definition.size + (this.excessMiB.get(id) ?? 0)));
+  }
+
+  get attributes(): Record<string, string> {
+    const published = this.versions.filter((version) => version.published);
+    const labels = published.map(({ name, definition }) => poolLabel(name, definition.source?.version));
+    return { [POOLS_ATTRIBUTE]: poolsAttribute(labels) };
+  }
+
+  get problems(): Problem[] {
+    const lost = (this.context.store.state.pools ?? []).filter((wish) => wish.lost);
+    return [
+      ...lost.map(({ name }) => ({
+        code: 'pool-lost',
+        message: `pool "${name}" could not be loaded again, as its status explains; create or delete it`,
+      })),
+      ...[...this.unreserved]
+        .filter(([name]) => this.offered(name)?.withheld)
+        .map(([name, mib]) => ({ code: 'pool-unreserved', message: `pool "${name}": ${describeUnreserved(mib)}` })),
+      ...[...this.retriers.values(), this.userWatch].flatMap(({ problems }) => problems),
+    ];
+  }
+
+  get status(): { pools: PoolStatus[] } {
+    const reservations = this.wiring.reservations.statuses();
+    const pools = allWishes(this.context.store.state, this.spec).flatMap(
+      (wish) =>
+        poolStatus({
+          wish,
+          versions: this.versions.filter(({ name }) => name === wish.name),
+          standing: standingPool(this.spec, wish.name),
+          reservation: reservations.find(({ name }) => name === reservationNameOf(wish.name)),
+          usedBytes: this.usedBytes(wish.name),
+          unreserved: this.unreserved.get(wish.name),
+          error: this.errorOf(wish.name),
+          users: this.userWatch.users,
+          progress: this.progress,
+        }) ?? [],
+    );
+    return { pools };
+  }
+
+  /** The version that tasks are given, whenever the pool's memory is held. */
+  offered(name: string): Version | undefined {
+    return offeredVersion(this.versions.filter((version) => version.name === name));
+  }
+
+  /** Whether a resize is under way, which takes only a moment. */
+  isResizing(name: string): boolean {
+    return this.offered(name)?.resizing === true && this.errorOf(name) === undefined;
+  }
+
+  /** Of the version that tasks are given. */
+  usedBytes(name: string): number | undefined {
+    const version = this.offered(name);
+    return version && this.machine.usedBytes(version);
+  }
+
+  /** The NUMA nodes that the pool is bound to; none if it is not bound. */
+  numaNodesOf(name: string): number[] {
+    return boundNodes(this.offered(name)?.definition);
+  }
+
+  /** `state` with the reservations that its pools need, so that one write stores both. */
+  withReservations(state: State): State {
+    return this.plan(state).state;
+  }
+
+  async reconcile(observation: Observation | undefined): Promise<boolean> {
+    const { store } = this.context;
+    const before = { state: store.state, versions: JSON.stringify(this.versions) };
+    // A request may arrive while a step is awaited, so each step comes from a plan of its own.
+    const tried = new Set<string>();
+    for (;;) {
+      const { state, steps } = this.plan(store.state, observation);
+      store.remember(state);
+      const step = steps.find((each) => !tried.has(keyOf(each)));
+      if (!step) break;
+      tried.add(keyOf(step));
+      await this.take(step);
+    }
+    // A step that is running aside is not in the plan, but may yet fail.
+    if (this.jobs.size === 0) for (const key of this.retriers.keys()) if (!tried.has(key)) this.retriers.delete(key);
+    this.userWatch.look(this.versions.filter(({ phase }) => phase === 'detached'));
+    return store.state !== before.state || JSON.stringify(this.versions) !== before.versions;
+  }
+
+  private errorOf(name: string): string | undefined {
+    return [...this.retriers].find(([key, { error }]) => error && key.startsWith(`${name} `))?.[1].error;
+  }
+
+  private readVersions(): Version[] {
+    return this.machine.versions((name) => wishFor(this.context.store.state, this.spec, name)?.current);
+  }
+
+  private plan(state: State, observation?: Observation): PoolsPlan {
+    this.versions = this.readVersions();
+    this.excessMiB = this.excess.measure(this.versions, (version) => this.machine.usedBytes(version));
+    const reservations = observation ? this.wiring.reservations.statuses() : [];
+    // Placeholders that the state does not have yet may well be a pool's.
+    const { placeholder } = this.context.spec;
+    const isHeldKnown = observation !== undefined && strangers(state, observation, placeholder).length === 0;
+    if (observation) this.standingShortfall = this.standingWatch.shortfall(observation);
+    const plan = planPools(state, {
+      spec: this.spec,
+      versions: this.versions,
+      busy: new Set(this.jobs.keys()),
+      free: this.userWatch.free,
+      held: new Map(reservations.map(({ name, held }) => [name, held.memoryMiB])),
+      isHeldKnown,
+      standingShortfall: this.standingShortfall,
+      excess: this.excessMiB,
+    });
+    if (isHeldKnown) this.unreserved = plan.unreserved;
+    return plan;
+  }
+
+  private async take(step: PoolStep): Promise<void> {
+    const { machine } = this;
+    const name = nameOf(step);
+    const action = keyOf(step);
+    const retrier = this.retriers.get(action) ?? new Retrier(this.context, `${step.kind} a version of pool "${name}"`);
+    this.retriers.set(action, retrier);
+
+    if (step.kind === 'detach' || step.kind === 'forget') {
+      const { kind, version } = step;
+      return this.aside(version.id, () => retrier.attempt(() => machine[kind](version)));
+    }
+    if (step.kind === 'resize') {
+      return this.aside(step.version.id, () => retrier.attempt(() => this.resize(step.version, step.size)));
+    }
+    await retrier.attempt(() => {
+      if (step.kind === 'load') this.load(name, step.target, retrier);
+      else if (step.kind === 'retire') {
+        this.jobs.get(step.version.id)?.abort();
+        machine.retire(step.version, step);
+      } else machine[step.kind](step.version);
+      this.context.log.info(
+        `pool "${name}": ${step.kind}`,
+        step.kind === 'retire' ? { why: step.version.failure } : {},
+      );
+    });
+  }
+
+  private load(name: string, target: Target, retrier: Retrier): void {
+    const version = this.machine.begin(name, target);
+    const onProgress = (progress?: LoadProgress) => this.progress.set(version.id, progress);
+    this.aside(version.id, async (signal) => {
+      // It rejects only if it cannot record its outcome. The version then counts as cut short, and is loaded again.
+      await this.machine
+        .load(version, { signal, onProgress })
+        .catch((error) => retrier.attempt(() => Promise.reject(error)));
+      this.progress.delete(version.id);
+      return true;
+    });
+  }
+
+  /** Tasks go on writing, so a shrink that was accepted can still fail. The pool then keeps its size. */
+  private async resize(version: Version, size: number): Promise<void> {
+    const { store } = this.context;
+    try {
+      await this.machine.resize(version, size);
+      this.context.log.info(`pool "${version.name}": resize`);
+    } catch (error) {
+      const used = this.machine.usedBytes(version);
+      const wish = wishFor(store.state, this.spec, version.name);
+      if (size >= version.definition.size || wish?.current?.definition.size !== size) throw error;
+      const failure = toMiB(used) > size ? belowUse(version.name, size, used) : describeError(error);
+      store.remember(
+        withWish(store.state, { ...wish, current: resized(wish.current, version.definition.size), failure }),
+      );
+    }
+  }
+
+  /** @param work says whether it got anywhere */
+  private aside(id: string, work: (signal: AbortSignal) => Promise<boolean>): void {
+    const job = new AbortController();
+    this.jobs.set(id, job);
+    void work(job.signal).then((advanced) => {
+      this.jobs.delete(id);
+      if (advanced) this.wiring.wake();
+    });
+  }
+}
+
+const nameOf = (step: PoolStep) => (step.kind === 'load' ? step.name : step.version.name);
+const keyOf = (step: PoolStep) => `${nameOf(step)} ${step.kind} ${step.kind === 'load' ? '' : step.version.id}`;

@@ -1,0 +1,86 @@
+import { availableParallelism } from 'node:os';
+import { Bucket, type S3Object } from './s3/bucket';
+import { Destination, type Ownership } from './destination';
+import { CONNECTIONS, ObjectCopier } from './object-copy';
+import { inParallel } from './parallel';
+import { type Entry, type Source, Survey } from './survey';
+import { Threads } from './threads';
+
+/** Each costs about 12 MiB of the loader's 256. */
+const MAX_THREADS = 8;
+const PROGRESS_INTERVAL_MS = 500;
+
+export interface LoadRequest extends Ownership {
+  readonly region: string;
+  readonly source: Source;
+  readonly into: string;
+  readonly capacityBytes: number;
+  readonly planOnly: boolean;
+  readonly verifyChecksums: boolean;
+  readonly maxAttempts: number;
+}
+
+export interface LoadEvent {
+  readonly event: 'planned' | 'progress' | 'done';
+  readonly files: number;
+  readonly bytes: number;
+  readonly totalBytes: number;
+  /** With `done`. The rest was checked by its length and ETag only. */
+  readonly checksummedBytes?: number;
+  /** With `done`, if there are any: those of `files` whose path a later key took. */
+  readonly replacedFiles?: number;
+}
+
+async function* objectsOf(bucket: Bucket, source: Source): AsyncGenerator<S3Object> {
+  if (source.isPrefix) yield* bucket.list(source.key);
+  else yield await bucket.find(source.key);
+}
+
+/** Makes every refusal that needs no loading. */
+async function plan(bucket: Bucket, { source, capacityBytes }: LoadRequest): Promise<Survey> {
+  const survey = new Survey(source, capacityBytes);
+  for await (const object of objectsOf(bucket, source)) survey.add(object);
+  survey.check();
+  return survey;
+}
+
+/** Lists the source again, since a listing kept from the plan would take memory in step with the number of files. */
+async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: Survey): AsyncGenerator<Entry> {
+  const { source, capacityBytes } = request;
+  const survey = new Survey(source, capacityBytes);
+  for await (const object of objectsOf(bucket, source)) {
+    const entry = survey.add(object);
+    if (!survey.fits) break;
+    yield entry;
+  }
+  if (survey.fingerprint === planned.fingerprint) return;
+  throw new Error(`${source.url} changed while it was being loaded; load it again once nothing is writing to it`);
+}
+
+/** After a failure, requests and threads may still be at work: the caller must end the process. */
+export async function load(request: LoadRequest, report: (event: LoadEvent) => void): Promise<void> {
+  const bucket = new Bucket(request.source.bucket, request.region, request.maxAttempts);
+  const planned = await plan(bucket, request);
+  const totalBytes = planned.bytes;
+  // The right to list is not the right to read, nor to decrypt.
+  if (request.planOnly && planned.sample) await bucket.checkReadable(planned.sample);
+  report({ event: 'planned', files: planned.files, bytes: 0, totalBytes });
+  if (request.planOnly) return;
+
+  const destination = new Destination(request.into, request);
+  const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
+  const copier = new ObjectCopier(bucket, threads, totalBytes, request.verifyChecksums);
+  let files = 0;
+  const figures = () => ({ files, bytes: copier.bytes, totalBytes });
+  const ticker = setInterval(() => report({ event: 'progress', ...figures() }), PROGRESS_INTERVAL_MS);
+
+  await inParallel(entriesOf(bucket, request, planned), CONNECTIONS, async (entry) => {
+    if (entry.isFolder) return destination.addFolder(entry.path);
+    await destination.addFile(entry.path, entry.size, (fd) => copier.copy({ object: entry, fd }));
+    files++;
+  });
+  destination.finish();
+  clearInterval(ticker);
+  const replacedFiles = destination.replacedFiles || undefined;
+  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes, replacedFiles });
+}

@@ -1,0 +1,71 @@
+import { parseArgs } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
+import { InputError, quote } from '../../../../lib/model/quantities';
+import { type LoadRequest, load } from './load';
+import { parseSource } from './survey';
+
+/* s3-loader.js: fills a folder from S3. The agent runs it in the pool's cgroup, which the pages are charged to. */
+
+const LOAD_ATTEMPTS = 12;
+/** Someone is waiting for a plan. */
+const PLAN_ATTEMPTS = 4;
+
+function wholeNumber(name: string, text: string, radix: 8 | 10 = 10): number {
+  if ((radix === 8 ? /^[0-7]+$/ : /^\d+$/).test(text)) return Number.parseInt(text, radix);
+  throw new InputError(`${name} ${quote(text)} is not a whole number in base ${radix}`);
+}
+
+function readRequest(): LoadRequest {
+  const text = { type: 'string' } as const;
+  const flag = { type: 'boolean', default: false } as const;
+  const { values } = parseArgs({
+    options: {
+      region: text,
+      source: text,
+      into: text,
+      'capacity-bytes': text,
+      uid: text,
+      gid: text,
+      mode: text,
+      'plan-only': flag,
+      'length-only': flag,
+    },
+  });
+  const required = (name: 'region' | 'source' | 'into' | 'capacity-bytes') => {
+    if (!values[name]) throw new InputError(`--${name} is required`);
+    return values[name];
+  };
+  const optional = (name: string, value: string | undefined) => (value ? wholeNumber(name, value) : undefined);
+  const planOnly = values['plan-only'];
+  return {
+    region: required('region'),
+    source: parseSource(required('source')),
+    into: required('into'),
+    capacityBytes: wholeNumber('--capacity-bytes', required('capacity-bytes')),
+    uid: optional('--uid', values.uid),
+    gid: optional('--gid', values.gid),
+    mode: wholeNumber('--mode', values.mode ?? '755', 8),
+    planOnly,
+    verifyChecksums: !values['length-only'],
+    maxAttempts:
+      optional('AWS_MAX_ATTEMPTS', process.env.AWS_MAX_ATTEMPTS) ?? (planOnly ? PLAN_ATTEMPTS : LOAD_ATTEMPTS),
+  };
+}
+
+/** The cause stays on one line, though a key in it may hold any character. */
+function fail(error: Error): never {
+  process.stderr.write(`${error.message.replace(/\p{Cc}/gu, (control) => JSON.stringify(control).slice(1, -1))}\n`);
+  process.exit(1);
+}
+
+async function main(): Promise<void> {
+  await load(readRequest(), (event) => process.stdout.write(`${JSON.stringify(event)}\n`));
+  process.stdout.write('', () => process.exit(0));
+}
+
+// Left alone, Node 24 lets the garbage of many small requests grow past 100 MiB.
+setFlagsFromString('--semi-space-growth-factor=1');
+setFlagsFromString('--heap-growing-percent=50');
+// This covers a broken stdout, which means that the agent has gone.
+process.on('uncaughtException', fail);
+main().catch(fail);

@@ -1,0 +1,202 @@
+import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  GetObjectCommand,
+  HeadObjectCommand,
+  type HeadObjectCommandInput,
+  ListObjectsV2Command,
+  S3Client,
+} from '@aws-sdk/client-s3';
+import { clientConfig } from '../../../../platform/aws/clients';
+import type { Download, Headers, Outcome, SignedRequest } from './connection';
+import { attemptWithin, type Deadline, Headway, PATIENCE_MS } from './deadline';
+import { explain, LocalFailure, mayPass, type Purpose, regionNamedBy } from './failures';
+
+const FIRST_DELAY_MS = 100;
+const LONGEST_DELAY_MS = 10_000;
+
+/** One version of an object. */
+export interface S3Object {
+  readonly key: string;
+  readonly size: number;
+  readonly etag: string;
+}
+
+/** Sends a signed request and stores its body. */
+export type Transport = (download: Download) => Promise<Outcome>;
+
+/** The SDK's `HttpRequest`. */
+interface SdkRequest {
+  readonly protocol: string;
+  readonly hostname: string;
+  readonly port?: number;
+  readonly path: string;
+  readonly query: Record<string, string>;
+  readonly headers: Headers;
+}
+
+function toSignedRequest({ protocol, hostname, port, path, query, headers }: SdkRequest): SignedRequest {
+  const secure = protocol === 'https:';
+  const host = hostname.replace(/^\[(.*)\]$/, '$1');
+  return { secure, host, port: port ?? (secure ? 443 : 80), target: `${path}?${new URLSearchParams(query)}`, headers };
+}
+
+function createClient(region: string): S3Client {
+  return new S3Client({ ...clientConfig(region), responseChecksumValidation: 'WHEN_REQUIRED' });
+}
+
+/** Reads one bucket, in whichever Region it is. Every call has a deadline, is retried, and fails with its cause in plain words. */
+export class Bucket {
+  private client: S3Client;
+
+  constructor(
+    private readonly name: string,
+    private region: string,
+    private readonly maxAttempts: number,
+    private readonly patienceMs = PATIENCE_MS,
+  ) {
+    this.client = createClient(region);
+  }
+
+  urlOf(key: string): string {
+    return `s3://${this.name}/${key}`;
+  }
+
+  async *list(prefix: string): AsyncGenerator<S3Object> {
+    let token: string | undefined;
+    do {
+      // XML cannot carry every character that a key can.
+      const input = { Bucket: this.name, Prefix: prefix, ContinuationToken: token, EncodingType: 'url' } as const;
+      const page = await this.persist('list', prefix, ({ signal }) =>
+        this.client.send(new ListObjectsV2Command(input), { abortSignal: signal }),
+      );
+      if (token && page.NextContinuationToken === token) {
+        throw new Error(`cannot list ${this.urlOf(prefix)}: the server sends the same page again and again`);
+      }
+      for (const { Key = '', Size = 0, ETag = '' } of page.Contents ?? []) {
+        const key = page.EncodingType === 'url' ? decodeURIComponent(Key.replaceAll('+', ' ')) : Key;
+        yield { key, size: Size, etag: ETag };
+      }
+      token = page.NextContinuationToken;
+    } while (token);
+  }
+
+  async find(key: string): Promise<S3Object> {
+    const headers = await this.headersOf('find', { Bucket: this.name, Key: key });
+    return { key, size: Number(headers['content-length']), etag: headers.etag ?? '' };
+  }
+
+  head(object: S3Object): Promise<Headers> {
+    return this.headersOf('read', { ...this.pin(object), ChecksumMode: 'ENABLED' });
+  }
+
+  async partSize(object: S3Object, number: number): Promise<number> {
+    return Number((await this.headersOf('read', { ...this.pin(object), PartNumber: number }))['content-length']);
+  }
+
+  async checkReadable(object: S3Object): Promise<void> {
+    await this.persist('read', object.key, async ({ signal }) => {
+      const command = new GetObjectCommand({ ...this.pin(object), Range: 'bytes=0-0' });
+      const { Body } = await this.client.send(command, { abortSignal: signal });
+      (Body as Readable).destroy();
+    });
+  }
+
+  /**
+   * Has `transport` store a range, going on from where a broken connection left off.
+   * Returns the headers that came with the first byte: for a whole object, they include its checksum.
+   */
+  async read(object: S3Object, range: { start: number; length: number }, transport: Transport): Promise<Headers> {
+    const end = range.start + range.length;
+    let start = range.start;
+    let firstHeaders: Headers = {};
+    const attempt = (deadline: Deadline) =>
+      this.get(object, start, end, async (download) => {
+        // The request is signed. The transport holds the response to a pace, since a range can take long.
+        deadline.lift();
+        const outcome = await transport({ ...download, patienceMs: this.patienceMs }).catch((error: Error) => {
+          throw new LocalFailure(error.message);
+        });
+        if (start === range.start) firstHeaders = outcome.headers;
+        start += outcome.received;
+        return outcome;
+      });
+    await this.persist('read', object.key, attempt, () => start);
+    return firstHeaders;
+  }
+
+  /** The SDK addresses and signs the request and interprets a refusal, but never sees the content. */
+  private async get(object: S3Object, start: number, end: number, transport: Transport): Promise<void> {
+    const isWhole = end - start === object.size;
+    const span = `${start}-${end - 1}`;
+    const expectedHeaders = {
+      'content-length': String(end - start),
+      'content-range': isWhole ? undefined : `bytes ${span}/${object.size}`,
+      etag: object.etag,
+    };
+    const command = new GetObjectCommand({
+      ...this.pin(object),
+      ...(isWhole ? { ChecksumMode: 'ENABLED' } : { Range: `bytes=${span}` }),
+    });
+    const send = async ({ request }: { request: unknown }) => {
+      const outcome = await transport({ request: toSignedRequest(request as SdkRequest), start, expectedHeaders });
+      if (outcome.broken) throw new Error(outcome.broken);
+      const headers = outcome.received > 0 ? {} : outcome.headers;
+      return { response: { statusCode: outcome.status, headers, body: Readable.from([Buffer.from(outcome.text)]) } };
+    };
+    // The innermost place in the stack: this stands in for the HTTP handler.
+    command.middlewareStack.add(() => send, { step: 'deserialize', priority: 'low' });
+    await this.client.send(command);
+  }
+
+  private pin({ key, etag }: S3Object) {
+    return { Bucket: this.name, Key: key, IfMatch: etag };
+  }
+
+  private headersOf(purpose: Purpose, input: HeadObjectCommandInput): Promise<Headers> {
+    return this.persist(purpose, input.Key ?? '', async ({ signal }) => {
+      let headers: Headers = {};
+      const command = new HeadObjectCommand(input);
+      command.middlewareStack.add(
+        (next) => async (args) => {
+          const result = await next(args);
+          ({ headers } = result.response as { headers: Headers });
+          return result;
+        },
+        { step: 'deserialize' },
+      );
+      await this.client.send(command, { abortSignal: signal });
+      return headers;
+    });
+  }
+
+  /** Gives up after `maxAttempts` in a row that made no headway with `position`. */
+  private async persist<T>(
+    purpose: Purpose,
+    key: string,
+    attempt: (deadline: Deadline) => Promise<T>,
+    position = () => 0,
+  ): Promise<T> {
+    const headway = new Headway(this.patienceMs);
+    for (let failures = 0; ; ) {
+      const before = position();
+      try {
+        return await attemptWithin(this.patienceMs, attempt);
+      } catch (error) {
+        failures = headway.excuses(position() - before) ? 0 : failures + 1;
+        const isWorthRetrying = this.followRegion(error) || mayPass(error);
+        if (!isWorthRetrying || failures >= this.maxAttempts) throw explain(error, purpose, this.urlOf(key), failures);
+        await sleep(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2));
+      }
+    }
+  }
+
+  /** The SDK's own `followRegionRedirects` would be redirected anew for every request. */
+  private followRegion(error: unknown): boolean {
+    const region = regionNamedBy(error);
+    if (!region || region === this.region) return false;
+    this.region = region;
+    this.client = createClient(region);
+    return true;
+  }
+}

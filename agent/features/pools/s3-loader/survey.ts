@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
+import { InputError, quote } from '../../../../lib/model/quantities';
+import type { S3Object } from './s3/bucket';
+import { pathOfKey } from './key-path';
+
+/** A tmpfs charges each file for whole pages. */
+const PAGE_BYTES = 4096;
+
+export interface Source {
+  readonly url: string;
+  readonly bucket: string;
+  /** The object's key, or the prefix. */
+  readonly key: string;
+  readonly isPrefix: boolean;
+  /** The start of each key that is left out of its path in the pool. */
+  readonly base: string;
+}
+
+/** An object and its place in the pool. */
+export interface Entry extends S3Object {
+  readonly path: string;
+  readonly isFolder: boolean;
+}
+
+/** The text is literal, as the AWS CLI takes it: nothing in it is URL-encoded. */
+export function parseSource(url: string): Source {
+  const [, bucket, key] = /^s3:\/\/([^/]+)\/(.*)$/s.exec(url) ?? [];
+  if (bucket === undefined || key === undefined) {
+    throw new InputError(`source ${quote(url)} is not an S3 URL; write s3://BUCKET/KEY or s3://BUCKET/PREFIX/`);
+  }
+  const base = key.slice(0, key.lastIndexOf('/') + 1);
+  return { url, bucket, key, base, isPrefix: base === key };
+}
+
+/** Gives each object of a listing its place, and adds the listing up. Its memory does not grow with the listing. */
+export class Survey {
+  files = 0;
+  bytes = 0;
+  /** The first file that has a byte to read. */
+  sample?: S3Object;
+  private pagedBytes = 0;
+  private readonly listing = createHash('sha256');
+  /**
+   * The files whose keys begin the latest key. S3 lists in order, so no other can clash with a later folder that is
+   * spelt the same. Keys that meet only as paths, as `a//b` and `a/b` do, are left to the destination.
+   */
+  private leadingFiles: string[] = [];
+
+  constructor(
+    private readonly source: Source,
+    private readonly capacityBytes: number,
+  ) {}
+
+  get fits(): boolean {
+    return this.pagedBytes <= this.capacityBytes;
+  }
+
+  /** Equal for two listings of the same versions of the same objects. */
+  get fingerprint(): string {
+    return this.listing.copy().digest('hex');
+  }
+
+  /** Throws unless the object can have a place. */
+  add(object: S3Object): Entry {
+    const { key, size, etag } = object;
+    const isFolder = key.endsWith('/');
+    const place = pathOfKey(key.slice(this.source.base.length));
+    const refuse = (problem: string) =>
+      new InputError(`key ${JSON.stringify(key)} in s3://${this.source.bucket} ${problem}; rename or delete it`);
+
+    if (place.flaw && !isFolder) throw refuse(`cannot be a path in a pool: it has ${place.flaw}`);
+    if (isFolder && size > 0) throw refuse(`ends in a slash, which makes it a folder, but holds ${size} bytes`);
+    this.leadingFiles = this.leadingFiles.filter((file) => key.startsWith(file));
+    const clash = this.leadingFiles.find((file) => key[file.length] === '/');
+    if (clash && !isFolder) throw refuse(`needs ${JSON.stringify(clash)} to be a folder, and that key is a file`);
+
+    this.listing.update(`${key}\0${size}\0${etag}\0`);
+    if (!isFolder) {
+      this.leadingFiles.push(key);
+      this.files++;
+      this.bytes += size;
+      this.pagedBytes += Math.ceil(size / PAGE_BYTES) * PAGE_BYTES;
+      if (size > 0) this.sample ??= object;
+    }
+    // A folder marker holds nothing, so one that has no place is passed over.
+    return { key, size, etag, path: place.flaw === undefined ? place.path : '', isFolder };
+  }
+
+  /** Throws unless what was added can fill the pool. */
+  check(): void {
+    const { url } = this.source;
+    if (this.files === 0) throw new InputError(`there are no files under ${url}; check the prefix and its case`);
+    if (this.fits) return;
+    const needed = toMiB(this.pagedBytes);
+    throw new InputError(
+      `${url} needs ${needed} MiB (${this.pagedBytes} bytes, with each file rounded up to 4 KiB pages) and the pool ` +
+        `holds ${Math.floor(this.capacityBytes / BYTES_PER_MIB)} MiB (${this.capacityBytes} bytes); ` +
+        `give the pool ${needed}MiB or more`,
+    );
+  }
+}

@@ -1,0 +1,116 @@
+import * as z from 'zod/mini';
+import { NAME_PATTERN } from '../../../lib/model/names';
+import { POOL_ACTIONS } from '../../../lib/model/features/pools/verbs';
+import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, S3_URL_PATTERN } from '../../../lib/model/features/pools/pools';
+import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import { IssuedAt } from '../../core/control/issued-at';
+import { openEnum } from '../../platform/stored-file';
+
+/* What is read from the spec, the state, the socket and the versions' own files. Add only optional fields. */
+
+const between = (least: number, most: number) => z.int().check(z.gte(least), z.lte(most));
+const matching = (pattern: RegExp) => z.string().check(z.regex(pattern));
+const name = matching(new RegExp(NAME_PATTERN));
+const size = between(MIN_MEMORY_MIB, MAX_AMOUNT);
+const flag = z.optional(z.boolean());
+const words = z.optional(z.readonly(z.array(z.string())));
+
+const mountOptions = {
+  uid: z.optional(between(0, MAX_OWNER_ID)),
+  gid: z.optional(between(0, MAX_OWNER_ID)),
+  mode: z.optional(between(0, MAX_MODE)),
+  hugePages: flag,
+  numa: z.optional(matching(NUMA_PATTERN)),
+  ipcNamespace: flag,
+};
+
+const Loader = z.object({
+  image: matching(IMAGE_PATTERN),
+  entryPoint: words,
+  command: words,
+  environment: z.optional(z.record(z.string(), z.string())),
+  memory: z.optional(size),
+  hostNetwork: flag,
+});
+
+const Definition = z.object({
+  size,
+  source: z.optional(z.object({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
+  ...mountOptions,
+  // The kernel judges a policy that we do not know, and a load fails if it refuses.
+  numa: z.optional(z.string()),
+});
+
+export const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+
+export const PoolRequest = z.object({
+  verb: z.literal('pool'),
+  action: z.enum(POOL_ACTIONS),
+  name,
+  size: z.optional(size),
+  s3: z.optional(matching(S3_URL_PATTERN)),
+  sourceVersion: z.optional(name),
+  image: z.optional(matching(IMAGE_PATTERN)),
+  command: words,
+  ...mountOptions,
+  issuedAt: IssuedAt,
+  dryRun: flag,
+});
+
+const target = {
+  /** The issue time of the create or refresh that asked for it; 0 for what the spec asks for. */
+  generation: z.number(),
+  definition: Definition,
+};
+
+export const PoolWish = z.object({
+  name,
+  /** Of the newest request. A deleted name is remembered, so that a late request cannot revive it. */
+  issuedAt: z.number(),
+  /** Of the newest request, to tell a second copy of it. The first release refuses any action that it did not have. */
+  action: z.optional(openEnum(['create', 'resize', 'refresh', 'delete'])),
+  /** The newest request was a `cancel`, which `action` therefore cannot say. */
+  cancelled: flag,
+  /** What tasks have been given. It is loaded again after a reboot. */
+  current: z.optional(z.object(target)),
+  /** What takes its place once it is loaded. */
+  next: z.optional(z.object(target)),
+  failure: z.optional(z.string()),
+  /** The failure took away a pool that tasks had been given. */
+  lost: flag,
+});
+
+export const MANIFEST_VERSION = 1;
+/** `retired`: no new task can get it. `detached`: unmounted too, so only its users keep it. */
+export const PHASES = ['loading', 'loaded', 'failed', 'retired', 'detached'] as const;
+
+/** One version of a pool on the machine. It is written before any memory is taken, and removed once all is free. */
+export const Manifest = z.object({
+  version: z.literal(MANIFEST_VERSION),
+  id: z.string(),
+  name,
+  ...target,
+  phase: openEnum(PHASES),
+  failure: z.optional(z.string()),
+  /** Tasks may have been given it. */
+  served: flag,
+  /** It was published, and is kept from new tasks until the pool's memory is held again. */
+  withheld: flag,
+  /** Its number of files is limited, which the first release did not do. */
+  bounded: flag,
+  /** This record was pieced together, so a loader may have been left running. */
+  restored: flag,
+  /** A resize began, so the real size may be smaller than the definition's. */
+  resizing: flag,
+  /** The node is leaving, and does not wait for its users. */
+  letGo: flag,
+  /** The memory that it took when it was loaded, or else when it was unmounted. */
+  loadedBytes: z.optional(z.number()),
+  /** Objects of its source that it lacks, since a later key had the same path. */
+  replacedFiles: z.optional(z.number()),
+});
+
+/** What is wanted under one pool's name. */
+export type PoolWish = Readonly<z.infer<typeof PoolWish>>;
+export type Target = NonNullable<PoolWish['current']>;
+export type Manifest = Readonly<z.infer<typeof Manifest>>;

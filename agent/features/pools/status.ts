@@ -1,0 +1,107 @@
+import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
+import type { PoolDefinition } from '../../../lib/model/features/pools/pools';
+import type { ReservationStatus } from '../../../lib/model/protocol';
+import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';
+import { isRetired, offeredVersion, versionOf } from './plan';
+import type { Version } from './ports';
+import type { PoolWish } from './schemas';
+
+export interface PoolFacts {
+  readonly wish: PoolWish;
+  readonly versions: readonly Version[];
+  readonly standing?: PoolDefinition;
+  readonly reservation?: ReservationStatus;
+  readonly usedBytes?: number;
+  /** MiB in use and not held. */
+  readonly unreserved?: number;
+  /** Why one of its steps keeps failing. */
+  readonly error?: string;
+  /** These two are by version id. */
+  readonly users: ReadonlyMap<string, number>;
+  readonly progress: ReadonlyMap<string, LoadProgress | undefined>;
+}
+
+/** Nothing for a pool that is deleted and has given everything back. */
+export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
+  const { wish, versions, standing, reservation, usedBytes, unreserved } = facts;
+  const state = stateOf(facts);
+  if (!state) return undefined;
+  const offered = offeredVersion(versions);
+  const usedMiB = usedBytes === undefined ? undefined : toMiB(usedBytes);
+  const { size, source, ipcNamespace } = (offered ?? wish.next ?? wish.current)?.definition ?? {};
+  const retired = versions.filter(isRetired);
+  const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
+  const loading = versions.find(({ phase }) => phase === 'loading');
+  return {
+    name: wish.name,
+    kind: standing ? 'standing' : 'live',
+    state,
+    mountable: offered?.published ?? false,
+    sizeMiB: size,
+    source: source?.s3 ?? source?.loader?.image,
+    sourceVersion: source?.version,
+    writable: size === undefined ? undefined : !source,
+    ipcNamespace,
+    usedMiB,
+    replacedFiles: offered?.replacedFiles,
+    reservedMiB: (standing?.size ?? 0) + (reservation?.held.memoryMiB ?? 0),
+    unreservedMiB: unreserved,
+    retiredVersions: retired.length,
+    retiredUsers,
+    discarding: retired.some(({ served }) => !served) || undefined,
+    progress: loading && facts.progress.get(loading.id),
+    issuedAt: wish.issuedAt > 0 ? formatTime(wish.issuedAt) : undefined,
+    failure: wish.failure,
+    detail:
+      [
+        facts.error,
+        unreserved && describeUnreserved(unreserved),
+        offered && displacedLabel(standing, offered.definition),
+        standing && unheldFiles(standing, usedMiB),
+        state === 'waiting' ? awaitedMemory(reservation) : pinnedMemory(retired, retiredUsers),
+        reservation?.state === 'releasing' && reservation.detail,
+      ]
+        .filter(Boolean)
+        .join('; ') || undefined,
+  };
+}
+
+function stateOf({ wish, versions, reservation, error, unreserved }: PoolFacts): PoolStatus['state'] | undefined {
+  const target = wish.next ?? wish.current;
+  if (!target) {
+    if (versions.length > 0 || reservation) return 'deleting';
+    return wish.failure === undefined ? undefined : 'failed';
+  }
+  const version = versionOf(target, versions);
+  if (!version) return error || (reservation && reservation.state !== 'held') ? 'waiting' : 'loading';
+  if (version.phase === 'loaded' && (unreserved || version.withheld)) return 'waiting';
+  if (!version.published) return 'loading';
+  return version.definition.size === target.definition.size && !version.resizing ? 'ready' : 'waiting';
+}
+
+export const describeUnreserved = (mib: number) =>
+  `${formatMemory(mib)} of it is in use and not held, so no new task gets it until that is held`;
+
+function unheldFiles({ size }: PoolDefinition, usedMiB = 0): string | undefined {
+  if (usedMiB <= size) return undefined;
+  return `its many files take ${formatMemory(usedMiB - size)} more than stands reserved; raise its size in the stack`;
+}
+
+/** The stack's task definitions insist on the spec's label by default, and no constraint keeps them away. */
+export function displacedLabel(standing: PoolDefinition | undefined, offered: PoolDefinition): string | undefined {
+  const label = standing?.source?.version;
+  if (label === undefined || label === offered.source?.version) return undefined;
+  return `so tasks that insist on version ${label} fail to start here; deploy the new version, or mount with requireVersion: false`;
+}
+
+function awaitedMemory(reservation: ReservationStatus | undefined): string | undefined {
+  if (!reservation) return undefined;
+  const { held, wanted, detail } = reservation;
+  return `with ${formatMemory(held.memoryMiB)} of ${formatMemory(wanted.memoryMiB)} reserved${detail ? `: ${detail}` : ''}`;
+}
+
+function pinnedMemory(retired: readonly Version[], users: number): string | undefined {
+  if (users === 0) return undefined;
+  const size = formatMemory(sum(retired.map(({ definition }) => definition.size)));
+  return `${size} stays reserved for ${users === 1 ? 'the container' : `the ${users} containers`} still using what it held`;
+}

@@ -1,0 +1,62 @@
+import { localRequest } from '../http';
+import type { Instance } from '../../core/node/ports';
+import { clientConfig, isAwsError, withDeadline } from './clients';
+
+/** This EC2 instance, as its metadata service and Auto Scaling see it. */
+export class Ec2Instance implements Instance {
+  private knownId?: string;
+
+  constructor(
+    private readonly region: string,
+    private readonly metadataUrl: string | undefined,
+  ) {}
+
+  async id(): Promise<string> {
+    this.knownId ??= (await this.metadata('instance-id'))[0];
+    if (!this.knownId) throw new Error('the metadata service has no instance id');
+    return this.knownId;
+  }
+
+  async type(): Promise<string> {
+    const [type] = await this.metadata('instance-type');
+    if (!type) throw new Error('the metadata service has no instance type');
+    return type;
+  }
+
+  async isLeaving(): Promise<boolean> {
+    const [spotAction, target] = await this.metadata('spot/instance-action', 'autoscaling/target-lifecycle-state');
+    return spotAction !== undefined || target === 'Terminated';
+  }
+
+  async isWarmed(): Promise<boolean> {
+    const [target] = await this.metadata('autoscaling/target-lifecycle-state');
+    return target?.startsWith('Warmed:') ?? false;
+  }
+
+  async terminate({ replace }: { readonly replace: boolean }): Promise<void> {
+    // Needed once in an instance's life, so it is not worth its memory until then.
+    const { AutoScalingClient, TerminateInstanceInAutoScalingGroupCommand } = await import('./auto-scaling-sdk.js');
+    const client = new AutoScalingClient(clientConfig(this.region));
+    const input = { InstanceId: await this.id(), ShouldDecrementDesiredCapacity: !replace };
+    try {
+      await withDeadline(client).send(new TerminateInstanceInAutoScalingGroupCommand(input));
+    } catch (error) {
+      // A group at its minimum size cannot shrink. The node still has to go.
+      if (replace || !isAwsError(error, 'ValidationError', /min.*size/i)) throw error;
+      await this.terminate({ replace: true });
+    } finally {
+      client.destroy();
+    }
+  }
+
+  private async metadata(...keys: string[]): Promise<(string | undefined)[]> {
+    const base = this.metadataUrl;
+    if (!base) throw new Error('AWS_EC2_METADATA_SERVICE_ENDPOINT is not set');
+    const token = await localRequest(new URL('/latest/api/token', base), {
+      method: 'PUT',
+      headers: { 'x-aws-ec2-metadata-token-ttl-seconds': '60' },
+    });
+    const headers = { 'x-aws-ec2-metadata-token': token ?? '' };
+    return Promise.all(keys.map((key) => localRequest(new URL(`/latest/meta-data/${key}`, base), { headers })));
+  }
+}

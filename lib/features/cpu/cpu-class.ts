@@ -1,0 +1,38 @@
+import type * as ecs from 'aws-cdk-lib/aws-ecs';
+import { Token } from 'aws-cdk-lib/core';
+import type { Construct, IConstruct } from 'constructs';
+import { CPU_LABELS } from '../../model/features/cpu/cpu';
+import { checkName } from '../../model/names';
+import { checkedFor } from '../../private/validation';
+import { ClassReference, label } from './class-reference';
+import type { CpuClassAttributes } from './cpu-class-options';
+
+/** A named way of giving containers cores of their own. */
+export interface ICpuClass extends IConstruct {
+  /** The name by which instances know the class. */
+  readonly cpuClassName: string;
+
+  /**
+   * Gives `container` whole cores of its own, as many vCPUs as its `cpu` says.
+   *
+   * This only labels the container. Run its task on a capacity that has a class of this name.
+   */
+  applyTo(container: ecs.ContainerDefinition): void;
+}
+
+/** CPU classes are made by `addCpuClass`, on an `HpcCapacity` or a `NodeAgent`. */
+export class CpuClass {
+  /** Refers to a class that another app defines. */
+  public static fromCpuClassAttributes(scope: Construct, id: string, attrs: CpuClassAttributes): ICpuClass {
+    const { cpuClassName } = attrs;
+    if (!Token.isUnresolved(cpuClassName)) checkedFor(scope, () => checkName('cpuClassName', cpuClassName));
+    return new ClassReference(scope, id, cpuClassName);
+  }
+
+  /** Makes the agent leave the CPUs of `container` alone: it may run on any, dedicated and system CPUs included. */
+  public static preserve(container: ecs.ContainerDefinition): void {
+    label(container, CPU_LABELS.preserve, 'true');
+  }
+
+  private constructor() {}
+}

@@ -1,0 +1,61 @@
+import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
+import { Token } from 'aws-cdk-lib/core';
+import type { HpcCapacityProps } from '../../capacity/hpc-capacity-props';
+import { NODE_PATHS } from '../../model/layout';
+import { InputError, quote } from '../../model/quantities';
+import { tokenNotAllowed } from '../../private/validation';
+
+const ATTRIBUTES_SETTING = 'ECS_INSTANCE_ATTRIBUTES';
+const SPOT_DRAINING = 'ECS_ENABLE_SPOT_INSTANCE_DRAINING';
+const END = 'ECS_HPC_SETTINGS';
+
+/** The settings that are the library's, and what to do instead. */
+const TAKEN = new Map([
+  ['ECS_CLUSTER', 'use cluster'],
+  ['ECS_RESERVED_MEMORY', 'use reservations'],
+  [ATTRIBUTES_SETTING, 'use attributes'],
+  [SPOT_DRAINING, 'it is always on, so remove it'],
+]);
+
+/** Writes the capacity's ECS settings as a user would, so that later commands find them in the file. Returns their lines. */
+export function addEcsSettings(group: autoscaling.AutoScalingGroup, props: HpcCapacityProps): string[] {
+  const lines = Object.entries(props.ecsConfig ?? {}).map(settingLine);
+  const attributes = Object.entries(props.attributes ?? {}).map(checkAttribute);
+  if (attributes.length > 0) lines.push(`${ATTRIBUTES_SETTING}=${JSON.stringify(Object.fromEntries(attributes))}`);
+  // The user's last line may lack its line break.
+  if (props.userData) group.addUserData(`echo >>${NODE_PATHS.ecsConfig}`);
+  if (lines.length > 0) group.addUserData(`cat >>${NODE_PATHS.ecsConfig} <<'${END}'`, ...lines, END);
+  // The stock `spotInstanceDraining` does nothing for a group with a launch template.
+  group.addUserData(`echo ${SPOT_DRAINING}=true >> ${NODE_PATHS.ecsConfig}`);
+  return [...lines, `${SPOT_DRAINING}=true`];
+}
+
+function settingLine([name, value]: [string, string]): string {
+  if (Token.isUnresolved(name)) throw tokenNotAllowed('a name in ecsConfig');
+  if (!/^[A-Za-z_]\w*$/.test(name)) {
+    throw new InputError(`ecsConfig has the name ${quote(name)}; write it like ECS_CONTAINER_STOP_TIMEOUT`);
+  }
+  if (TAKEN.has(name)) throw new InputError(`ecsConfig has ${name}, which the library sets; ${TAKEN.get(name)}`);
+  if (/[\r\n\0]/.test(value)) {
+    throw new InputError(`ecsConfig.${name} is ${quote(value)}, and ECS reads a setting from one line; join the lines`);
+  }
+  return `${name}=${value}`;
+}
+
+function checkAttribute([name, value]: [string, string]): [string, string] {
+  if (Token.isUnresolved(name)) throw tokenNotAllowed('a name in attributes');
+  if (!/^[\w./\\-]{1,128}$/.test(name)) {
+    throw new InputError(
+      `attributes has the name ${quote(name)}; use up to 128 letters, digits, "-", "_", ".", "/" and "\\"`,
+    );
+  }
+  if (/^(hpc|ecs|com\.amazonaws\.ecs)\./.test(name)) {
+    throw new InputError(`attributes has "${name}", but "hpc." names are the agent's and "ecs." ones ECS's; rename it`);
+  }
+  if (!Token.isUnresolved(value) && !/^(?! )[\w.@/\\: -]{1,128}(?<! )$/.test(value)) {
+    throw new InputError(
+      `attributes.${name} is ${quote(value)}; use 1 to 128 letters, digits, "-", "_", ".", "@", "/", "\\", ":" and inner spaces`,
+    );
+  }
+  return [name, value];
+}

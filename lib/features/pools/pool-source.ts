@@ -1,0 +1,160 @@
+import type * as ecr from 'aws-cdk-lib/aws-ecr';
+import type * as kms from 'aws-cdk-lib/aws-kms';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
+import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
+import { checkImage, type PoolContent } from '../../model/features/pools/pools';
+import { InputError, quote } from '../../model/quantities';
+import type { Permission } from '../../node/permissions';
+import { tokenNotAllowed } from '../../private/validation';
+import { readSize, readVersion } from './read-options';
+import { toPull, toRead } from './source-permissions';
+
+/** Options for every kind of source. */
+export interface PoolSourceOptions {
+  /**
+   * A label for the content, such as `v3`: up to 40 letters, digits, `-`, `_` and `.`.
+   *
+   * A task that mounts the pool then starts only where the pool carries this label, unless it sets
+   * `requireVersion` to false. The label is yours; it is not an S3 version id.
+   *
+   * @default - tasks take whatever the pool holds
+   */
+  readonly version?: string;
+}
+
+/** Options for a container that fills a pool. It finds the pool at `/pool`, and must exit with 0. */
+export interface PoolLoaderOptions extends PoolSourceOptions {
+  /**
+   * The command to run.
+   *
+   * @default - the image's own
+   */
+  readonly command?: string[];
+
+  /**
+   * The entry point.
+   *
+   * @default - the image's own
+   */
+  readonly entryPoint?: string[];
+
+  /**
+   * Environment variables. They travel in user data, so they are no place for secrets.
+   *
+   * @default - none
+   */
+  readonly environment?: Record<string, string>;
+
+  /**
+   * Objects to copy into the pool before the container starts, given by `PoolSource.fromBucket`.
+   *
+   * @default - the container starts on an empty pool
+   */
+  readonly files?: PoolSource;
+
+  /**
+   * What the container may use for itself while it runs, beyond the pool's size. This is not reserved.
+   *
+   * @default Size.mebibytes(512)
+   */
+  readonly workingMemory?: Size;
+
+  /**
+   * Whether the container shares the host's network, and so can use the instance role.
+   *
+   * @default false
+   */
+  readonly hostNetwork?: boolean;
+}
+
+/** What a pool is filled from, once on each instance. */
+export class PoolSource {
+  /**
+   * An S3 object, or all the objects under a prefix. The instances are granted the read.
+   *
+   * @param bucket a general purpose bucket
+   * @param keyOrPrefix a prefix if it ends in a slash, such as `llm/v3/`, and otherwise one key; empty for the whole bucket
+   * @param options the content's version
+   */
+  public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolSourceOptions = {}): PoolSource {
+    checkBucket(bucket);
+    checkKey(keyOrPrefix);
+    const content = { s3: `s3://${bucket.bucketName}/${keyOrPrefix}`, version: readVersion(options.version) };
+    return new PoolSource(content, toRead(bucket, keyOrPrefix), bucket.encryptionKey);
+  }
+
+  /** A loader container from a repository in ECR. The instances are granted the pull. */
+  public static fromEcrRepository(
+    repository: ecr.IRepository,
+    tagOrDigest: string,
+    options: PoolLoaderOptions = {},
+  ): PoolSource {
+    if (!Token.isUnresolved(tagOrDigest) && !/^(\w[\w.-]{0,127}|sha256:[0-9a-f]{64})$/.test(tagOrDigest)) {
+      throw new InputError(`tagOrDigest ${quote(tagOrDigest)} is neither; write it like 1.2 or sha256:…`);
+    }
+    return PoolSource.loader(repository.repositoryUriForTagOrDigest(tagOrDigest), toPull(repository), options);
+  }
+
+  /** A loader container from a registry that needs no login, such as `public.ecr.aws/example/loader:1`. */
+  public static fromRegistry(image: string, options: PoolLoaderOptions = {}): PoolSource {
+    return PoolSource.loader(Token.isUnresolved(image) ? image : checkImage(image), [], options);
+  }
+
+  private static loader(image: string, permissions: Permission[], options: PoolLoaderOptions): PoolSource {
+    const { command, entryPoint, environment, files, hostNetwork, workingMemory } = options;
+    if (files?._content.loader) throw new InputError('files is a loader container; give PoolSource.fromBucket(...)');
+    for (const [prop, list] of Object.entries({ command, entryPoint })) {
+      if (Token.isUnresolved(list)) throw tokenNotAllowed(prop);
+    }
+    const badName = Object.keys(environment ?? {}).find((name) => !/^[^=\s]+$/.test(name));
+    if (badName !== undefined) {
+      throw new InputError(`environment has the name ${quote(badName)}; give one without spaces or "="`);
+    }
+    const memory = workingMemory && readSize('workingMemory', workingMemory);
+    const content = {
+      s3: files?._content.s3,
+      loader: { image, entryPoint, command, environment, memory, hostNetwork },
+      version: readVersion(options.version) ?? files?._content.version,
+    };
+    return new PoolSource(content, [...permissions, ...(files?._permissions ?? [])], files?._key);
+  }
+
+  /** @internal */
+  public readonly _content: PoolContent;
+  /** @internal */
+  public readonly _permissions: Permission[];
+  /** @internal */
+  public readonly _key?: kms.IKey;
+
+  private constructor(content: PoolContent, permissions: Permission[], key?: kms.IKey) {
+    this._content = content;
+    this._permissions = permissions;
+    this._key = key;
+  }
+}
+
+/** A directory bucket has endpoints, sessions and permissions of its own, none of which the loader uses. */
+function checkBucket({ bucketName, bucketArn, node }: s3.IBucket): void {
+  const isDefinedAsOne = Tokenization.reverseString(bucketName + bucketArn).tokens.some(
+    (token) =>
+      Reference.isReference(token) &&
+      CfnResource.isCfnResource(token.target) &&
+      token.target.cfnResourceType.startsWith('AWS::S3Express::'),
+  );
+  if (!isDefinedAsOne && !/--xa?-s3$/.test(bucketName) && !bucketArn.includes(':s3express:')) return;
+  throw new InputError(
+    `bucket ${node.path} is a directory bucket (S3 Express One Zone), which pools cannot load from; ` +
+      'use a general purpose bucket, or a loader container with hostNetwork',
+  );
+}
+
+function checkKey(key: string): void {
+  if (/^(s3:\/)?\//.test(key)) {
+    throw new InputError(
+      `keyOrPrefix ${quote(key)} is not a key; give it without the bucket or a leading slash, like llm/v3/`,
+    );
+  }
+  if (!Token.isUnresolved(key) && Buffer.byteLength(key) > 1024) {
+    throw new InputError(`keyOrPrefix ${quote(key)} is longer than S3's limit of 1024 bytes; check the key`);
+  }
+}

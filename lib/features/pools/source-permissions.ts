@@ -1,0 +1,39 @@
+import type * as ecr from 'aws-cdk-lib/aws-ecr';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
+import { Token } from 'aws-cdk-lib/core';
+import type { Permission } from '../../node/permissions';
+
+/** The stock `grantRead` would also let the instances list the whole bucket. */
+export function toRead(bucket: s3.IBucket, keyOrPrefix: string): Permission[] {
+  const actions = ['s3:GetObject'];
+  const isToken = Token.isUnresolved(keyOrPrefix);
+  // IAM would take these characters for wildcards or a variable.
+  const literal = isToken ? keyOrPrefix : keyOrPrefix.replace(/[*?$]/g, (character) => `\${${character}}`);
+  if (!isToken && !/(^|\/)$/.test(keyOrPrefix)) return [{ actions, resources: [bucket.arnForObjects(literal)] }];
+  return [
+    {
+      actions,
+      resources: [bucket.arnForObjects(`${literal}*`)],
+      wildcardReason: 'A pool is loaded from every object under this prefix.',
+    },
+    {
+      actions: ['s3:ListBucket'],
+      resources: [bucket.bucketArn],
+      conditions: literal === '' ? undefined : { StringLike: { 's3:prefix': `${literal}*` } },
+    },
+  ];
+}
+
+export function toPull(repository: ecr.IRepository): Permission[] {
+  return [
+    {
+      actions: ['ecr:BatchCheckLayerAvailability', 'ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer'],
+      resources: [repository.repositoryArn],
+    },
+    {
+      actions: ['ecr:GetAuthorizationToken'],
+      resources: ['*'],
+      wildcardReason: 'ecr:GetAuthorizationToken has no resource-level permissions.',
+    },
+  ];
+}

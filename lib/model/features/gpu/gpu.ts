@@ -1,0 +1,58 @@
+import type { Problem } from '../../protocol';
+
+export const GPU_ATTRIBUTE = 'hpc.gpu';
+
+/** ecs-init's own figures. */
+export const DEFAULT_GPU_ROUND = { attempts: 10, intervalMs: 3000 } as const;
+
+/** The codes that the EKS node monitoring agent treats as fatal. */
+export const FATAL_XIDS: readonly number[] = [
+  46, 48, 54, 62, 63, 64, 74, 79, 95, 109, 110, 119, 120, 136, 140, 142, 143, 151, 155, 156, 158,
+];
+
+/** Any task can cause these with a bug of its own, so they never cost a node. */
+export const APPLICATION_XIDS: readonly number[] = [13, 31, 43];
+
+export interface XidPolicy {
+  readonly additionalFatalXids?: readonly number[];
+  readonly ignoredXids?: readonly number[];
+}
+
+/** Present in the spec of a capacity that can launch an instance with NVIDIA GPUs. */
+export interface GpuSpec extends XidPolicy {
+  /** The NVIDIA GPUs to expect, by instance type. */
+  readonly counts: Readonly<Record<string, number>>;
+  /** For a type that is not in `counts`. */
+  readonly otherCount?: number;
+  readonly attempts: number;
+  readonly intervalMs: number;
+  readonly onMissing: 'wait' | 'continue';
+  readonly onFault: 'retire' | 'report';
+  readonly faultDrainMs: number;
+  readonly checkIntervalMs: number;
+}
+
+export interface GpuStatus {
+  /**
+   * - `healthy`: every expected GPU worked at the last look, and none has failed in this boot.
+   * - `degraded`: the node has fewer than it should, or a look failed and is about to be repeated.
+   * - `failed`: a fatal fault was seen in this boot.
+   */
+  readonly state: 'healthy' | 'degraded' | 'failed';
+  readonly expected: number;
+  /** The GPUs that worked at the last look. */
+  readonly found: number;
+  /** When that look ended. Absent until the first one after boot. */
+  readonly checkedAt?: string;
+  /** What ECS was told, once that has been read. */
+  readonly registered?: number;
+  /** Its code is what `hpc.gpu` shows, such as `xid-79`. */
+  readonly fault?: Problem;
+  /** What was seen and costs nothing, such as an application's own Xid. */
+  readonly warnings: readonly Problem[];
+}
+
+/** The value of `hpc.gpu`: `healthy:4/4`, `degraded:3/4` or `failed:xid-79`. */
+export function gpuSummary({ state, expected, found, registered = found, fault }: GpuStatus): string {
+  return `${state}:${fault ? fault.code : `${Math.min(found, registered)}/${expected}`}`;
+}

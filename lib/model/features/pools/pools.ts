@@ -1,0 +1,137 @@
+import { checkName, NAME_PATTERN } from '../../names';
+import { InputError, quote, sum } from '../../quantities';
+
+/** Standing and live together. */
+const MAX_POOLS = 16;
+export const POOLS_ATTRIBUTE = 'hpc.pools';
+const MAX_ATTRIBUTE_LENGTH = 128;
+
+/** What task definitions bind. It is read-only on the node, so Docker cannot create what is missing in it. */
+export const POOLS_FOLDER = '/run/ecs-hpc/pools';
+/** Where a loader container finds the pool. */
+export const LOADER_FOLDER = '/pool';
+/** What a loader may use for itself, beyond the pool's size. */
+export const LOADER_MEMORY_MIB = 512;
+
+export const MAX_OWNER_ID = 2 ** 32 - 2;
+export const MAX_MODE = 0o3777;
+export const IMAGE_PATTERN = /^[A-Za-z0-9][\w.:/@-]{0,254}$/;
+export const NUMA_PATTERN = /^(interleave|bind:\d{1,3}(,\d{1,3}){0,63})$/;
+export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
+
+/** A container that fills a pool. */
+export interface Loader {
+  readonly image: string;
+  readonly entryPoint?: readonly string[];
+  readonly command?: readonly string[];
+  readonly environment?: Readonly<Record<string, string>>;
+  /** MiB for itself, beyond the pool's size. */
+  readonly memory?: number;
+  readonly hostNetwork?: boolean;
+}
+
+/** What a pool is filled from. With both, the objects are copied first. */
+export interface PoolContent {
+  /** `s3://BUCKET/KEY`. A trailing slash makes it a prefix. */
+  readonly s3?: string;
+  readonly loader?: Loader;
+  readonly version?: string;
+}
+
+export interface PoolDefinition {
+  /** MiB. */
+  readonly size: number;
+  /** Without one the pool starts empty and stays writable. */
+  readonly source?: PoolContent;
+  readonly uid?: number;
+  readonly gid?: number;
+  readonly mode?: number;
+  readonly hugePages?: boolean;
+  /** The value of tmpfs's `mpol`. */
+  readonly numa?: string;
+  /** The memory is System V segments in a namespace of the pool's own, and the files are on disk. */
+  readonly ipcNamespace?: boolean;
+}
+
+/** The pools' part of a node's spec. Each standing pool also has an entry among the spec's reservations. */
+export interface PoolsSpec {
+  readonly standing: Readonly<Record<string, PoolDefinition>>;
+  readonly liveLoaders?: boolean;
+  readonly liveIpcNamespaces?: boolean;
+}
+
+const RESERVATION_PREFIX = 'pool:';
+
+/** No name that a user can type has a colon, so nobody can reserve or release under this one. */
+export function reservationNameOf(pool: string): string {
+  return `${RESERVATION_PREFIX}${pool}`;
+}
+
+export function poolOfReservation(name: string): string | undefined {
+  const pool = name.slice(RESERVATION_PREFIX.length);
+  return name.startsWith(RESERVATION_PREFIX) && new RegExp(NAME_PATTERN).test(pool) ? pool : undefined;
+}
+
+/** Names a pool, or one version of it, in `POOLS_FOLDER` and in `hpc.pools`. */
+export function poolLabel(name: string, version?: string): string {
+  return version === undefined ? name : `${name}@${version}`;
+}
+
+/** Such as `:genome:weights@v3:`. The colons at the ends let a pattern ask for a whole name. */
+export function poolsAttribute(labels: readonly string[]): string {
+  return labels.length === 0 ? 'none' : `:${labels.toSorted().join(':')}:`;
+}
+
+/** It has no group, which ECS forbids, and works whether or not a pattern must match the whole value. */
+export function poolConstraint(name: string, version?: string): string {
+  const label = poolLabel(name, version).replaceAll('.', '[.]');
+  return `attribute:${POOLS_ATTRIBUTE} =~ .*:${label}${version === undefined ? '[:@]' : ':'}.*`;
+}
+
+/** Throws unless one node can have all of these pools. */
+export function checkPoolLabels(labels: readonly string[]): void {
+  if (labels.length > MAX_POOLS) {
+    throw new InputError(`that makes ${labels.length} pools, and a node can have ${MAX_POOLS}; delete or combine some`);
+  }
+  const length = sum(labels.map((label) => label.length + 1)) + 1;
+  if (length <= MAX_ATTRIBUTE_LENGTH) return;
+  throw new InputError(
+    `the pools' names and versions (${labels.join(', ')}) take ${length} characters of the attribute ` +
+      `${POOLS_ATTRIBUTE}, and ECS allows ${MAX_ATTRIBUTE_LENGTH}; shorten them, or delete a pool`,
+  );
+}
+
+export const checkPoolName = (name: string) => checkName('pool name', name);
+export const checkSourceVersion = (version: string) => checkName('source version', version);
+
+export function checkImage(image: string): string {
+  if (IMAGE_PATTERN.test(image)) return image;
+  throw new InputError(
+    `image ${quote(image)} is not an image URI; write it like registry.example.com/loader:1, in at most 255 characters`,
+  );
+}
+
+/** Reads permissions as `chmod` takes them, such as `0750`. */
+export function parseMode(text: string): number {
+  const mode = /^[0-7]{3,4}$/.test(text) ? Number.parseInt(text, 8) : Number.NaN;
+  if (mode <= MAX_MODE) return mode;
+  throw new InputError(`mode ${quote(text)} is not allowed; give octal digits without set-user-id, like 0750 or 1777`);
+}
+
+/** The NUMA nodes that a pool is bound to; none if it is not bound. */
+export function boundNodes({ numa }: Pick<PoolDefinition, 'numa'> = {}): number[] {
+  return numa?.match(/\d+/g)?.map(Number) ?? [];
+}
+
+/** Throws if the parts of a definition cannot go together. */
+export function checkDefinition({ source, ipcNamespace, hugePages, numa }: PoolDefinition): void {
+  if (!ipcNamespace) return;
+  if (!source?.loader) {
+    throw new InputError('an IPC namespace is filled by a loader container, and the pool has none; give it an image');
+  }
+  if (hugePages || numa !== undefined) {
+    throw new InputError(
+      'huge pages and a NUMA policy are options of a tmpfs, and a pool with an IPC namespace has none; leave them out',
+    );
+  }
+}

@@ -1,0 +1,84 @@
+import * as assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import * as os from 'node:os';
+import * as path from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { devDependencies, name, peerDependencies, version } from '../../../package.json';
+import { offlineEnv } from '../../support/offline-env';
+
+/*
+ * Installs the last commit into empty CDK apps, from a tarball and from git, and uses it there.
+ * It needs the npm registry and builds the package twice, so it is not part of `npm test`.
+ */
+
+const ROOT = path.join(__dirname, '../../..');
+const PEERS = Object.keys(peerDependencies).map((peer) => `${peer}@${devDependencies[peer]}`);
+const work = fs.mkdtempSync(path.join(os.tmpdir(), 'package-'));
+
+// npm may need a proxy to reach its registry. The product never gets one.
+const proxies = Object.fromEntries(Object.entries(process.env).filter(([key]) => /_proxy$/i.test(key)));
+const npmEnv = { ...offlineEnv(), ...proxies, npm_config_prefer_offline: 'true', npm_config_audit: 'false' };
+const npm = (cwd: string, ...args: string[]) =>
+  execFileSync('npm', args, { cwd, env: npmEnv, encoding: 'utf8', stdio: 'pipe' });
+
+function packedTarball(): string {
+  const clone = path.join(work, 'clone');
+  execFileSync('git', ['clone', '--quiet', ROOT, clone]);
+  fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(clone, 'node_modules'));
+  npm(clone, 'pack', '--pack-destination', work);
+  return path.join(work, `${name}-${version}.tgz`);
+}
+
+function install(source: string): string {
+  const app = fs.mkdtempSync(path.join(work, 'app-'));
+  fs.writeFileSync(path.join(app, 'package.json'), '{ "private": true }');
+  fs.copyFileSync(path.join(__dirname, 'consumer-app.js'), path.join(app, 'app.js'));
+  npm(app, 'install', source, ...PEERS);
+  return app;
+}
+
+function checkSynthesis(app: string): void {
+  const outdir = path.join(app, 'cdk.out');
+  execFileSync(process.execPath, ['app.js'], {
+    cwd: app,
+    env: { ...offlineEnv(), CDK_OUTDIR: outdir, CDK_VALIDATION: 'false' },
+  });
+  const template = fs.readFileSync(path.join(outdir, 'Consumer.template.json'), 'utf8');
+  const archive = fs.readdirSync(outdir).find((file) => file.endsWith('.tar.gz'));
+  assert.ok(archive, "the agent's archive is not among the assets");
+  const sha256 = createHash('sha256')
+    .update(fs.readFileSync(path.join(outdir, archive)))
+    .digest('hex');
+  assert.ok(template.includes(sha256), "the template does not pin the archive's checksum");
+  for (const file of ['.jsii', 'dist/index.d.ts']) {
+    assert.ok(fs.existsSync(path.join(app, 'node_modules', name, file)), `${file} is not in the package`);
+  }
+}
+
+function checkPrograms(app: string): void {
+  const run = (program: string, ...args: string[]) =>
+    spawnSync(path.join(app, 'node_modules/.bin', program), args, { env: offlineEnv(), encoding: 'utf8' });
+  for (const program of ['ecs-hpc', 'ecs-hpc-agent']) assert.equal(run(program, '--version').stdout.trim(), version);
+
+  const ambiguous = ['reserve', 'cache', '--memory', '25'];
+  assert.match(run('ecs-hpc', ...ambiguous, '--cluster', 'c', '--capacity', 'gpu').stderr, /has no unit/);
+  assert.match(run('ecs-hpc-agent', ...ambiguous, '--root', app).stderr, /has no unit/);
+  // Only `boot` and `daemon` load the agent's second file. With no spec under the root, that is all they do.
+  assert.match(run('ecs-hpc-agent', 'boot', '--root', app).stderr, /spec\.json/);
+}
+
+try {
+  const tarball = packedTarball();
+  execFileSync(path.join(ROOT, 'node_modules/.bin/publint'), ['--strict', tarball], { stdio: 'inherit' });
+  const sources = { 'npm pack': tarball, git: `git+${pathToFileURL(ROOT)}` };
+  for (const [label, source] of Object.entries(sources)) {
+    const app = install(source);
+    checkSynthesis(app);
+    checkPrograms(app);
+    console.log(`Installed from ${label}: the library synthesizes and both programs run.`);
+  }
+} finally {
+  fs.rmSync(work, { recursive: true });
+}

@@ -1,0 +1,198 @@
+import fc from 'fast-check';
+import { BASIC_FIELDS, faultsOfLook, fieldsInHelp, readLook, WANTED_FIELDS } from '../../../../../agent/features/gpu/smi-output';
+import { Nvidia } from '../../../../../agent/features/gpu/host/nvidia';
+import { describeWithCaptures, H100, L40S, readCapture, sectionOf } from './captures';
+import { useMachines } from './gpu-host';
+import { NOT_LOADED } from '../../../../sandbox/node/gpus/gpus';
+
+const SEEDED = { seed: 4, numRuns: 300 };
+const PATIENT_MS = 30_000;
+const machineWith = useMachines();
+
+const read = (stdout, { code = 0, stderr = '', asked = BASIC_FIELDS } = {}) =>
+  readLook({ code, stdout, stderr }, asked);
+const row = (index) => `${index}, 00000000:A${index}:00.0, GPU-${index}`;
+const codesOf = (look, expected) => faultsOfLook(look, expected).map(({ code }) => code);
+const withValues = (values) =>
+  read(`${row(0)}, ${Object.values(values).join(', ')}\n`, { asked: [...BASIC_FIELDS, ...Object.keys(values)] });
+
+describe('values', () => {
+  test.each([
+    '[N/A]',
+    'N/A',
+    '[Not Supported]',
+    '[Requested functionality has been deprecated]',
+    '[Insufficient Permissions]',
+  ])('%s is no fault in any field', (value) => {
+    const fields = WANTED_FIELDS.slice(BASIC_FIELDS.length);
+    const look = withValues(Object.fromEntries(fields.map((field) => [field, value])));
+    expect(look).toMatchObject({ working: ['0000:a0:00'], faults: [], warnings: [] });
+  });
+
+  test.each([
+    [{ 'temperature.gpu': '[GPU requires reset]' }, 'needs-reset'],
+    [{ 'temperature.gpu': '[GPU is lost]' }, 'lost'],
+    [{ 'remapped_rows.pending': '[Unknown Error]' }, 'unreadable'],
+    [{ gpu_recovery_action: 'Drain and Reset' }, 'needs-reset'],
+    [{ gpu_recovery_action: 'Reboot' }, 'needs-reset'],
+    [{ 'reset_status.reset_required': 'Yes' }, 'needs-reset'],
+    [{ 'remapped_rows.pending': 'Yes' }, 'needs-reset'],
+    [{ 'retired_pages.pending': 'Yes' }, 'needs-reset'],
+    [{ 'remapped_rows.failure': '1' }, 'memory'],
+    [{ 'ecc.errors.uncorrected.volatile.total': '2' }, 'memory'],
+    [{ 'fabric.state': 'In Progress', 'fabric.status': 'N/A' }, 'fabric'],
+    [{ 'fabric.state': 'Completed', 'fabric.status': 'Insufficient Resources' }, 'fabric'],
+  ])('%j is the fault %s', (values, code) => {
+    expect(withValues(values)).toMatchObject({ listed: 1, working: [], faults: [{ code, gpu: '0000:a0:00' }] });
+  });
+});
+
+describe('output', () => {
+  test("is read by its header's order, with units and Windows line ends", () => {
+    const look = read('uuid, memory.total [MiB], remapped_rows.pending, pci.bus_id\r\nGPU-1, 5 MiB, Yes, 0:0\r\n');
+    expect(codesOf(look, 1)).toEqual(['needs-reset']);
+  });
+
+  test('counts a repeated row once', () => {
+    expect(codesOf(read(`${row(0)}\n${row(0)}\n`), 2)).toEqual(['missing']);
+  });
+
+  test('keeps the GPUs around a lost one', () => {
+    const lost = 'Unable to determine the device handle for GPU0000:CB:00.0: Unknown Error';
+    expect(read([row(0), lost, row(2)].join('\n'), { code: 255 })).toMatchObject({
+      working: ['0000:a0:00', '0000:a2:00'],
+      faults: [{ code: 'lost', gpu: '0000:cb:00' }],
+    });
+  });
+
+  test.each([
+    [9, NOT_LOADED, 'driver'],
+    [18, 'Failed to initialize NVML: Driver/library version mismatch', 'driver'],
+    [6, 'No devices were found', 'driver'],
+    [0, 'No devices were found', 'missing'],
+    [127, '', 'no-nvidia-smi'],
+  ])('exit %d with "%s" is %s', (code, text, expected) => {
+    expect(codesOf(read(text, { code }), 1)[0]).toBe(expected);
+  });
+
+  test('a corrupt infoROM is a warning', () => {
+    const look = read(`${row(0)}\nWARNING: infoROM is corrupted at gpu 0000:A0:00.0\n`, { code: 14 });
+    expect(look).toMatchObject({ listed: 1, faults: [], warnings: [{ code: 'inforom' }] });
+  });
+});
+
+describe('fuzzing', () => {
+  const garbage = fc.oneof(
+    fc.string({ unit: 'binary', maxLength: 200 }),
+    fc
+      .array(fc.constantFrom('0', ', ', ',', '\n', '[N/A]', '[', 'Yes', '"', ':', '__proto__'))
+      .map((all) => all.join('')),
+  );
+
+  test('garbage is never a GPU, and gives short printable messages', () => {
+    fc.assert(
+      fc.property(garbage, garbage, fc.nat(255), (stdout, stderr, code) => {
+        const look = read(stdout, { code, stderr });
+        expect(look.listed).toBe(0);
+        expect(fieldsInHelp(stdout)).toBeUndefined();
+        for (const fault of faultsOfLook(look, 1))
+          expect(`${fault.code} ${fault.message}`).toMatch(/^[a-z-]+ [ -~]{0,250}$/);
+      }),
+      SEEDED,
+    );
+  });
+
+  test('garbage between the rows hides none', () => {
+    fc.assert(
+      fc.property(fc.array(garbage, { maxLength: 8 }), (noises) => {
+        expect(read(noises.map((noise, index) => `${noise}\n${row(index)}\n`).join('')).working).toHaveLength(
+          noises.length,
+        );
+      }),
+      SEEDED,
+    );
+  });
+
+  test.each(['x', ' ', ', ', '\n', '[', '"', '0:', 'GPU is lost\n'])('a megabyte of %j hides no later row', (unit) => {
+    const noise = unit.repeat(2 ** 20 / unit.length);
+    const look = read(`${noise}\n${row(0)}\n`, { code: 3, stderr: noise });
+    expect(look.listed).toBe(1);
+    expect(JSON.stringify(look).length).toBeLessThan(1000);
+  });
+});
+
+describe('asking', () => {
+  test('is only for the fields that the driver lists, which are looked up once', async () => {
+    const { host, gpus } = machineWith(2);
+    const nvidia = new Nvidia(host);
+    await nvidia.look(PATIENT_MS);
+    expect((await nvidia.look(PATIENT_MS)).working).toHaveLength(2);
+    const query = expect.stringMatching(/^--query-gpu=(?!.*reset_status).*gpu_recovery_action/);
+    expect(gpus.calls).toEqual(['--help-query-gpu', query, query]);
+  });
+
+  test('drops the fields that a driver with no list refuses, and keeps the rest', async () => {
+    const machine = machineWith(1);
+    machine.gpus.answerFor(1, { 'remapped_rows.pending': 'Yes' });
+    machine.setCommand(
+      'nvidia-smi',
+      `[ "$1" = --help-query-gpu ] && exit 2\nexec sh '${__dirname}/stand-in/nvidia-smi.sh' "$@"`,
+    );
+    const nvidia = new Nvidia(machine.host);
+    await nvidia.look(PATIENT_MS);
+    const before = machine.gpus.calls.length;
+    expect(codesOf(await nvidia.look(PATIENT_MS), 1)).toEqual(['needs-reset']);
+    expect(machine.gpus.calls).toHaveLength(before + 1);
+  });
+
+  test('falls back on the basic fields when a refusal names none', async () => {
+    const machine = machineWith(1);
+    machine.setCommand('nvidia-smi', `[ "$1" = --query-gpu=${BASIC_FIELDS} ] || exit 2\necho '${row(0)}'`);
+    expect(await new Nvidia(machine.host).look(PATIENT_MS)).toMatchObject({ listed: 1, faults: [] });
+  });
+
+  test.each([
+    ['hangs', 'exec sleep 600'],
+    ['never stops printing', 'exec yes'],
+  ])('ends on time when nvidia-smi %s', async (_name, script) => {
+    const machine = machineWith(1);
+    machine.setCommand('nvidia-smi', script);
+    expect(codesOf(await new Nvidia(machine.host).look(200), 1)).toEqual(['hung', 'missing']);
+  });
+});
+
+describeWithCaptures(() => {
+  test.each([
+    [H100, '0000:00:09', true],
+    [L40S, '0000:01:00', false],
+  ])('%s is healthy, idle and under load', async (capture, address, reportsFabric) => {
+    const healthy = { listed: 1, working: [address], reportsFabric, faults: [], warnings: [] };
+    const asked = fieldsInHelp(sectionOf(capture, 'capabilities :: help-query-gpu'));
+    expect(asked).toEqual(WANTED_FIELDS.filter((field) => !field.startsWith('reset_status')));
+
+    const { host, gpus } = machineWith(1);
+    for (const phase of ['idle', 'load']) {
+      const csv = sectionOf(capture, `${phase} :: query-gpu`);
+      expect(read(csv)).toEqual(healthy);
+      gpus.answerWith(csv);
+      expect(await new Nvidia(host).look(PATIENT_MS)).toEqual(healthy);
+    }
+  });
+
+  test.each([
+    ['lspci.nn.a100', true],
+    ['lspci.nn.a10', false],
+  ])('%s needs the fabric manager: %s', async (listing, needsIt) => {
+    const machine = machineWith(0);
+    for (const [, address, kind, vendor] of readCapture(listing).matchAll(
+      /^(\S+) .*?\[(\w{4})\]: .*\[(\w{4}):\w{4}\]/gm,
+    )) {
+      machine.write(`/sys/bus/pci/devices/${address}/vendor`, `0x${vendor}\n`);
+      machine.write(`/sys/bus/pci/devices/${address}/class`, `0x${kind}00\n`);
+    }
+    machine.setCommand('systemctl', 'exit 3');
+    expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(needsIt);
+    machine.setCommand('systemctl', '[ "$*" = "is-active nvidia-fabricmanager" ]');
+    expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(false);
+  });
+});

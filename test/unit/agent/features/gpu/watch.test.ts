@@ -1,0 +1,245 @@
+import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
+import { Membership } from '../../../../../agent/core/membership/reconciler';
+import { WayOut } from '../../../../../agent/core/retirement/reconciler';
+import { EMPTY_STATE } from '../../../../../agent/core/state/state';
+import { Store } from '../../../../../agent/core/state/store';
+import { specWith } from '../../spec';
+import { failedLook, lookAt } from './looks';
+import { xidLine } from '../../../../sandbox/node/gpus/gpus';
+
+/* The watch and the real way out, on a simulated clock. */
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const OBSERVATION = { containerInstance: 'arn', tasks: [], at: 0 };
+
+beforeEach(() => jest.useFakeTimers({ now: 0 }));
+afterEach(() => jest.useRealTimers());
+
+function watch({
+  gpu = {},
+  spec = {},
+  arrival = {},
+  stored = undefined,
+  look = lookAt(4) as unknown,
+  registered = 4,
+} = {}) {
+  const store = new Store(EMPTY_STATE, () => undefined);
+  const log = { info: jest.fn(), warn: jest.fn(), flush: jest.fn() };
+  const context = { spec: specWith(spec), log, now: Date.now, wallClock: Date.now, random: () => 0 };
+  const membershipRecord = { read: () => ({ joined: true }), write: () => {} };
+  const node = { ...context, store, membershipRecord } as never;
+  const membership = new Membership(node, new WayOut(node, () => membership.record), { doubt: () => {} });
+  const arrived = { expected: 4, verified: true, ...arrival };
+  const ports = {
+    ...context,
+    arrival: { read: jest.fn(() => arrived) },
+    verdict: { read: () => stored, write: jest.fn() },
+    reportFault: (fault) => membership.reportFault(fault),
+    look: jest.fn().mockResolvedValue(look),
+    lacksFabricManager: jest.fn().mockResolvedValue(false),
+    followKernelLog: jest.fn().mockReturnValue({}),
+    countRegistered: jest.fn().mockResolvedValue(registered),
+    wake: jest.fn(),
+  };
+  const settings = { counts: {}, attempts: 10, intervalMs: 3000, faultDrainMs: HOUR, checkIntervalMs: MINUTE };
+  const feature = new GpuWatch(ports, { ...settings, onMissing: 'wait', onFault: 'retire', ...gpu }, arrived);
+  return {
+    ports,
+    store,
+    feature,
+    logKernel: (line) => ports.followKernelLog.mock.calls[0][0](`${line}\n`),
+    /** Two passes, `ms` apart. */
+    async after(ms = 0) {
+      await feature.reconcile(OBSERVATION);
+      await jest.advanceTimersByTimeAsync(ms);
+      await feature.reconcile(OBSERVATION);
+      const problems = feature.problems.map(({ code }) => code);
+      return { gpu: feature.attributes['hpc.gpu'], problems, deadline: store.state.retirement?.deadline };
+    },
+  };
+}
+
+const HEALTHY = { gpu: 'healthy:4/4', problems: [] };
+
+test('a healthy node asks ECS once, and nvidia-smi once a minute', async () => {
+  const node = watch();
+  expect(await node.after(HOUR)).toEqual(HEALTHY);
+  expect(await node.after()).toEqual(HEALTHY);
+  expect([node.ports.countRegistered.mock.calls.length, node.ports.look.mock.calls.length]).toEqual([1, 61]);
+});
+
+test.each([false, true])(
+  'a node is degraded from when its fabric manager is known to be down until it is back (GPUs report a fabric: %s)',
+  async (reportsFabric) => {
+    const node = watch({ look: { ...lookAt(4), reportsFabric } });
+    const degraded = { gpu: 'degraded:4/4', problems: ['gpu-no-fabric'] };
+    for (const [isLacking, expected] of [
+      [undefined, HEALTHY],
+      [true, degraded],
+      [undefined, degraded],
+      [false, HEALTHY],
+    ]) {
+      node.ports.lacksFabricManager.mockResolvedValue(isLacking);
+      expect(await node.after(5 * MINUTE)).toEqual(expected);
+    }
+  },
+);
+
+test('a short interval does not shorten the time that nvidia-smi is given', () => {
+  expect(watch({ gpu: { checkIntervalMs: 1000 } }).ports.look).toHaveBeenCalledWith(MINUTE);
+});
+
+test('a fatal Xid wakes the loop and retires the node, though nvidia-smi is hanging', async () => {
+  const node = watch({ look: new Promise(() => undefined) });
+  node.logKernel(xidLine(79));
+  node.logKernel(xidLine(119));
+  expect(node.store.state.retirement).toBeDefined();
+  expect(node.ports.wake).toHaveBeenCalledTimes(1);
+  expect(await node.after()).toEqual({ gpu: 'failed:xid-79', problems: ['gpu-failed'], deadline: HOUR });
+  expect(node.store.state.retirement.replace).toBe(true);
+});
+
+test("an application's fault is logged once and costs nothing", async () => {
+  const node = watch();
+  for (const xid of [13, 31, 43, 31, 31]) node.logKernel(xidLine(xid));
+  expect(await node.after(HOUR)).toEqual(HEALTHY);
+  expect(node.feature.status.gpu.warnings.map(({ code }) => code)).toEqual(['xid-13', 'xid-31', 'xid-43']);
+  expect(node.ports.log.warn).toHaveBeenCalledTimes(3);
+});
+
+test('a node that only reports stays, and stays failed', async () => {
+  const node = watch({ gpu: { onFault: 'report' } });
+  node.logKernel(xidLine(79));
+  expect(await node.after(HOUR)).toEqual({ gpu: 'failed:xid-79', problems: ['gpu-failed'] });
+});
+
+test.each([
+  [48 * HOUR, HOUR],
+  [MINUTE, MINUTE],
+])(
+  'on a node retiring within %d ms, a fault leaves a deadline of %d ms and the rest as asked',
+  async (asked, deadline) => {
+    const node = watch();
+    node.store.remember({ ...EMPTY_STATE, retirement: { reason: 'asked', deadline: asked, replace: false } });
+    node.logKernel(xidLine(79));
+    await node.after();
+    expect(node.store.state.retirement).toEqual({ reason: 'asked', deadline, replace: false });
+  },
+);
+
+test("a stored verdict keeps its fault's own deadline, and its comparison with ECS", async () => {
+  const node = watch({ stored: { fault: { code: 'hung', message: 'm', at: -MINUTE }, registered: 4 } });
+  expect(await node.after()).toMatchObject({ gpu: 'failed:hung', deadline: 59 * MINUTE });
+  expect(node.ports.countRegistered).not.toHaveBeenCalled();
+});
+
+test('a verdict that cannot be stored still retires the node', async () => {
+  const node = watch();
+  node.ports.verdict.write.mockImplementation(() => {
+    throw new Error('ENOSPC');
+  });
+  node.logKernel(xidLine(79));
+  expect(await node.after()).toMatchObject({ deadline: HOUR });
+});
+
+describe('nvidia-smi', () => {
+  test.each([
+    [failedLook('hung'), 'degraded:0/4', 'failed:hung'],
+    [lookAt(3), 'degraded:3/4', 'failed:missing'],
+  ])('is never healthy after one bad look, fatal after two, and then left alone', async (look, first, second) => {
+    const node = watch({ look });
+    expect(await node.after()).toEqual({ gpu: first, problems: ['gpu-not-ready'] });
+    expect(await node.after(10_000)).toMatchObject({ gpu: second, deadline: HOUR + 10_000 });
+    await node.after(HOUR);
+    expect(node.ports.look).toHaveBeenCalledTimes(2);
+  });
+
+  test('may fail now and then', async () => {
+    const node = watch();
+    node.ports.look.mockImplementation(async () =>
+      node.ports.look.mock.calls.length % 2 ? lookAt(4) : failedLook('hung'),
+    );
+    expect((await node.after(HOUR)).deadline).toBeUndefined();
+  });
+
+  test('that cannot be started costs no node', async () => {
+    const node = watch({ look: failedLook('no-nvidia-smi') });
+    expect(await node.after(HOUR)).toEqual({ gpu: 'degraded:0/4', problems: ['gpu-not-ready'] });
+  });
+});
+
+describe('too few registered GPUs', () => {
+  test.each([
+    ['replace', HOUR],
+    ['keep', undefined],
+  ])('are a failed start-up: %s', async (onStartupFailure, deadline) => {
+    const node = watch({ registered: 3, spec: { onStartupFailure } });
+    expect(await node.after()).toEqual({ gpu: 'degraded:3/4', problems: ['gpu-not-registered'], deadline });
+    await node.after();
+    expect(node.ports.log.warn.mock.calls.filter(([line]) => line.startsWith('Start-up'))).toHaveLength(1);
+  });
+
+  test('are not inferred from a read that failed, which is tried again', async () => {
+    const node = watch();
+    node.ports.countRegistered.mockRejectedValueOnce(new Error('ECS answered MISSING'));
+    expect(await node.after()).toEqual(HEALTHY);
+    await node.after(1000);
+    await node.after();
+    expect(node.feature.status.gpu.registered).toBe(4);
+  });
+});
+
+describe('a node that carried on', () => {
+  const carriedOn = (count, changes = {}) =>
+    watch({
+      gpu: { onMissing: 'continue' },
+      arrival: { carriedOnWith: lookAt(count).working },
+      look: count > 0 ? lookAt(count) : failedLook('driver'),
+      registered: count,
+      ...changes,
+    });
+
+  test.each([0, 3])('with %d of 4 is degraded, and not retired for what it started without', async (count) => {
+    const node = carriedOn(count);
+    node.logKernel(xidLine(79, 3));
+    expect(await node.after(HOUR)).toEqual({
+      gpu: `degraded:${count}/4`,
+      problems: ['gpu-not-ready', 'gpu-not-registered'],
+    });
+  });
+
+  test('is retired for a GPU that it had', async () => {
+    const [byXid, byLook] = [carriedOn(3), carriedOn(3, { look: lookAt(2) })];
+    byXid.logKernel(xidLine(79, 2));
+    expect(await byXid.after()).toMatchObject({ gpu: 'failed:xid-79', deadline: HOUR });
+    expect(await byLook.after(MINUTE)).toMatchObject({ gpu: 'failed:missing', deadline: expect.any(Number) });
+  });
+
+  test.each([true, false])(
+    'is healthy if the last GPU came in time to register, and then answers for it',
+    async (verified) => {
+      const node = carriedOn(3, {
+        arrival: { carriedOnWith: lookAt(3).working, verified },
+        look: lookAt(4),
+        registered: 4,
+      });
+      expect(await node.after()).toEqual(HEALTHY);
+      await node.after();
+      node.logKernel(xidLine(79, 3));
+      expect(await node.after()).toMatchObject({ gpu: 'failed:xid-79' });
+    },
+  );
+});
+
+test('a type that the stack does not know is degraded, with the fix', async () => {
+  const node = watch({ arrival: { expected: 0, unknownType: 'g9.large' } });
+  expect(await node.after()).toEqual({ gpu: 'degraded:0/0', problems: ['gpu-count-unknown'] });
+  expect(node.feature.problems[0].message).toMatch(/g9.large is not in instanceTypes.*expectedCount/);
+});
+
+test('a kernel log that cannot be read is a problem', async () => {
+  const node = watch();
+  node.ports.followKernelLog.mock.results[0].value.error = 'EPERM';
+  expect((await node.after()).problems).toEqual(['gpu-log-unreadable']);
+});

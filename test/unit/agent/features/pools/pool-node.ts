@@ -1,0 +1,126 @@
+import { Pools } from '../../../../../agent/features/pools/reconciler';
+import { submitPool } from '../../../../../agent/features/pools/submit';
+import { wishFor } from '../../../../../agent/features/pools/wishes';
+import { reservationNameOf } from '../../../../../lib/model/features/pools/pools';
+import { sum } from '../../../../../lib/model/quantities';
+import { GIB, SimulatedNode } from '../../simulated-node';
+import { SimulatedMachine } from './simulated-machine';
+
+export const SOURCE = 's3://data/set/';
+export const STANDING = { genome: { size: 10 * GIB, source: { s3: SOURCE, version: 'v1' } } };
+const SPEC = { standing: STANDING };
+
+const backgroundWork = () => new Promise((resolve) => setImmediate(resolve));
+
+/** A simulated node with the real planner and reconciler of pools, and one standing pool. */
+export class PoolNode {
+  readonly machine = new SimulatedMachine();
+  readonly node = new SimulatedNode({
+    spec: { pools: SPEC, reservations: [{ name: 'pool:genome', memory: STANDING.genome.size, cpu: 0 }] },
+  });
+  pools: Pools;
+
+  /** @param afterEffect called between any two effects on the machine */
+  static async boot(afterEffect = (_: PoolNode) => {}): Promise<PoolNode> {
+    const node = new PoolNode(afterEffect);
+    await node.loadStanding();
+    node.attach();
+    return node;
+  }
+
+  private constructor(private readonly afterEffect: (node: PoolNode) => void) {}
+
+  /** Sends a request as the client does: again, if the agent died on it. */
+  async submit(action: string, name: string, fields = {}) {
+    this.node.time += 10;
+    const request = { verb: 'pool', action, name, issuedAt: this.node.time, ...fields } as never;
+    const submission = await submitPool(this.node.agent, this.pools, request);
+    return this.revive() ? submitPool(this.node.agent, this.pools, request) : submission;
+  }
+
+  /** Sends a request, lets all come to rest, and returns the reply. */
+  async ask(action: string, name: string, fields = {}, hosts = {}) {
+    const submission = await this.submit(action, name, fields);
+    await this.settle(hosts);
+    return submission.reply();
+  }
+
+  async pass(afterMs: number): Promise<void> {
+    this.node.time += afterMs;
+    await this.node.agent.pass();
+    await backgroundWork();
+    this.revive();
+  }
+
+  async endLoads(failure?: string): Promise<void> {
+    for (const end of this.machine.loads.splice(0)) end(failure);
+    await backgroundWork();
+    this.revive();
+  }
+
+  /** With prompt hosts, until a few passes in a row have changed nothing. */
+  async settle({ failure = undefined, loads = true } = {}): Promise<void> {
+    const snapshot = () => JSON.stringify([this.node.calls.length, this.node.disk, [...this.machine.entries.values()]]);
+    for (let passes = 0, quiet = 0; quiet < 5; passes++) {
+      if (passes > 200) throw new Error('the node never came to rest');
+      const before = snapshot();
+      this.node.ecs.settle();
+      if (loads) await this.endLoads(failure);
+      await this.pass(quiet === 0 ? 10 : 20_000);
+      quiet = snapshot() === before ? quiet + 1 : 0;
+    }
+  }
+
+  restart(): void {
+    this.node.crashAfter = Number.POSITIVE_INFINITY;
+    this.node.restart();
+    this.attach();
+  }
+
+  async reboot(): Promise<void> {
+    const { ecs } = this.node;
+    ecs.settle();
+    for (const task of ecs.tasksOn(this.node.arn))
+      if (task.lastStatus === 'RUNNING') ecs.containerExited(task.arn, 137);
+    this.machine.powerOff();
+    this.node.bootId += '+';
+    await this.loadStanding();
+    this.restart();
+  }
+
+  /** MiB that the scheduler really leaves to a pool. */
+  covered(name: string): number {
+    const running = this.node.placeholders(reservationNameOf(name)).filter((task) => task.lastStatus === 'RUNNING');
+    return (STANDING[name]?.size ?? 0) + sum(running.map(({ needs }) => needs.memory));
+  }
+
+  status(name: string) {
+    return this.pools.status.pools.find((pool) => pool.name === name);
+  }
+
+  /** The node's steps and the machine's count down together, so a crash can come between any two. */
+  private revive(): boolean {
+    const hasCrashed = this.node.crashAfter < 0;
+    if (hasCrashed) this.restart();
+    return hasCrashed;
+  }
+
+  private attach(): void {
+    const { agent } = this.node;
+    const machine = this.machine.port(() => {
+      if (agent !== this.node.agent || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
+      this.afterEffect(this);
+    });
+    this.pools = new Pools(agent.context, { spec: SPEC, machine, reservations: agent.live, wake: () => {} });
+    agent.add(this.pools);
+  }
+
+  private async loadStanding(): Promise<void> {
+    const boot = this.machine.port(() => {});
+    const version = boot.begin('genome', wishFor(JSON.parse(this.node.disk), SPEC, 'genome').current);
+    const loading = boot.load(version, {});
+    this.machine.loads.pop()();
+    await loading;
+    boot.publish(version);
+  }
+}

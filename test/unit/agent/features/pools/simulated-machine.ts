@@ -1,0 +1,124 @@
+import assert from 'node:assert/strict';
+import type { PoolMachine } from '../../../../../agent/features/pools/ports';
+import type { Manifest } from '../../../../../agent/features/pools/schemas';
+import { sum } from '../../../../../lib/model/quantities';
+
+interface Entry {
+  manifest: Manifest;
+  /** The size of its tmpfs, from the mount until the unmount and the end of its last user. */
+  size: number;
+  isMounted: boolean;
+  isSealed: boolean;
+  users: number;
+}
+
+/** A kernel's side of pools. Each operation is split where the real one can be cut short. */
+export class SimulatedMachine {
+  readonly entries = new Map<string, Entry>();
+  /** Version ids by pool name. */
+  readonly links = new Map<string, string>();
+  /** The loads under way. Call one to end it, with a cause if it is to fail. */
+  loads: ((failure?: string) => void)[] = [];
+  readonly forgottenInUse: string[] = [];
+  usedMiB = 0;
+  /** The kernel's memory for each version's files, which its size does not limit. */
+  filesMiB = 0;
+  hidesUsers = false;
+  private count = 0;
+
+  /** MiB that the versions of a pool may be taking. */
+  memoryOf(name: string): number {
+    const taking = [...this.entries.values()].filter(({ isMounted, users }) => isMounted || users > 0);
+    return sum(taking.filter(({ manifest }) => manifest.name === name).map(({ size }) => size));
+  }
+
+  /** What a task that starts now would get. */
+  offered(name: string): Entry | undefined {
+    return this.links.has(name) ? this.entries.get(this.links.get(name)) : undefined;
+  }
+
+  powerOff(): void {
+    this.entries.clear();
+    this.links.clear();
+  }
+
+  /** For one life of the agent. `step` comes before each effect, and throws if the agent has died. */
+  port(step: () => void): PoolMachine {
+    this.loads = [];
+    const update = ({ id }: Manifest, change: Partial<Manifest>) => {
+      step();
+      const entry = this.entries.get(id);
+      entry.manifest = { ...entry.manifest, ...change };
+    };
+    const change = ({ id }: Manifest, fields: Partial<Entry>) => {
+      step();
+      Object.assign(this.entries.get(id), fields);
+    };
+    return {
+      versions: () =>
+        [...this.entries.values()].map(({ manifest }) => ({
+          ...manifest,
+          published: manifest.phase === 'loaded' && this.links.get(manifest.name) === manifest.id,
+        })),
+      begin: (name, target) => {
+        step();
+        const manifest: Manifest = { version: 1, id: `${name}.${this.count++}`, name, ...target, phase: 'loading' };
+        this.entries.set(manifest.id, { manifest, size: 0, isMounted: false, isSealed: false, users: 0 });
+        return manifest;
+      },
+      load: async (version, { signal }) => {
+        try {
+          change(version, { isMounted: true, size: version.definition.size });
+          const failure = await new Promise<string | undefined>((resolve) => {
+            this.loads.push(resolve);
+            signal?.addEventListener('abort', () => resolve('aborted'));
+          });
+          change(version, { isSealed: !failure });
+          if (this.entries.get(version.id).manifest.phase !== 'loading') return;
+          update(version, failure ? { phase: 'failed', failure } : { phase: 'loaded' });
+        } catch {
+          // The agent has died.
+        }
+      },
+      publish: (version) => {
+        update(version, { served: true });
+        step();
+        this.links.set(version.name, version.id);
+        if (version.withheld) update(version, { withheld: undefined });
+      },
+      withhold: (version) => {
+        update(version, { withheld: true });
+        step();
+        this.links.delete(version.name);
+      },
+      resize: async (version, size) => {
+        const { definition } = version;
+        update(version, { resizing: true, definition: { ...definition, size: Math.max(size, definition.size) } });
+        if (size < Math.min(this.usedMiB, this.entries.get(version.id).size)) throw new Error('too small a size');
+        change(version, { size });
+        update(version, { resizing: undefined, definition: { ...definition, size } });
+      },
+      retire: (version, { letGo }) => {
+        step();
+        if (this.links.get(version.name) === version.id) this.links.delete(version.name);
+        update(version, { phase: version.phase === 'detached' ? 'detached' : 'retired', letGo });
+      },
+      detach: async (version) => {
+        change(version, { isMounted: false });
+        update(version, { phase: 'detached' });
+      },
+      countUsers: async (versions) =>
+        new Map(versions.map(({ id }) => [id, this.hidesUsers ? 0 : (this.entries.get(id)?.users ?? 0)])),
+      forget: async ({ id }) => {
+        step();
+        const entry = this.entries.get(id);
+        assert(!entry.isMounted);
+        // Whoever still uses it keeps its memory, whatever the agent believes.
+        if (entry.users > 0) this.forgottenInUse.push(id);
+        this.entries.delete(id);
+      },
+      usedBytes: ({ id }) => (Math.min(this.usedMiB, this.entries.get(id).size) + this.filesMiB) * 2 ** 20,
+      sourceRefusal: async () => undefined,
+    };
+  }
+}

@@ -1,0 +1,284 @@
+import { EcsApi } from '../../../agent/core/node/ecs';
+import { submit } from '../../../agent/core/control/changes';
+import { parseIntrospection } from '../../../agent/core/node/introspection';
+import { NodeReconciler } from '../../../agent/core/node/reconciler';
+import { EMPTY_STATE, State } from '../../../agent/core/state/state';
+import { Store } from '../../../agent/core/state/store';
+import { PLACEHOLDER_CONTAINER } from '../../../lib/model/names';
+import { liveFamilies, placeholderKind, taskGroupOf } from '../../../lib/model/placeholders';
+import { fixedAttributes, standingHolders } from '../../../lib/model/spec';
+import { ApiError } from '../../sandbox/api';
+import { EcsModel } from '../../sandbox/ecs/model';
+import { specWith } from './spec';
+
+export const GIB = 1024;
+export const MINUTE = 60_000;
+
+/** The real reconciler and ECS adapter against the sandbox's scheduler, on a simulated clock and disk. */
+export class SimulatedNode {
+  time = Date.parse('2027-01-01T00:00:00Z');
+  wallClockAheadMs = 0;
+  readonly ecs = new EcsModel({ now: () => this.time });
+  readonly spec;
+  readonly arn: string;
+  agent: NodeReconciler;
+  disk = JSON.stringify(EMPTY_STATE);
+  bootId = 'first';
+  /** What is in /run. */
+  private inMemory: { membership?; gateOpen?: boolean } = {};
+  private steadyClockAheadMs = 0;
+
+  readonly calls: { action: string; input }[] = [];
+  readonly logged = [];
+  readonly terminations: { replace: boolean }[] = [];
+
+  /** Decides the fate of each ECS call. */
+  fault: (action: string) => 'throttle' | 'lost-reply' | 'not-found' | undefined = () => undefined;
+  /** The agent dies once this many more disk writes, requests and replies have happened. */
+  crashAfter = Number.POSITIVE_INFINITY;
+  diskFull = false;
+  ecsAgentDown = false;
+  dockerDown = false;
+  leaving = false;
+  warmed = false;
+  taskMemory?: { capMiB: number; useMiB: number };
+  buildImage = async (): Promise<unknown> => undefined;
+  beforeStop = () => {};
+  beforeTermination = (_options) => {};
+
+  private readonly size;
+  private readonly tamper;
+  private life = { dead: false };
+
+  /** @param tamper may alter each new store, to show what a rule is worth */
+  constructor({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, tamper = (_store) => {} } = {}) {
+    this.spec = specWith(spec);
+    this.size = { memory, cpu };
+    this.tamper = tamper;
+    const { cluster, placeholder, reservations } = this.spec;
+    this.ecs.createCluster(cluster);
+    this.ecs.putCapacityProvider('provider');
+    for (const family of liveFamilies(placeholder))
+      this.define(family, { name: PLACEHOLDER_CONTAINER, memoryReservation: 6 });
+    this.define('job', { name: 'job', memoryReservation: 6 });
+    const { setting, daemon } = standingHolders(reservations);
+    if (daemon) this.addDaemonService(placeholder.standingFamily, daemon);
+    this.arn = this.ecs.registerInstance({
+      cluster,
+      ec2InstanceId: 'i-0123456789abcdef0',
+      memory: memory - setting,
+      cpu,
+      attributes: fixedAttributes(this.spec),
+      capacityProvider: 'provider',
+    });
+    this.restart();
+  }
+
+  restart(): void {
+    this.life.dead = true;
+    const life = { dead: false };
+    this.life = life;
+    const step = () => {
+      if (!life.dead && this.crashAfter-- <= 0) life.dead = true;
+      if (life.dead) throw new Error('the agent has crashed');
+    };
+    const store = new Store(State.parse(JSON.parse(this.disk)), (state) => {
+      step();
+      if (this.diskFull) throw new Error('ENOSPC: no space left on device');
+      this.disk = JSON.stringify(state);
+    });
+    this.tamper(store);
+    const askDocker = () => {
+      if (life.dead || this.dockerDown) throw new Error('Cannot connect to the Docker daemon');
+    };
+    const record = (message, fields) => void this.logged.push({ message, ...fields });
+    this.agent = new NodeReconciler({
+      spec: this.spec,
+      agent: { version: '0.0.0', build: 'simulated' },
+      bootId: this.bootId,
+      hostSize: this.size,
+      registered: { ...this.size, memory: this.size.memory - standingHolders(this.spec.reservations).setting },
+      mayWaitInWarmPool: true,
+      gateWasOpen: this.inMemory.gateOpen === true,
+      store,
+      membershipRecord: {
+        read: () => this.inMemory.membership,
+        write: (record) => {
+          if (!life.dead) this.inMemory.membership = record;
+        },
+      },
+      ecs: new EcsApi({ send: async (command) => this.call(command, step) } as never, this.spec),
+      instance: {
+        isLeaving: async () => this.leaving,
+        isWarmed: async () => this.warmed,
+        terminate: async ({ replace }) => {
+          step();
+          this.beforeTermination({ replace });
+          this.terminations.push({ replace });
+        },
+      },
+      containers: {
+        ensurePlaceholderImage: async () => void (await this.buildImage()),
+        tasks: async () => {
+          askDocker();
+          return this.localView(new Set()).tasks.filter(({ phase }) => phase === 'running');
+        },
+        stop: async (ids) => {
+          askDocker();
+          this.beforeStop();
+          this.stopContainers(ids);
+        },
+      },
+      taskCgroup: { read: () => this.taskMemory, setCap: (capMiB) => Object.assign(this.taskMemory, { capMiB }) },
+      log: { info: record, warn: record, flush: async () => {} },
+      introspect: async (followed) => {
+        if (this.ecsAgentDown) throw new Error('connect ECONNREFUSED');
+        return this.localView(followed);
+      },
+      damagedFiles: { problems: [] },
+      now: () => this.time + this.steadyClockAheadMs,
+      wallClock: () => this.time + this.wallClockAheadMs,
+      random: () => 0.5,
+    });
+    this.inMemory.gateOpen = true;
+  }
+
+  reboot(): void {
+    for (const { arn, lastStatus } of this.ecs.tasksOn(this.arn)) {
+      if (lastStatus === 'RUNNING') this.ecs.containerExited(arn, 255);
+    }
+    this.bootId += "'";
+    this.inMemory = {};
+    this.steadyClockAheadMs = this.wallClockAheadMs;
+    this.restart();
+  }
+
+  loseState({ runToo = false } = {}): void {
+    this.disk = JSON.stringify(EMPTY_STATE);
+    if (runToo) this.inMemory.membership = undefined;
+    this.restart();
+  }
+
+  /** Restarts a crashed agent, as systemd would, and says whether it had to. */
+  revive(): boolean {
+    if (!this.life.dead) return false;
+    this.crashAfter = Number.POSITIVE_INFINITY;
+    this.restart();
+    return true;
+  }
+
+  /** Sends a request as the client does: again, if the agent died on it. */
+  submit(request) {
+    const submission = submit(this.agent, request);
+    return this.revive() ? submit(this.agent, request) : submission;
+  }
+
+  /** Sends a request and runs the node until the reply is ready. */
+  async ask(request) {
+    const submission = this.submit(request);
+    if (submission.isFinal) return submission.reply();
+    for (let passes = 0; passes < 20 && (passes === 0 || !submission.isSettled()); passes++) await this.run(100);
+    return submission.reply();
+  }
+
+  reserve(name: string, memory: number, options = {}) {
+    return this.ask({ verb: 'reserve', name, memory, cpu: 0, ...options });
+  }
+
+  release(name: string, options = {}) {
+    return this.ask({ verb: 'release', name, ...options });
+  }
+
+  /** Lets time pass, with prompt hosts and a pass at each tick. */
+  async run(ms: number, tickMs = Math.min(ms, 1000)): Promise<void> {
+    for (const end = this.time + ms; this.time < end; this.time += tickMs) {
+      this.ecs.settle();
+      await this.agent.pass();
+      this.revive();
+    }
+  }
+
+  /** Queues a job on the capacity provider: it takes the first room that fits. */
+  queueJob(memory: number): string {
+    const { tasks } = this.ecs.runTask({
+      cluster: this.spec.cluster,
+      taskDefinition: 'job',
+      capacityProviderStrategy: [{ capacityProvider: 'provider', weight: 1 }],
+      overrides: { containerOverrides: [{ name: 'job', memoryReservation: memory }] },
+    });
+    return tasks[0].taskArn;
+  }
+
+  addDaemonService(name: string, { memory, cpu }): void {
+    this.define(name, { name, memoryReservation: memory, cpu });
+    this.ecs.putService({
+      cluster: this.spec.cluster,
+      serviceName: name,
+      taskDefinition: name,
+      schedulingStrategy: 'DAEMON',
+    });
+  }
+
+  /* The scheduler's truth. */
+
+  /** The live placeholders that the scheduler counts. */
+  placeholders(name?: string) {
+    return this.ecs
+      .tasksOn(this.arn)
+      .filter(
+        (task) => placeholderKind(this.spec.placeholder, task.family) === 'live' && task.desiredStatus === 'RUNNING',
+      )
+      .filter((task) => name === undefined || task.group === taskGroupOf(name));
+  }
+
+  get remaining() {
+    return this.ecs.remaining(this.arn);
+  }
+
+  get instance() {
+    return this.ecs.instance(this.arn);
+  }
+
+  /* The agent's account. */
+
+  reservation(name: string) {
+    return this.agent.status().reservations.find((each) => each.name === name);
+  }
+
+  get problems(): string[] {
+    return this.agent.status().problems.map(({ code }) => code);
+  }
+
+  private localView(followed) {
+    return parseIntrospection({ ContainerInstanceArn: this.arn }, this.ecs.introspect(this.arn), followed);
+  }
+
+  private define(family: string, container): void {
+    this.ecs.registerTaskDefinition({ family, containerDefinitions: [{ image: family, ...container }] });
+  }
+
+  private stopContainers(ids: readonly string[]): void {
+    for (const { Arn, Containers } of this.ecs.introspect(this.arn).Tasks) {
+      if (Containers.some(({ DockerId }) => ids.includes(DockerId))) this.ecs.containerExited(Arn, 143);
+    }
+  }
+
+  private call({ constructor: { name }, input }, step: () => void) {
+    const action = name.replace(/Command$/, '');
+    step();
+    this.calls.push({ action, input });
+    const fault = this.fault(action);
+    if (fault === 'throttle') throw new ApiError('ThrottlingException', 'Rate exceeded');
+    // ECS is eventually consistent, and may not know a task that it has just started.
+    if (fault === 'not-found' && action === 'StopTask')
+      throw new ApiError('InvalidParameterException', 'The referenced task was not found.');
+    // The role may stop only tagged tasks, and a stop deletes the tags.
+    if (action === 'StopTask' && this.ecs.task(input.task).desiredStatus === 'STOPPED') {
+      throw new ApiError('AccessDeniedException', 'not authorized');
+    }
+    const reply = this.ecs[action[0].toLowerCase() + action.slice(1)](input);
+    step();
+    if (fault === 'lost-reply') throw new ApiError('TimeoutError', 'socket hang up');
+    return reply;
+  }
+}
