@@ -1,22 +1,23 @@
 #!/usr/bin/env node
 import * as fs from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { ALL_VERBS } from '../lib/model/catalog';
+import type { Reply } from '../lib/model/features';
 import { NODE_PATHS } from '../lib/model/layout';
-import { EXIT_CODES, type Reply } from '../lib/model/protocol';
+import { EXIT_CODES } from '../lib/model/protocol';
 import { InputError } from '../lib/model/quantities';
-import { releaseRequest, reserveRequest, retireRequest } from '../lib/model/requests';
+import { UPGRADE } from '../lib/model/verbs/core';
 import { ask } from './core/control/client';
+import { addVerbCommand, requestOf } from './core/control/commands';
+import { renderReply } from './core/control/render';
 import { fitReply } from './core/control/reply-budget';
+import { upgrade } from './core/upgrade/upgrade';
 import { addCpuCommands } from './features/cpu/commands';
-import { describeError, UnusableFileError } from './platform/errors';
 import { addGpuCommands } from './features/gpu/commands';
 import { readBuild } from './platform/build';
+import { describeError, UnusableFileError } from './platform/errors';
 import { writeAtomically } from './platform/files';
 import { Host } from './platform/host';
-import { addPartitionCommands } from './features/partitions/commands';
-import { addPoolCommands } from './features/pools/commands';
-import { renderReply } from './core/control/render';
-import { upgrade } from './core/upgrade/upgrade';
 
 /** `EX_CONFIG`. The unit does not restart a daemon that exits with it. */
 const DO_NOT_RESTART = 78;
@@ -62,37 +63,13 @@ const program = new Command('ecs-hpc-agent')
   .exitOverride();
 
 const host = () => new Host(program.opts().root);
-const change = (name: string) => program.command(name).option('--dry-run', 'check the change, but do not make it');
-const namedChange = (name: string) =>
-  change(name)
-    .argument('<name>', "the reservation's name")
-    .option('--issued-at <time>', 'when the change was decided; the newest for a name wins (default: now)');
 
-program
-  .command('status')
-  .description('show what the node holds, as last observed')
-  .action(async () => print(await ask(host(), { verb: 'status' })));
+for (const verb of ALL_VERBS.filter((each) => each !== UPGRADE)) {
+  const command = addVerbCommand(program, verb);
+  command.action(async () => print(await ask(host(), requestOf(command, verb))));
+}
 
-namedChange('reserve')
-  .description('hold memory or CPU against the ECS scheduler, or resize a live reservation')
-  .option('--memory <size>', 'the whole amount to hold, such as 25GiB')
-  .option('--cpu <amount>', 'the whole amount to hold, such as 2vcpu or 2048')
-  .option('--for <duration>', 'end it after this long, such as 6h')
-  .option('--until-idle', "end it when the node's last task ends")
-  .option('--now', 'all or nothing: refuse rather than wait for room')
-  .action(async (name, options) => print(await ask(host(), reserveRequest(name, options))));
-
-namedChange('release')
-  .description('give a live reservation back')
-  .action(async (name, options) => print(await ask(host(), releaseRequest(name, options))));
-
-change('retire')
-  .description('drain the node, then hand it to Auto Scaling')
-  .option('--deadline <duration>', "how long tasks may run on (default: the stack's drainTimeout)")
-  .option('--replace', "keep the group's desired capacity")
-  .action(async (options) => print(await ask(host(), retireRequest(options))));
-
-change('upgrade')
+addVerbCommand(program, UPGRADE)
   .description('move to another build of the agent, and back if it does not come up')
   .requiredOption('--source <s3-url>', "the build's archive")
   .requiredOption('--sha256 <hex>', "the archive's checksum")
@@ -105,9 +82,6 @@ addGpuCommands(program, host)
   .command('verify')
   .description('fail if ecs-init has listed too few GPUs; systemd runs it just before the ECS agent')
   .action(async () => (await import('./daemon.js')).verifyGpuList(host()));
-
-addPoolCommands(program, async (request) => print(await ask(host(), request)));
-addPartitionCommands(program, async (request) => print(await ask(host(), request)));
 
 program
   .command('boot')

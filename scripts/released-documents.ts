@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { ALL_VERBS, documentContent } from '../lib/node/document-content';
+import { ALL_VERBS } from '../lib/model/catalog';
+import { documentContent } from '../lib/node/document-content';
 
 interface Parameter {
   readonly type: string;
@@ -28,7 +29,7 @@ const mapValues = <From, To>(all: Record<string, From>, change: (each: From) => 
   Object.fromEntries(Object.entries(all).map(([key, each]) => [key, change(each)]));
 
 export function currentContents(): Contents {
-  return Object.fromEntries(ALL_VERBS.map((verb) => [verb, documentContent(verb, ANY_SETTINGS) as Content]));
+  return Object.fromEntries(ALL_VERBS.map((verb) => [verb.name, documentContent(verb, ANY_SETTINGS) as Content]));
 }
 
 export function parametersOf(contents: Contents): Documents {

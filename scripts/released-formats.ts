@@ -8,8 +8,8 @@ import * as ts from 'typescript';
 
 /** The file and the exported type of each format. */
 const SOURCES = {
-  reply: ['lib/model/protocol.ts', 'Reply'],
-  spec: ['lib/model/spec.ts', 'NodeSpec'],
+  reply: ['lib/model/features/index.ts', 'Reply'],
+  spec: ['lib/model/features/index.ts', 'NodeSpec'],
   state: ['agent/core/state/state.ts', 'State'],
   'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
   'gpu-arrival': ['agent/features/gpu/records.ts', 'Arrival'],

@@ -1,6 +1,6 @@
 import { formatTime } from '../../lib/model/quantities';
-import { describeError } from './errors';
 import type { Log } from '../core/node/ports';
+import { describeError } from './errors';
 
 export interface LogEvent {
   readonly timestamp: number;

@@ -1,6 +1,6 @@
 import type { Problem } from '../../lib/model/protocol';
-import { describeError } from './errors';
 import type { NodeContext } from '../core/node/ports';
+import { describeError } from './errors';
 
 type Timing = Pick<NodeContext, 'now' | 'random'>;
 

@@ -1,4 +1,3 @@
-import type { DocumentVerb } from '../../lib/model/capacity-record';
 import { Failure, type FailureCode } from './failure';
 import type { Instance } from './fleet';
 import { type InstanceResult, resultOfStray } from './results';
@@ -9,7 +8,7 @@ const UNREACHED: readonly (FailureCode | undefined)[] = ['ssm-offline', 'unknown
 
 /** The change that a run set out to make. */
 export interface Subject {
-  readonly command: DocumentVerb;
+  readonly command: string;
   readonly selection: Selection;
   readonly name?: string;
   readonly issuedAt?: string;

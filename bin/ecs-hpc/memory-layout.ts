@@ -1,4 +1,5 @@
-import { type NodeStatus, type Problem, type ReservationStatus, toAmounts } from '../../lib/model/protocol';
+import type { NodeStatus } from '../../lib/model/features';
+import { type Problem, type ReservationStatus, toAmounts } from '../../lib/model/protocol';
 import { formatMemory, sum } from '../../lib/model/quantities';
 import { standingHolders } from '../../lib/model/spec';
 import type { EcsView } from './fleet';

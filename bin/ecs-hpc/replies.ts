@@ -1,4 +1,3 @@
-import type { DocumentVerb } from '../../lib/model/capacity-record';
 import { Failure } from './failure';
 import type { Answer } from './results';
 import type { ReadReply } from './schemas';
@@ -9,7 +8,7 @@ import type { ReadReply } from './schemas';
 const UNKNOWN_TO_AGENT = /^(unknown (option|command) |too many arguments|the request has a bad "(?!issuedAt"))/;
 const UNKNOWN_TO_DOCUMENT = /^(required option .* not specified|missing required argument)/;
 
-function upgradeAdvice(verb: DocumentVerb, instanceId: string, message: string): string | undefined {
+function upgradeAdvice(verb: string, instanceId: string, message: string): string | undefined {
   if (UNKNOWN_TO_DOCUMENT.test(message)) {
     return "the stack's documents are older than this node's agent, so upgrade cdk-ecs-hpc in the stack and deploy";
   }
@@ -22,7 +21,7 @@ function upgradeAdvice(verb: DocumentVerb, instanceId: string, message: string):
 }
 
 /** An agent can answer `done` to a request whose lease was over on arrival, or that was released at once. */
-function holdsNothing(verb: DocumentVerb, { outcome, dryRun, reservation, partition, unreadable }: ReadReply): boolean {
+function holdsNothing(verb: string, { outcome, dryRun, reservation, partition, unreadable }: ReadReply): boolean {
   if (outcome !== 'done' || dryRun) return false;
   // What this program could not read was there all the same.
   if (unreadable?.some(({ part }) => part === 'reservation' || part === 'partition')) return false;
@@ -31,7 +30,7 @@ function holdsNothing(verb: DocumentVerb, { outcome, dryRun, reservation, partit
 }
 
 /** Takes a node's reply for what it means: `done` only where it is as asked, and a refusal with its fix. */
-export function interpret(verb: DocumentVerb, answer: Answer): Answer {
+export function interpret(verb: string, answer: Answer): Answer {
   const { instance, commandId, reply } = answer;
   if (!reply) return answer;
   if (holdsNothing(verb, reply)) {

@@ -1,6 +1,7 @@
+import type { Reply } from '../../lib/model/features';
 import type { PartitionStatus } from '../../lib/model/features/partitions/partitions';
 import type { PoolStatus } from '../../lib/model/features/pools/status';
-import { EXIT_CODES, type Reply, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
+import { EXIT_CODES, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
 import type { Failure, FailureCode } from './failure';
 import type { Instance, Stray, Target } from './fleet';
 import { type Unreadable, whyUnknownOutcome } from './other-releases';

@@ -1,6 +1,8 @@
 import * as z from 'zod';
-import { CAPACITY_RECORD_VERSION, type CapacityRecord, DOCUMENT_VERBS } from '../../lib/model/capacity-record';
-import type { NodeState, Reply, ReservationStatus, RetirementStatus } from '../../lib/model/protocol';
+import { CAPACITY_RECORD_VERSION, type CapacityRecord } from '../../lib/model/capacity-record';
+import type { Reply } from '../../lib/model/features';
+import type { NodeState, ReservationStatus, RetirementStatus } from '../../lib/model/protocol';
+import { CORE_VERBS } from '../../lib/model/verbs/core';
 import { cpuStatus } from './cpu-schema';
 import { gpuStatusSchema } from './gpu-status';
 import { openEnum, parseWhatCan, type Unreadable, UPGRADE_CLI } from './other-releases';
@@ -70,7 +72,7 @@ const capacityRecord = z.looseObject({
   autoScalingGroup: z.string(),
   logGroup: z.string(),
   agentBuild: z.string(),
-  documents: z.looseRecord(z.enum(DOCUMENT_VERBS), z.string()),
+  documents: z.looseRecord(z.enum(CORE_VERBS.map(({ name }) => name)), z.string()),
 });
 
 function parseJson(text: string): unknown {

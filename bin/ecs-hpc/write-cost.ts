@@ -1,4 +1,3 @@
-import type { DocumentVerb } from '../../lib/model/capacity-record';
 import { ATTRIBUTES } from '../../lib/model/names';
 import { parseCpu, parseMemory, sum } from '../../lib/model/quantities';
 import type { Target } from './fleet';
@@ -19,7 +18,7 @@ const LEAST_COST = 4;
 
 const slicesIn = (amount: number) => Math.ceil(amount / SLICE);
 
-function startsFor(verb: DocumentVerb, { Memory, Size, Cpu }: DocumentParameters): number {
+function startsFor(verb: string, { Memory, Size, Cpu }: DocumentParameters): number {
   // A refresh holds a second copy, of a size that only the node knows.
   if (verb === 'pool-refresh') return MOST_STARTS;
   const memory = Memory || Size;
@@ -35,7 +34,7 @@ function stopsOn({ ecs, attributes = {} }: Target): number {
 }
 
 /** Returns a generous estimate, for any one node, of the ECS writes that the document makes it send. */
-export function writeCost(verb: DocumentVerb, parameters: DocumentParameters): (target: Target) => number {
+export function writeCost(verb: string, parameters: DocumentParameters): (target: Target) => number {
   if (verb === 'status' || parameters.DryRun) return () => 0;
   if (verb === 'upgrade') return () => LEAST_COST;
   // The attributes may be put again as each placeholder starts.

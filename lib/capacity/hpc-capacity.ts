@@ -13,14 +13,16 @@ import { addEcsSettings } from '../features/hardware/ecs-settings';
 import type { InstanceStoreMountOptions, NodeEndpointOptions } from '../features/hardware/hardware-options';
 import { subnetsFor } from '../features/hardware/placement';
 import { dedicate, readPartitionSpec } from '../features/partitions/partitions';
-import { DOCUMENT_VERBS, PARTITION_VERBS, POOL_VERBS } from '../model/capacity-record';
+import type { IPool } from '../features/pools/pool';
+import type { PoolOptions } from '../features/pools/pool-options';
+import { PARTITION_VERBS } from '../model/features/partitions/verbs';
+import { POOL_VERBS } from '../model/features/pools/verbs';
 import { checkName } from '../model/names';
+import { CORE_VERBS } from '../model/verbs/core';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { documentNames } from '../node/documents';
 import { NodeAgent } from '../node/node-agent';
 import { OperatorGrants } from '../node/operator-grants';
-import type { IPool } from '../features/pools/pool';
-import type { PoolOptions } from '../features/pools/pool-options';
 import { HASH_LENGTH, nameSuffix, topStackOf } from '../private/identity';
 import { checkedFor, checkWholeNumber, invalid, readName, warn } from '../private/validation';
 import { associate } from './association';
@@ -224,7 +226,7 @@ class ImportedHpcCapacity extends Construct implements IHpcCapacity {
     this.lendToPartitions = attrs.lendToPartitions ?? false;
     // The suffix is unknown here. With `*`, a reader of "gpu" could send the reserve document of "gpu-status".
     const documents = documentNames(this.capacityName, '?'.repeat(HASH_LENGTH), [
-      ...DOCUMENT_VERBS,
+      ...CORE_VERBS,
       ...POOL_VERBS,
       ...PARTITION_VERBS,
     ]);

@@ -1,6 +1,6 @@
 import { HpcCapacity, type IHpcCapacity } from '../capacity/hpc-capacity';
 import { hardwareObstacle } from '../features/hardware/containers';
-import type { NodeSpec } from '../model/spec';
+import type { NodeSpec } from '../model/features';
 import { NodeAgent } from '../node/node-agent';
 import { compareFits, type Fit, fitOn } from './fit';
 import type { JobPoolMount, JobProfileProps } from './job-profile-props';

@@ -6,8 +6,9 @@ import * as ssm from 'aws-cdk-lib/aws-ssm';
 import { Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { HpcCapacity } from '../capacity/hpc-capacity';
-import { JOB_RECORD_VERSION, JOB_TAG, type JobRecord, jobRecordsPath } from '../model/job-record';
+import { readPartitionName } from '../features/partitions/partitions';
 import { familyEndingOf, PARTITION_TAG, partitionConstraint } from '../model/features/partitions/partitions';
+import { JOB_RECORD_VERSION, JOB_TAG, type JobRecord, jobRecordsPath } from '../model/job-record';
 import { grantAll } from '../node/operator-grants';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, warn } from '../private/validation';
@@ -15,7 +16,6 @@ import { type Candidate, rankCapacities } from './choice';
 import { addJobContainer } from './container';
 import type { JobProfileProps } from './job-profile-props';
 import { clusterOf, networkOf, type TaskNetwork } from './network';
-import { readPartitionName } from '../features/partitions/partitions';
 import { toRunByName, toStart } from './permissions';
 import { demandOf, type JobSizes, readSizes } from './sizes';
 

@@ -1,8 +1,8 @@
 import { Size, Token } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { Property } from '../model/spark/java-properties';
-import { sizeSparkExecutor } from '../model/spark/sizing';
 import { SPARK_KEYS } from '../model/spark/settings';
+import { sizeSparkExecutor } from '../model/spark/sizing';
 import { checkedFor, tokenNotAllowed, warn } from '../private/validation';
 import { LockedMemory } from './locked-memory';
 import { readMebibytes } from './sizes';

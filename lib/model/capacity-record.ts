@@ -1,12 +1,5 @@
-export const DOCUMENT_VERBS = ['status', 'reserve', 'release', 'retire', 'upgrade'] as const;
-/** Only a capacity with pools has these. */
-export const POOL_VERBS = ['pool-create', 'pool-resize', 'pool-refresh', 'pool-delete', 'pool-cancel'] as const;
-export type PoolVerb = (typeof POOL_VERBS)[number];
-/** Only a capacity that lends instances has these. */
-export const PARTITION_VERBS = ['partition-assign', 'partition-release'] as const;
-export type PartitionVerb = (typeof PARTITION_VERBS)[number];
-export type DocumentVerb = (typeof DOCUMENT_VERBS)[number] | PoolVerb | PartitionVerb;
-export type DocumentNames = Readonly<Partial<Record<DocumentVerb, string>>>;
+/** The name of each verb's SSM document. A capacity lacks those of the features that it does not have. */
+export type DocumentNames = Readonly<Partial<Record<string, string>>>;
 
 export const CAPACITY_RECORD_VERSION = 1;
 

@@ -1,4 +1,5 @@
-import { LOCAL_PLACEHOLDER_IMAGE, NAME_PATTERN } from './names';
+import { parseClaimName } from './claims';
+import { LOCAL_PLACEHOLDER_IMAGE } from './names';
 import type { PlaceholderSpec } from './spec';
 
 /* How placeholder tasks are named in ECS. */
@@ -34,8 +35,16 @@ export function taskGroupOf(reservation: string): string {
 
 /** The reverse of `taskGroupOf`. It also reads `ecs-hpc:NAME`, which the agent of version 0.1.0 writes. */
 export function reservationOfGroup(group: string): string | undefined {
-  const [, owner, name = ''] =
-    /^ecs-hpc(?:-(pool|partition))?\.(.*)$/.exec(group) ?? /^ecs-hpc:(?:(pool|partition):)?(.*)$/.exec(group) ?? [];
-  if (!new RegExp(NAME_PATTERN).test(name)) return undefined;
-  return owner ? `${owner}:${name}` : name;
+  const claim = group.replace(/^ecs-hpc-([a-z]+)\./, '$1:').replace(/^ecs-hpc[.:]/, '');
+  return claim !== group && parseClaimName(claim) ? claim : undefined;
 }
+
+/** How the agent cuts a claim into placeholders. The CLI estimates a change's calls to ECS from it. */
+export const SLICING = {
+  /** The usual least size of one: 1 GiB, or one vCPU. */
+  usualMinimum: 1024,
+  /** A growth starts at most this many. */
+  perGrowth: 8,
+  /** Above this many, the smallest are merged. */
+  mergeAbove: 16,
+} as const;

@@ -1,55 +1,11 @@
-import type { CpuStatus } from './features/cpu/cpu';
-import type { PoolRequest } from './features/pools/verbs';
-import type { PoolStatus } from './features/pools/status';
 import type { Amounts } from './quantities';
 
 /*
- * What the agent is asked, and the one line of JSON that it answers with.
+ * The one line of JSON that the agent answers with. Each feature adds its part in `features/index.ts`.
  * Users' scripts read the replies: add fields, but never rename or remove one.
  * Released readers refuse a value that an enum did not have, so a new meaning goes in a new optional field.
- * Times in replies are ISO 8601. Times in requests are epoch milliseconds.
+ * Times are ISO 8601.
  */
-
-import type { GpuStatus } from './features/gpu/gpu';
-import type { PartitionRequest, PartitionStatus } from './features/partitions/partitions';
-
-export interface ReserveRequest {
-  readonly verb: 'reserve';
-  readonly name: string;
-  /** MiB. Amounts are absolute, so 0 gives back whatever the name held. */
-  readonly memory: number;
-  /** ECS units. */
-  readonly cpu: number;
-  readonly forMs?: number;
-  readonly untilIdle?: boolean;
-  /** All or nothing: refuse, rather than wait for room. */
-  readonly now?: boolean;
-  readonly issuedAt?: number;
-  readonly dryRun?: boolean;
-}
-
-export interface ReleaseRequest {
-  readonly verb: 'release';
-  readonly name: string;
-  readonly issuedAt?: number;
-  readonly dryRun?: boolean;
-}
-
-export interface RetireRequest {
-  readonly verb: 'retire';
-  /** How long tasks may run on, from now. Defaults to the spec's `drainTimeoutMs`. */
-  readonly deadlineMs?: number;
-  /** Keep the group's desired capacity, so that another instance is launched. */
-  readonly replace?: boolean;
-  readonly dryRun?: boolean;
-}
-
-export interface StatusRequest {
-  readonly verb: 'status';
-}
-
-export type AgentRequest =
-  ReserveRequest | ReleaseRequest | RetireRequest | StatusRequest | PoolRequest | PartitionRequest;
 
 export type NodeState = 'ready' | 'degraded' | 'retiring';
 
@@ -101,30 +57,19 @@ export interface RetirementStatus {
 
 /** Something that a status lacks, so that it fits Run Command's output. */
 export interface Omission {
-  /** Stable, for scripts, such as `cpus.holders`. docs/documents.md lists them. */
+  /** Stable, for scripts, such as `reservations.detail`. docs/documents.md lists them. */
   readonly part: string;
   /** How many entries, or sentences. */
   readonly count: number;
 }
 
-const OMISSION_WORDS: Readonly<Record<string, string>> = {
+export const CORE_OMISSIONS: Readonly<Record<string, string>> = {
   text: 'the ends of long messages',
-  'cpus.holders': 'containers with a CPU class',
-  'cpus.domains': 'NUMA nodes',
-  'gpu.warnings': 'GPU warnings',
-  'partition.foreignTasks': 'tasks from outside the partition',
-  'pools.description': "pools' sources and progress",
-  'pools.failed': 'failed pools',
   'reservations.detail': "reservations' details",
   'reservations.merged': "reservations' names",
 };
 
-export function omissionSentences({ omitted = [] }: NodeStatus): string[] {
-  const parts = omitted.map(({ part, count }) => `${OMISSION_WORDS[part] ?? part} (${count})`);
-  return parts.length > 0 ? [`Left out to fit Run Command's output: ${parts.join(', ')}.`] : [];
-}
-
-export interface NodeStatus {
+export interface CoreStatus {
   readonly capacity: string;
   readonly agent: { readonly version: string; readonly build: string };
   readonly state: NodeState;
@@ -145,19 +90,12 @@ export interface NodeStatus {
   readonly retirement?: RetirementStatus;
   /** With `enforceReservations`: the cap on all tasks' memory, and the lower one it is heading for. */
   readonly taskMemoryCap?: { readonly currentMiB: number; readonly targetMiB: number };
-  /** On a node with CPU classes or system CPUs. */
-  readonly cpus?: CpuStatus;
-  /** On instances with NVIDIA GPUs. */
-  readonly gpu?: GpuStatus;
   readonly problems: readonly Problem[];
-  readonly pools?: readonly PoolStatus[];
-  /** Absent while the node is in no partition. */
-  readonly partition?: PartitionStatus;
   /** Absent while the status is whole. */
   readonly omitted?: readonly Omission[];
 }
 
-export interface Reply {
+export interface CoreReply<Status extends CoreStatus = CoreStatus> {
   /**
    * - `done`: the change has taken effect, or there was nothing to do. For `retire`: the node is draining.
    * - `waiting`: accepted and stored, but not complete. The node carries on by itself.
@@ -172,11 +110,7 @@ export interface Reply {
   /** From `retire`. */
   readonly retirement?: RetirementStatus;
   /** From `status`. */
-  readonly status?: NodeStatus;
-  /** From `pool`, unless nothing of the pool remains. */
-  readonly pool?: PoolStatus;
-  /** From `partition`, refusals included: the partition that the node is in, if any. */
-  readonly partition?: PartitionStatus;
+  readonly status?: Status;
 }
 
 /** Both programs exit with these. The documents turn `waiting` into success. */

@@ -1,9 +1,4 @@
-import type { CpuSpec } from './features/cpu/cpu';
-import type { GpuSpec } from './features/gpu/gpu';
-import type { HardwareSpec } from './features/hardware/hardware';
 import { ATTRIBUTES } from './names';
-import type { PartitionSpec } from './features/partitions/partitions';
-import type { PoolsSpec } from './features/pools/pools';
 import { type Amounts, MIN_MEMORY_MIB, totalOf } from './quantities';
 
 export const SPEC_VERSION = 1;
@@ -25,9 +20,9 @@ export interface PlaceholderSpec {
 
 /**
  * What an instance is born with. It travels in user data and outlives agent upgrades,
- * so a field added within a version must be optional.
+ * so a field added within a version must be optional. Each feature adds its part in `features/index.ts`.
  */
-export interface NodeSpec {
+export interface CoreSpec {
   readonly version: typeof SPEC_VERSION;
   readonly region: string;
   readonly cluster: string;
@@ -40,14 +35,6 @@ export interface NodeSpec {
   /** How long a retiring node waits for its tasks, unless the request says otherwise. */
   readonly drainTimeoutMs: number;
   readonly enforceReservations: boolean;
-  readonly gpu?: GpuSpec;
-  readonly hardware?: HardwareSpec;
-  /** Without it, the node touches no cpuset. */
-  readonly cpu?: CpuSpec;
-  /** Absent where the stack has neither standing nor live pools. */
-  readonly pools?: PoolsSpec;
-  /** Absent where the capacity is neither dedicated nor lends instances. */
-  readonly partition?: PartitionSpec;
 }
 
 /** How standing reservations are shared between the two things that can hold them. */
@@ -75,7 +62,7 @@ function standingAttribute(daemon: Amounts, served = false): string {
 
 /** The attributes that never change. The ECS agent sends them when it first registers. */
 export function fixedAttributes(
-  spec: Pick<NodeSpec, 'capacity' | 'reservations'> & { readonly placeholder?: Pick<PlaceholderSpec, 'served'> },
+  spec: Pick<CoreSpec, 'capacity' | 'reservations'> & { readonly placeholder?: Pick<PlaceholderSpec, 'served'> },
 ): Record<string, string> {
   const { daemon } = standingHolders(spec.reservations);
   return {

@@ -1,25 +1,24 @@
 import * as ssm from 'aws-cdk-lib/aws-ssm';
 import { CfnOutput } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import { DOCUMENT_VERBS, type DocumentNames, type DocumentVerb } from '../model/capacity-record';
+import type { DocumentNames } from '../model/capacity-record';
+import { ALL_VERBS } from '../model/catalog';
+import { CORE_VERBS } from '../model/verbs/core';
+import type { Verb } from '../model/verbs/verb';
 import { type DocumentSettings, documentContent } from './document-content';
 
-export function documentNames(
-  capacity: string,
-  suffix: string,
-  verbs: readonly DocumentVerb[] = DOCUMENT_VERBS,
-): DocumentNames {
-  return Object.fromEntries(verbs.map((verb) => [verb, `ecs-hpc-${capacity}-${verb}-${suffix}`]));
+export function documentNames(capacity: string, suffix: string, verbs: readonly Verb[] = CORE_VERBS): DocumentNames {
+  return Object.fromEntries(verbs.map(({ name }) => [name, `ecs-hpc-${capacity}-${name}-${suffix}`]));
 }
 
 /** One SSM document for each verb, so that IAM can tell reading from changing. */
 export class Documents extends Construct {
   constructor(scope: Construct, id: string, names: DocumentNames, settings: DocumentSettings) {
     super(scope, id);
-    for (const verb of Object.keys(names) as DocumentVerb[]) {
-      const title = verb.replace(/(?:^|-)(.)/g, (_, letter) => letter.toUpperCase());
+    for (const verb of ALL_VERBS.filter(({ name }) => name in names)) {
+      const title = verb.name.replace(/(?:^|-)(.)/g, (_, letter) => letter.toUpperCase());
       const document = new ssm.CfnDocument(this, title, {
-        name: names[verb],
+        name: names[verb.name],
         documentType: 'Command',
         documentFormat: 'JSON',
         targetType: '/AWS::EC2::Instance',
@@ -29,7 +28,7 @@ export class Documents extends Construct {
       });
       new CfnOutput(this, `${title}Name`, {
         value: document.ref,
-        description: `The SSM document for "${verb}" on the capacity ${settings.capacity}`,
+        description: `The SSM document for "${verb.name}" on the capacity ${settings.capacity}`,
       });
     }
   }

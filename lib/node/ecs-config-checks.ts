@@ -1,4 +1,4 @@
-import { agentAttributeNames } from '../model/attributes';
+import { agentAttributeNames } from '../model/catalog';
 import {
   attributesOf,
   checkedCluster,
@@ -7,9 +7,10 @@ import {
   parseEcsConfig,
   reservedMemoryOf,
 } from '../model/ecs-config';
+import type { NodeSpec } from '../model/features';
 import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../model/names';
 import { InputError, quote } from '../model/quantities';
-import { MAX_RESERVED_MEMORY_SETTING, type NodeSpec, standingHolders } from '../model/spec';
+import { MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../model/spec';
 import type { Finding } from '../private/validation';
 import type { Line } from '../shell/dry-run';
 import { UNKNOWN } from '../shell/words';

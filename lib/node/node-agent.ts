@@ -12,23 +12,24 @@ import { readGpuSpec } from '../features/gpu/gpu-spec';
 import { readHardwareSpec, reserveHugePages } from '../features/hardware/node-hardware';
 import { overcommitCommands } from '../features/hardware/overcommit';
 import { readPartitionSpec } from '../features/partitions/partitions';
+import { CapacityPools } from '../features/pools/capacity-pools';
+import type { IPool } from '../features/pools/pool';
+import type { PoolOptions } from '../features/pools/pool-options';
 import {
   CAPACITY_RECORD_VERSION,
   type CapacityRecord,
   capacityRecordsPath,
-  DOCUMENT_VERBS,
   type DocumentNames,
-  PARTITION_VERBS,
-  POOL_VERBS,
 } from '../model/capacity-record';
+import type { NodeSpec } from '../model/features';
+import { PARTITION_VERBS } from '../model/features/partitions/verbs';
+import { POOL_VERBS } from '../model/features/pools/verbs';
 import { NODE_PATHS } from '../model/layout';
 import { TAGS } from '../model/names';
 import { usesNodeImage } from '../model/placeholders';
-import { type NodeSpec, SPEC_VERSION } from '../model/spec';
+import { SPEC_VERSION } from '../model/spec';
+import { CORE_VERBS } from '../model/verbs/core';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
-import { CapacityPools } from '../features/pools/capacity-pools';
-import type { IPool } from '../features/pools/pool';
-import type { PoolOptions } from '../features/pools/pool-options';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, report } from '../private/validation';
 import { AgentAsset } from './agent-asset';
@@ -137,7 +138,7 @@ export class NodeAgent extends MonitoredNodes {
     };
     this._nodes = { types, spec };
     const asset = new AgentAsset(this, 'Archive');
-    const verbs = [...DOCUMENT_VERBS, ...(props.lendToPartitions ? PARTITION_VERBS : [])];
+    const verbs = [...CORE_VERBS, ...(props.lendToPartitions ? PARTITION_VERBS : [])];
     const documents = documentNames(this.capacityName, nameSuffix(this), verbs);
     const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
     this.documentSettings = { ...spec, agent };

@@ -1,9 +1,10 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Construct } from 'constructs';
+import type { NodeSpec } from '../model/features';
 import { PLACEHOLDER_CONTAINER, SERVED_PLACEHOLDER_IMAGE } from '../model/names';
 import { servedLiveFamily, usesNodeImage } from '../model/placeholders';
 import { type Amounts, MIN_MEMORY_MIB } from '../model/quantities';
-import { fixedAttributes, type NodeSpec, standingHolders } from '../model/spec';
+import { fixedAttributes, standingHolders } from '../model/spec';
 import { acknowledge } from '../private/acknowledge';
 
 const NOBODY = '65534:65534';

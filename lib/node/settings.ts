@@ -1,9 +1,9 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { LOCAL_PLACEHOLDER_IMAGE } from '../model/names';
+import type { NodeSpec } from '../model/features';
 import { IMAGE_PATTERN } from '../model/features/pools/pools';
+import { LOCAL_PLACEHOLDER_IMAGE } from '../model/names';
 import { formatDuration, InputError, MAX_DURATION_MS, quote } from '../model/quantities';
-import type { NodeSpec } from '../model/spec';
 import { tokenNotAllowed, warn } from '../private/validation';
 import type { Hardware } from './instance-types';
 import { type NodeAgentOptions, StartupFailureAction } from './node-agent-options';

@@ -3,9 +3,9 @@ import * as path from 'node:path';
 import { Lazy, Stack } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
+import type { NodeSpec } from '../model/features';
 import { NODE_PATHS } from '../model/layout';
 import { InputError, quote } from '../model/quantities';
-import type { NodeSpec } from '../model/spec';
 
 /** EC2's limit, before base64 encoding. */
 export const MAX_USER_DATA_BYTES = 16_384;

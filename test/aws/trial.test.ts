@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { ECS } from '@aws-sdk/client-ecs';
-import { Narration } from '../e2e/demo/operator';
 import { start } from '../e2e/cli';
+import { Narration } from '../e2e/demo/operator';
 import { Sandbox, synthesize } from '../sandbox';
 import { STACK, tryInAccount } from './trial';
 

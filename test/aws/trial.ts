@@ -1,9 +1,9 @@
 import { strict as assert } from 'node:assert';
 import { once } from 'node:events';
 import type { ECS } from '@aws-sdk/client-ecs';
+import { runCli } from '../e2e/cli';
 import { type Narration, operatorWith } from '../e2e/demo/operator';
 import { JOB_FAMILY, type Operator, playScenario } from '../e2e/demo/scenario';
-import { runCli } from '../e2e/cli';
 import { eventually } from '../support/eventually';
 
 export const STACK = 'EcsHpcExample';

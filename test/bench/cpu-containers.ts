@@ -2,9 +2,9 @@ import '../support/offline';
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
-import { range } from '../unit/agent/features/cpu/sysfs';
 import { Bed, type BedNode, eventually } from '../host/bed';
 import { APP, BOTH, CPUSETS, cpusIn, FIRST, launchWithTwoCpus, SECOND, SHOW_CPUS } from '../host/cpu/two-cpus';
+import { range } from '../unit/agent/features/cpu/sysfs';
 import { median } from './statistics';
 
 /*

@@ -3,8 +3,8 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { describeMachine } from '../../agent/features/cpu/core-layout';
 import { planCpus } from '../../agent/features/cpu/plan';
-import { largeServer, pci, range, topologyOf } from '../unit/agent/features/cpu/sysfs';
 import { runIsolated } from '../host/isolation';
+import { largeServer, pci, range, topologyOf } from '../unit/agent/features/cpu/sysfs';
 import { median, timed } from './statistics';
 
 /*

@@ -2,7 +2,8 @@ import pLimit from 'p-limit';
 import { release } from '../../bin/ecs-hpc/commands/release';
 import { reserve } from '../../bin/ecs-hpc/commands/reserve';
 import { status } from '../../bin/ecs-hpc/commands/status';
-import { reserveRequest } from '../../lib/model/requests';
+import { RESERVE } from '../../lib/model/verbs/core';
+import { parseRequest } from '../../lib/model/verbs/requests';
 import { GIB } from '../unit/agent/simulated-node';
 import { SELECTION, SimulatedFleet } from '../unit/bin/fleet/simulation/simulated-fleet';
 import { median } from './statistics';
@@ -52,7 +53,7 @@ async function play(size: number) {
 
 async function unpacedShare(): Promise<number> {
   const fleet = await SimulatedFleet.start(SIZES.small);
-  const request = reserveRequest(RESERVATION.name, { memory: `${RESERVATION.memory}MiB` });
+  const request = parseRequest(RESERVE, { name: RESERVATION.name, memory: `${RESERVATION.memory}MiB` });
   const limit = pLimit(50);
   await fleet.run(() => Promise.all([...fleet.nodes.values()].map((node) => limit(() => node.answer(request)))));
   return fleet.writeShare;

@@ -3,8 +3,8 @@ import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ECS } from '@aws-sdk/client-ecs';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { NOT_LOADED, xidLine } from '../sandbox/node/gpus/gpus';
 import { type LocalNode, Sandbox, synthesize } from '../sandbox';
+import { NOT_LOADED, xidLine } from '../sandbox/node/gpus/gpus';
 import { median, timed } from './statistics';
 
 /*

@@ -7,8 +7,8 @@ import { promisify } from 'node:util';
 import { ask } from '../../agent/core/control/client';
 import { Host } from '../../agent/platform/host';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { GIB, MINUTE, SimulatedNode } from '../unit/agent/simulated-node';
 import { type LocalNode, Sandbox, synthesize } from '../sandbox';
+import { GIB, MINUTE, SimulatedNode } from '../unit/agent/simulated-node';
 import { median, timed } from './statistics';
 import { synthVsStock } from './synth';
 

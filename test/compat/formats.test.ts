@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { formats as recorded } from './released/contracts.generated.json';
 import { describeWithRelease, releasedTree, TODAY } from './release';
+import { formats as recorded } from './released/contracts.generated.json';
 
 /* `formats/` holds files as releases wrote them. Never edit one: for a new field, add another. */
 

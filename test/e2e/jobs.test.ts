@@ -1,10 +1,10 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Size } from 'aws-cdk-lib/core';
-import { addJob, capacityOf, gib } from '../unit/lib/jobs/fixtures';
-import { clusterStack } from '../unit/lib/fixtures';
 import { Sandbox } from '../sandbox';
 import { eventually } from '../support/eventually';
+import { clusterStack } from '../unit/lib/fixtures';
+import { addJob, capacityOf, gib } from '../unit/lib/jobs/fixtures';
 import { runCli, runCliJson } from './cli';
 
 let sandbox: Sandbox;

@@ -2,9 +2,9 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { SparkExecutorMemory } from '../../lib';
-import { runCli } from './cli';
-import { addJob, gib, taskOf } from '../unit/lib/jobs/fixtures';
 import { warningsOf, withCapacity } from '../unit/lib/fixtures';
+import { addJob, gib, taskOf } from '../unit/lib/jobs/fixtures';
+import { runCli } from './cli';
 
 const conf = {
   'spark.executor.memory': '32g',

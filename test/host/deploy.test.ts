@@ -4,8 +4,9 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { promisify } from 'node:util';
-import { capacityRecordsPath, DOCUMENT_VERBS } from '../../lib/model/capacity-record';
+import { capacityRecordsPath } from '../../lib/model/capacity-record';
 import { NODE_PATHS } from '../../lib/model/layout';
+import { CORE_VERBS } from '../../lib/model/verbs/core';
 import { filesWrittenBy } from '../sandbox/node/user-data';
 import { offlineEnv } from '../support/offline-env';
 import { requireIsolation, requireTools, Service } from './bed';
@@ -71,7 +72,7 @@ test('the outputs lead to a cluster, a record of the capacity, and every documen
   const { AutoScalingGroups } = await aws('autoscaling', 'describe-auto-scaling-groups');
   expect(AutoScalingGroups).toMatchObject([{ AutoScalingGroupName: record.autoScalingGroup, MaxSize: 4 }]);
 
-  for (const verb of DOCUMENT_VERBS) {
+  for (const { name: verb } of CORE_VERBS) {
     expect(Object.values(outputs)).toContain(record.documents[verb]);
     const { Content } = await aws('ssm', 'get-document', `--name=${record.documents[verb]}`);
     // moto hands the content back as the template had it, where AWS makes it a string.

@@ -3,11 +3,11 @@ import { NODE_PATHS } from '../../../lib/model/layout';
 import { awaitGpus } from '../../features/gpu/boot';
 import { bootHardware } from '../../features/hardware/boot';
 import { turnOffHyperthreads } from '../../features/hardware/kernel';
-import { DockerContainers } from '../node/containers';
+import { bootPools } from '../../features/pools/boot';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { readHostSize } from '../../platform/host-facts';
-import { bootPools } from '../../features/pools/boot';
+import { DockerContainers } from '../node/containers';
 import { readSpec } from '../state/spec';
 import { mergeEcsConfig } from './ecs-config';
 

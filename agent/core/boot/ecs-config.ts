@@ -1,4 +1,4 @@
-import { agentAttributeNames } from '../../../lib/model/attributes';
+import { agentAttributeNames } from '../../../lib/model/catalog';
 import {
   attributesOf,
   checkedCluster,
@@ -7,10 +7,11 @@ import {
   reservedMemoryOf,
   type EcsSettings as Settings,
 } from '../../../lib/model/ecs-config';
-import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../../lib/model/names';
+import type { NodeSpec } from '../../../lib/model/features';
 import { partitionAttributes } from '../../../lib/model/features/partitions/partitions';
+import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../../lib/model/names';
 import { type Amounts, formatAmount, RESOURCES } from '../../../lib/model/quantities';
-import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, type NodeSpec, standingHolders } from '../../../lib/model/spec';
+import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../../../lib/model/spec';
 import { withRegistryPort } from '../placeholder-image/reserved-ports';
 import { withBlock, withLines, withoutBlocks } from './config-block';
 

@@ -1,6 +1,7 @@
-import type { NodeStatus, Problem } from '../../../lib/model/protocol';
-import type { NodeContext, TaskMemory } from '../node/ports';
+import type { NodeStatus } from '../../../lib/model/features';
+import type { Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
+import type { NodeContext, TaskMemory } from '../node/ports';
 
 /** Tasks go on allocating between the look at their use and the write, and placeholders need room to start. */
 const HEADROOM_MIB = 256;

@@ -1,6 +1,6 @@
 import { MAX_RESERVATIONS } from '../../../lib/model/names';
-import type { ReleaseRequest, ReserveRequest } from '../../../lib/model/protocol';
 import { type Amounts, formatAmount, formatDuration, formatTime, RESOURCES } from '../../../lib/model/quantities';
+import type { ReleaseRequest, ReserveRequest } from '../../../lib/model/verbs/core';
 import type { Moment } from '../../platform/time';
 import type { Intent, State } from '../state/state';
 import { covers, fitRefusal, floorOf, isPlaced } from './fit';

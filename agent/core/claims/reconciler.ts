@@ -1,9 +1,9 @@
 import type { Problem, ReservationStatus } from '../../../lib/model/protocol';
 import { type Amounts, formatAmounts, RESOURCES } from '../../../lib/model/quantities';
-import type { PlaceholderImage } from '../placeholder-image/builder';
-import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import { allEnded, Backoff, Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';
+import type { NodeContext, Observation, SliceLabel } from '../node/ports';
+import type { PlaceholderImage } from '../placeholder-image/builder';
 import type { Intent, Slice } from '../state/state';
 import { stalledWaits, withFloors } from './fit';
 import { intentNamed, isLive, mapLive } from './intents';

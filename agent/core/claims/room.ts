@@ -1,6 +1,6 @@
 import { RESOURCES } from '../../../lib/model/quantities';
-import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import { Backoff } from '../../platform/retrier';
+import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import { isEnding, type TooBig } from './slices';
 
 /**

@@ -1,8 +1,10 @@
-import { type ReleaseRequest, type Reply, type ReserveRequest, toAmounts } from '../../../lib/model/protocol';
+import type { Reply } from '../../../lib/model/features';
+import { toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatTime, RESOURCES } from '../../../lib/model/quantities';
+import type { ReleaseRequest, ReserveRequest } from '../../../lib/model/verbs/core';
+import { momentOf } from '../../platform/time';
 import { answered, because, refused, type Submission, store } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
-import { momentOf } from '../../platform/time';
 import type { Intent } from '../state/state';
 import { decide, endedMessage, intentNamed, isLive } from './intents';
 

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { BYTES_PER_MIB } from '../../../lib/model/features/pools/status';
-import type { TaskCgroup, TaskMemory } from '../node/ports';
 import { readIfPresent } from '../../platform/files';
 import type { Host } from '../../platform/host';
+import type { TaskCgroup, TaskMemory } from '../node/ports';
 
 /** The parent of every task's cgroup, under cgroup v2 and v1. */
 const LAYOUTS = [

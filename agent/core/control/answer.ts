@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentRequest, Reply } from '../../../lib/model/protocol';
-import type { Loop } from '../node/loop';
-import type { NodeReconciler } from '../node/reconciler';
+import type { Reply } from '../../../lib/model/features';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { submitPartition } from '../../features/partitions/submit';
 import type { Pools } from '../../features/pools/reconciler';
 import { submitPool } from '../../features/pools/submit';
+import type { Loop } from '../node/loop';
+import type { NodeReconciler } from '../node/reconciler';
 import { submit } from './changes';
 import { loggable, type Submission } from './submission';
 
@@ -16,8 +17,8 @@ const WHILE_FAILING_MS = 10_000;
 const FRESH_STATUS_MS = 1000;
 
 function submitAny(node: NodeReconciler, request: AgentRequest, pools?: Pools): Submission | Promise<Submission> {
-  if (request.verb === 'pool') return submitPool(node, pools, request);
-  return request.verb === 'partition' ? submitPartition(node, request) : submit(node, request);
+  if (request.verb === 'pool') return submitPool(node, pools, request as never);
+  return request.verb === 'partition' ? submitPartition(node, request as never) : submit(node, request);
 }
 
 /** Stores a change, then gives the passes time to carry it out, so that the reply tells what was observed. */
@@ -37,7 +38,7 @@ export async function answer(node: NodeReconciler, loop: Loop, request: AgentReq
 async function carriedOut(node: NodeReconciler, loop: Loop, request: AgentRequest, submission: Submission) {
   const started = performance.now();
   // An all-or-nothing request has its own deadline, and must be answered with its verdict.
-  const mustBeDecided = request.verb === 'reserve' && request.now;
+  const mustBeDecided = 'now' in request && request.now;
   const isHopeless = () => {
     const failing = node.isBlind || node.live.error !== undefined || node.wayOut.error !== undefined;
     return failing && !mustBeDecided && performance.now() - started > WHILE_FAILING_MS;

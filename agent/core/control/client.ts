@@ -1,7 +1,8 @@
 import * as fs from 'node:fs';
 import * as net from 'node:net';
+import type { Reply } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import type { AgentRequest, Reply } from '../../../lib/model/protocol';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { describeError } from '../../platform/errors';
 import { readIfPresent } from '../../platform/files';
 import type { Host } from '../../platform/host';
@@ -64,7 +65,10 @@ function textOf(host: Host, file: string): string | undefined {
 /** Sends a request to the daemon. Requests can safely be repeated, so one that was cut off is sent again. */
 export async function ask(host: Host, request: AgentRequest, options: AskOptions = {}): Promise<Reply> {
   // Stamped here, so that a request that has to wait keeps its place in the order.
-  const ordered = 'name' in request ? { ...request, issuedAt: request.issuedAt ?? Date.now() } : request;
+  const ordered =
+    'name' in request
+      ? { ...request, issuedAt: ('issuedAt' in request ? request.issuedAt : undefined) ?? Date.now() }
+      : request;
   // The SSM agent sets it for a Run Command. It is only logged.
   const stamped = { ...ordered, commandId: process.env.SSM_COMMAND_ID };
   let lastHeard = performance.now();

@@ -1,14 +1,10 @@
+import { omissionSentences } from '../../../lib/model/catalog';
+import type { NodeStatus, Reply } from '../../../lib/model/features';
 import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
 import { gpuSummary } from '../../../lib/model/features/gpu/gpu';
 import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
 import { describePool } from '../../../lib/model/features/pools/status';
-import {
-  type NodeStatus,
-  omissionSentences,
-  type Reply,
-  type ReservationStatus,
-  toAmounts,
-} from '../../../lib/model/protocol';
+import { type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration } from '../../../lib/model/quantities';
 
 /** A reply for a person at the node's own terminal. */

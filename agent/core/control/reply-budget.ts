@@ -1,6 +1,7 @@
-import type { PoolStatus } from '../../../lib/model/features/pools/status';
+import type { NodeStatus, Reply } from '../../../lib/model/features';
 import { poolOfReservation } from '../../../lib/model/features/pools/pools';
-import { type NodeStatus, type Reply, type ReservationStatus, toAmounts, toFigures } from '../../../lib/model/protocol';
+import type { PoolStatus } from '../../../lib/model/features/pools/status';
+import { type ReservationStatus, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { sum, totalOf } from '../../../lib/model/quantities';
 
 /**

@@ -3,45 +3,18 @@ import * as fs from 'node:fs';
 import * as net from 'node:net';
 import * as path from 'node:path';
 import * as z from 'zod/mini';
-import { NAME_PATTERN } from '../../../lib/model/names';
-import type { AgentRequest, Reply } from '../../../lib/model/protocol';
-import { MAX_AMOUNT, MAX_DURATION_MS, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import { verbNamed } from '../../../lib/model/catalog';
+import type { Reply } from '../../../lib/model/features';
+import { InputError } from '../../../lib/model/quantities';
+import { UPGRADE } from '../../../lib/model/verbs/core';
+import { validateRequest, verbNameOf } from '../../../lib/model/verbs/requests';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { describeError } from '../../platform/errors';
-import { PartitionRequestSchema } from '../../features/partitions/schemas';
-import { PoolRequest } from '../../features/pools/schemas';
-import { IssuedAt } from './issued-at';
 import { fitReply } from './reply-budget';
 
 const MAX_REQUEST_LENGTH = 16 * 1024;
 /** A client that has neither asked nor left by now never will. No answer takes as long. */
 const CONVERSATION_MS = 5 * 60_000;
-
-const upTo = (most: number) => z.int().check(z.gte(0), z.lte(most));
-const flag = z.optional(z.boolean());
-const change = {
-  name: z.string().check(z.regex(new RegExp(NAME_PATTERN))),
-  issuedAt: IssuedAt,
-  dryRun: flag,
-};
-
-const Request: z.ZodMiniType<AgentRequest> = z.discriminatedUnion('verb', [
-  PoolRequest,
-  PartitionRequestSchema,
-  z.object({ verb: z.literal('status') }),
-  z.object({ verb: z.literal('release'), ...change }),
-  z.object({ verb: z.literal('retire'), deadlineMs: z.optional(upTo(MAX_DURATION_MS)), replace: flag, dryRun: flag }),
-  z
-    .object({
-      verb: z.literal('reserve'),
-      ...change,
-      memory: upTo(MAX_AMOUNT).check(z.refine((mib) => mib === 0 || mib >= MIN_MEMORY_MIB)),
-      cpu: upTo(MAX_AMOUNT),
-      forMs: z.optional(upTo(MAX_DURATION_MS)),
-      untilIdle: flag,
-      now: flag,
-    })
-    .check(z.refine(({ memory, cpu }) => memory + cpu > 0, { path: ['memory'] })),
-]);
 
 const Origin = z.object({ commandId: z.optional(z.string()) });
 
@@ -50,10 +23,11 @@ type Handler = (request: AgentRequest) => Promise<Reply>;
 async function handleLine(line: string, handle: Handler): Promise<Reply> {
   try {
     const sent = JSON.parse(line);
-    const request = Request.safeParse(sent);
-    if (request.success) return await handle({ ...request.data, ...Origin.safeParse(sent).data });
-    return { outcome: 'refused', message: `the request has a bad "${request.error.issues[0]?.path.join('.')}"` };
+    const verb = verbNamed(verbNameOf(sent));
+    if (!verb || verb === UPGRADE) throw new InputError(`the request has a bad "${sent.action ? 'action' : 'verb'}"`);
+    return await handle({ ...validateRequest(verb, sent), ...Origin.safeParse(sent).data });
   } catch (error) {
+    if (error instanceof InputError) return { outcome: 'refused', message: error.message };
     return { outcome: 'refused', message: `cannot handle the request: ${describeError(error)}` };
   }
 }

@@ -1,5 +1,7 @@
-import { loggablePoolRequest } from '../../../lib/model/features/pools/verbs';
-import type { AgentRequest, Reply } from '../../../lib/model/protocol';
+import { verbNamed } from '../../../lib/model/catalog';
+import type { Reply } from '../../../lib/model/features';
+import { loggableRequest, verbNameOf } from '../../../lib/model/verbs/requests';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { describeError } from '../../platform/errors';
 import type { NodeReconciler } from '../node/reconciler';
 import type { State } from '../state/state';
@@ -16,7 +18,10 @@ export interface Submission {
 export const answered = (reply: Reply): Submission => ({ isFinal: true, isSettled: () => true, reply: () => reply });
 export const refused = (message: string): Reply => ({ outcome: 'refused', message });
 
-export const loggable = (request: AgentRequest) => (request.verb === 'pool' ? loggablePoolRequest(request) : request);
+export function loggable(request: AgentRequest): object {
+  const verb = verbNamed(verbNameOf(request));
+  return verb ? loggableRequest(verb, request) : request;
+}
 
 /** Returns the refusal, if the change cannot be stored. */
 export function store(node: NodeReconciler, state: State, request: AgentRequest): Submission | undefined {

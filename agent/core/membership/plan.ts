@@ -1,5 +1,5 @@
+import type { NodeSpec } from '../../../lib/model/features';
 import { formatDuration } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
 import type { MembershipRecord } from './record';
 
 /* Whether a node leaves by itself. When in doubt, it stays. How it leaves is in `retirement/plan.ts`. */

@@ -3,7 +3,10 @@ import { placeholderKind } from '../../../lib/model/placeholders';
 import type { Problem } from '../../../lib/model/protocol';
 import { standingHolders } from '../../../lib/model/spec';
 import { describeError } from '../../platform/errors';
+import { Retrier } from '../../platform/retrier';
 import { isEnding } from '../claims/slices';
+import type { NodeContext, Observation } from '../node/ports';
+import type { PlaceholderImage } from '../placeholder-image/builder';
 import type { WayOut } from '../retirement/reconciler';
 import {
   type Absence,
@@ -17,9 +20,6 @@ import {
   type Verdict,
 } from './plan';
 import type { MembershipRecord } from './record';
-import type { PlaceholderImage } from '../placeholder-image/builder';
-import type { NodeContext, Observation } from '../node/ports';
-import { Retrier } from '../../platform/retrier';
 
 /** In a warm pool the ECS agent looks this often whether the instance has gone into service. */
 const WARM_POOL_POLL_MS = 60_000;

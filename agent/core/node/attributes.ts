@@ -1,7 +1,8 @@
+import type { NodeStatus } from '../../../lib/model/features';
 import { ATTRIBUTES } from '../../../lib/model/names';
-import type { NodeStatus, Problem } from '../../../lib/model/protocol';
-import type { NodeContext } from './ports';
+import type { Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
+import type { NodeContext } from './ports';
 
 export function attributesOf({ state, reserved }: Pick<NodeStatus, 'state' | 'reserved'>): Record<string, string> {
   return {

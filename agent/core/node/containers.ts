@@ -1,8 +1,8 @@
 import * as path from 'node:path';
 import { LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
 import { ECS_LABELS } from '../../features/cpu/containers';
-import type { Containers, LocalTask } from './ports';
 import type { Host } from '../../platform/host';
+import type { Containers, LocalTask } from './ports';
 
 export class DockerContainers implements Containers {
   private ensuring?: Promise<void>;

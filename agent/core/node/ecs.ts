@@ -10,12 +10,12 @@ import {
   type Task,
   UpdateContainerInstancesStateCommand,
 } from '@aws-sdk/client-ecs';
+import type { NodeSpec } from '../../../lib/model/features';
 import { PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
 import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../../lib/model/placeholders';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
-import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
 import { isAwsError } from '../../platform/aws/clients';
+import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
 
 /** How long a node keeps to the family that it fell back on, before it looks whether a deploy has brought the better. */
 const FALLBACK_MS = 10 * 60_000;

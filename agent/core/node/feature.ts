@@ -1,4 +1,5 @@
-import type { NodeStatus, Problem } from '../../../lib/model/protocol';
+import type { NodeStatus } from '../../../lib/model/features';
+import type { Problem } from '../../../lib/model/protocol';
 import type { Observation } from './ports';
 
 /** A part of the node that only some specs ask for. It takes part in every pass, status and set of attributes. */

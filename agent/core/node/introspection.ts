@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import type { EcsView, LocalTask } from './ports';
 import { localRequest } from '../../platform/http';
+import type { EcsView, LocalTask } from './ports';
 
 const Metadata = z.object({ ContainerInstanceArn: z.nullish(z.string()) });
 

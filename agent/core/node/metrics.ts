@@ -1,5 +1,5 @@
+import type { NodeStatus } from '../../../lib/model/features';
 import { METRIC_PERIOD_MS, type MetricValues } from '../../../lib/model/metrics';
-import type { NodeStatus } from '../../../lib/model/protocol';
 import { sum } from '../../../lib/model/quantities';
 import type { NodeContext } from './ports';
 

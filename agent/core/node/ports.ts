@@ -1,8 +1,8 @@
-import type { NodeStatus, Problem } from '../../../lib/model/protocol';
+import type { NodeSpec, NodeStatus } from '../../../lib/model/features';
+import type { Problem } from '../../../lib/model/protocol';
 import type { Amounts, Resource } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
-import type { Store } from '../state/store';
 import type { MembershipRecord } from '../membership/record';
+import type { Store } from '../state/store';
 
 /* Everything that the reconcilers know of the world. `host/` and `aws/` implement it. */
 

@@ -1,6 +1,6 @@
 import { placeholderKind } from '../../../lib/model/placeholders';
-import type { LocalTask, NodeContext, Observation } from './ports';
 import { Retrier } from '../../platform/retrier';
+import type { LocalTask, NodeContext, Observation } from './ports';
 
 /**
  * Tells users' work from placeholders and from DAEMON services, such as a monitoring agent.

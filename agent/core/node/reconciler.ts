@@ -1,24 +1,25 @@
-import { type NodeStatus, type Problem, toAmounts, toFigures } from '../../../lib/model/protocol';
+import type { NodeStatus } from '../../../lib/model/features';
+import { type Problem, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { type Amounts, formatDuration, sum, totalOf } from '../../../lib/model/quantities';
 import { standingHolders } from '../../../lib/model/spec';
-import { describeError } from '../../platform/errors';
 import { REPORT_DAMAGE_MS } from '../../platform/damaged-files';
+import { describeError } from '../../platform/errors';
+import { Retrier } from '../../platform/retrier';
+import { momentOf, showTime } from '../../platform/time';
 import { Enforcement } from '../claims/enforcement';
 import { advanceLease, isLive, mapLive } from '../claims/intents';
 import { LiveReservations } from '../claims/reconciler';
 import { standingStatuses } from '../claims/status';
+import { Membership } from '../membership/reconciler';
+import { PlaceholderImage } from '../placeholder-image/builder';
 import { DrainWatch } from '../retirement/drain-watch';
 import { retirementStatus } from '../retirement/plan';
 import { WayOut } from '../retirement/reconciler';
 import { AttributePublisher, attributesOf } from './attributes';
 import type { Feature } from './feature';
-import { Membership } from '../membership/reconciler';
 import { MetricReporter } from './metrics';
-import { PlaceholderImage } from '../placeholder-image/builder';
 import type { LocalTask, NodeContext, Observation } from './ports';
 import { RealTasks } from './real-tasks';
-import { Retrier } from '../../platform/retrier';
-import { momentOf, showTime } from '../../platform/time';
 
 /** The ECS agent restarts within this. */
 const STALE_AFTER_MS = 60_000;

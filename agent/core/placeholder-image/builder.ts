@@ -1,6 +1,6 @@
 import type { Problem } from '../../../lib/model/protocol';
-import type { NodeContext } from '../node/ports';
 import { Retrier } from '../../platform/retrier';
+import type { NodeContext } from '../node/ports';
 
 /** Builds the placeholders' image again when it may have been removed. That can take minutes, so no pass waits for it. */
 export class PlaceholderImage {

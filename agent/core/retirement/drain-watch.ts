@@ -1,7 +1,7 @@
 import type { Problem } from '../../../lib/model/protocol';
-import type { NodeContext, Observation } from '../node/ports';
 import { Retrier } from '../../platform/retrier';
 import { ended, isLive, mapLive } from '../claims/intents';
+import type { NodeContext, Observation } from '../node/ports';
 
 /** 5,000 nodes share 20 reads a second with everything else in the account. */
 const LOOK_EVERY_MS = 30 * 60_000;

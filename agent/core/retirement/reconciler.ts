@@ -1,8 +1,8 @@
 import type { Problem } from '../../../lib/model/protocol';
-import type { MembershipRecord } from '../membership/record';
-import type { LocalTask, NodeContext } from '../node/ports';
 import { Retrier } from '../../platform/retrier';
 import { ended, isLive, mapLive } from '../claims/intents';
+import type { MembershipRecord } from '../membership/record';
+import type { LocalTask, NodeContext } from '../node/ports';
 import type { Retirement } from '../state/state';
 import { nextRetirementStep, withRetirement } from './plan';
 

@@ -1,7 +1,7 @@
-import type { RetireRequest } from '../../../lib/model/protocol';
+import type { RetireRequest } from '../../../lib/model/verbs/core';
+import { showTime } from '../../platform/time';
 import { answered, because, type Submission, store } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
-import { showTime } from '../../platform/time';
 import { retirementStatus, withRetirement } from './plan';
 
 export function submitRetire(node: NodeReconciler, request: RetireRequest): Submission {

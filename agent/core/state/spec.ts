@@ -1,15 +1,16 @@
 import * as z from 'zod/mini';
+import type { NodeSpec } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import { type NodeSpec, SPEC_VERSION } from '../../../lib/model/spec';
+import { SPEC_VERSION } from '../../../lib/model/spec';
 import { CpuSpecSchema } from '../../features/cpu/spec';
-import { describeError, NewerFormatError, UnusableFileError } from '../../platform/errors';
 import { GpuSpecSchema } from '../../features/gpu/spec';
 import { HardwareSpecSchema } from '../../features/hardware/spec';
+import { PartitionSpecSchema } from '../../features/partitions/schemas';
+import { PoolsSpec } from '../../features/pools/schemas';
+import { describeError, NewerFormatError, UnusableFileError } from '../../platform/errors';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { openEnum, parseVersioned, readStored } from '../../platform/stored-file';
-import { PartitionSpecSchema } from '../../features/partitions/schemas';
-import { PoolsSpec } from '../../features/pools/schemas';
 
 const Spec: z.ZodMiniType<NodeSpec> = z.object({
   version: z.literal(SPEC_VERSION),

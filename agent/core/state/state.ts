@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { openEnum } from '../../platform/stored-file';
 import { PoolWish } from '../../features/pools/schemas';
+import { openEnum } from '../../platform/stored-file';
 
 /*
  * What the agent keeps on disk. Every later release must open it: add only optional fields,

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import { ask } from '../control/client';
 import { readIfPresent } from '../../platform/files';
 import type { Host } from '../../platform/host';
+import { ask } from '../control/client';
 
 const UNIT = 'ecs-hpc-agent.service';
 /** A build must answer within the first of these, and then stay up for the second. */

@@ -1,9 +1,8 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
+import type { NodeSpec, Reply } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import type { Reply } from '../../../lib/model/protocol';
 import { quote } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { tryLock } from './lock';

@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
+import type { Log } from '../../core/node/ports';
 import { describeError } from '../../platform/errors';
 import { writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { readStored } from '../../platform/stored-file';
-import type { Log } from '../../core/node/ports';
 import type { Assignment } from './plan';
 
 /** In memory: no container outlives a boot, and a write must not wait for a disk. */

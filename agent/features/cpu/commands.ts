@@ -3,8 +3,8 @@ import { formatIdList, idSet, MAX_CPU_ID } from '../../../lib/model/cpu-set';
 import { EXIT_CODES } from '../../../lib/model/protocol';
 import { formatMemory, InputError, quote } from '../../../lib/model/quantities';
 import type { Host } from '../../platform/host';
-import { readTopology } from './host/read-topology';
 import { allocate } from './allocator';
+import { readTopology } from './host/read-topology';
 import { keepingOff, nearAddress } from './preferences';
 import { type Core, cpuCount, cpusOf, isEfa, isGpu, memoryNodesOf, parsePciAddress, type Topology } from './topology';
 

@@ -1,14 +1,14 @@
 import { formatIdList } from '../../../lib/model/cpu-set';
 import type { PlaceholderSpec } from '../../../lib/model/spec';
-import { describeError } from '../../platform/errors';
-import type { DockerEvent } from '../../platform/docker/events';
 import type { Log } from '../../core/node/ports';
+import type { DockerEvent } from '../../platform/docker/events';
+import { describeError } from '../../platform/errors';
 import { allEnded } from '../../platform/retrier';
 import type { AssignmentFile } from './assignment-file';
 import { ECS_LABELS, isManaged, type Managed, toManaged } from './containers';
+import type { Machine } from './core-layout';
 import { HeadStart } from './head-start';
 import { Lanes } from './lanes';
-import type { Machine } from './core-layout';
 import { type Assignment, type CpuPlan, type Locations, planCpus } from './plan';
 import type { Cgroups, Cpuset, Docker, DockerContainer } from './ports';
 

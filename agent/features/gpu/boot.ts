@@ -1,14 +1,14 @@
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { NodeSpec } from '../../../lib/model/features';
 import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
+import { readSpec } from '../../core/state/spec';
 import { Ec2Instance } from '../../platform/aws/instance';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
 import { Nvidia } from './host/nvidia';
-import { readSpec } from '../../core/state/spec';
 import { type Arrival, arrivalRecord, verdictRecord } from './records';
 import { waitForGpus } from './wait';
 

@@ -1,8 +1,8 @@
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
+import { type Finding, Findings } from './finding';
 import { readKernelLog } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
-import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
 import { NO_FABRIC_MANAGER } from './plan';
 import { faultsOfLook } from './smi-output';

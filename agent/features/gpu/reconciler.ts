@@ -1,7 +1,7 @@
 import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/gpu';
 import type { Problem } from '../../../lib/model/protocol';
-import type { Feature } from '../../core/node/feature';
 import type { Fault } from '../../core/membership/plan';
+import type { Feature } from '../../core/node/feature';
 import type { BootRecord, NodeContext, Observation } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import type { BootRecord } from '../../core/node/ports';
 import { bootRecord } from '../../platform/boot-record';
 import type { Host } from '../../platform/host';
-import type { BootRecord } from '../../core/node/ports';
 
 /* What is known of the GPUs in this boot. */
 

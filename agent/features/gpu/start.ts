@@ -1,10 +1,10 @@
 import type { ECSClient } from '@aws-sdk/client-ecs';
-import { countRegisteredGpus } from './host/registered-gpus';
+import type { Fault } from '../../core/membership/plan';
+import type { NodeReconciler } from '../../core/node/reconciler';
 import type { Host } from '../../platform/host';
 import { KernelLogFollower } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
-import type { Fault } from '../../core/membership/plan';
-import type { NodeReconciler } from '../../core/node/reconciler';
+import { countRegisteredGpus } from './host/registered-gpus';
 import { GpuWatch } from './reconciler';
 import { arrivalRecord, verdictRecord } from './records';
 

@@ -1,4 +1,4 @@
-import type { NodeSpec } from '../../../lib/model/spec';
+import type { NodeSpec } from '../../../lib/model/features';
 import type { Host } from '../../platform/host';
 import { prepareEfa } from './efa';
 import { offerScratch, prepareInstanceStore, stagePools } from './instance-store';

@@ -1,15 +1,15 @@
 import {
   familyEndingOf,
   loanNameOf,
-  type PartitionRequest,
   type PartitionStatus,
   partitionOfLoan,
 } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
 import { type Amounts, formatTime, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
-import type { LocalTask } from '../../core/node/ports';
-import type { Moment } from '../../platform/time';
 import { type Decision, decide, isLive } from '../../core/claims/intents';
+import type { LocalTask } from '../../core/node/ports';
 import type { Intent, State } from '../../core/state/state';
+import type { Moment } from '../../platform/time';
 
 /*
  * A loan is a live reservation of the least size, whose placeholder keeps the instance from scale-in.

@@ -1,12 +1,13 @@
-import { loanNameOf, PARTITION_ATTRIBUTE, type PartitionRequest, SHARED } from '../../../lib/model/features/partitions/partitions';
-import type { Reply } from '../../../lib/model/protocol';
+import type { Reply } from '../../../lib/model/features';
+import { loanNameOf, PARTITION_ATTRIBUTE, SHARED } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
+import { intentNamed } from '../../core/claims/intents';
 import { answered, refused, type Submission, store } from '../../core/control/submission';
 import type { NodeReconciler } from '../../core/node/reconciler';
-import { momentOf } from '../../platform/time';
-import { intentNamed } from '../../core/claims/intents';
 import type { Intent } from '../../core/state/state';
-import { partitionStatus } from './reconciler';
+import { momentOf } from '../../platform/time';
 import { decideLoan, endOf, loanOf } from './plan';
+import { partitionStatus } from './reconciler';
 
 /** It decides and stores without awaiting anything, so of two assignments at once the second sees the first. */
 export function submitPartition(node: NodeReconciler, request: PartitionRequest): Submission {

@@ -1,12 +1,12 @@
-import { NODE_PATHS } from '../../../lib/model/layout';
+import type { NodeSpec } from '../../../lib/model/features';
 import { describeProgress, type LoadProgress } from '../../../lib/model/features/pools/status';
+import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
-import type { NodeSpec } from '../../../lib/model/spec';
+import { openStore } from '../../core/state/file';
 import type { Host } from '../../platform/host';
 import { mountLinks, refuseAllPools } from './host/links';
-import { HostPools } from './host/versions';
 import { installIpcRuntime } from './host/runtime';
-import { openStore } from '../../core/state/file';
+import { HostPools } from './host/versions';
 import { offeredVersion } from './plan';
 import type { Target } from './schemas';
 import { wishFor } from './wishes';

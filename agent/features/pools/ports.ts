@@ -1,5 +1,5 @@
-import type { LoadProgress } from '../../../lib/model/features/pools/status';
 import type { PoolDefinition } from '../../../lib/model/features/pools/pools';
+import type { LoadProgress } from '../../../lib/model/features/pools/status';
 import type { Manifest, Target } from './schemas';
 
 export interface Version extends Manifest {

@@ -1,4 +1,3 @@
-import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import {
   boundNodes,
   POOLS_ATTRIBUTE,
@@ -7,14 +6,15 @@ import {
   poolsAttribute,
   reservationNameOf,
 } from '../../../lib/model/features/pools/pools';
+import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { Problem, ReservationStatus } from '../../../lib/model/protocol';
 import { sum } from '../../../lib/model/quantities';
-import { describeError } from '../../platform/errors';
+import { strangers } from '../../core/claims/slices';
 import type { Feature } from '../../core/node/feature';
 import type { NodeContext, Observation } from '../../core/node/ports';
-import { Retrier } from '../../platform/retrier';
-import { strangers } from '../../core/claims/slices';
 import type { State } from '../../core/state/state';
+import { describeError } from '../../platform/errors';
+import { Retrier } from '../../platform/retrier';
 import { Excess } from './excess';
 import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
 import type { PoolMachine, Version } from './ports';

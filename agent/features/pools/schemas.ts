@@ -1,12 +1,10 @@
 import * as z from 'zod/mini';
+import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/pools';
 import { NAME_PATTERN } from '../../../lib/model/names';
-import { POOL_ACTIONS } from '../../../lib/model/features/pools/verbs';
-import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, S3_URL_PATTERN } from '../../../lib/model/features/pools/pools';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
-import { IssuedAt } from '../../core/control/issued-at';
 import { openEnum } from '../../platform/stored-file';
 
-/* What is read from the spec, the state, the socket and the versions' own files. Add only optional fields. */
+/* What is read from the spec, the state and the versions' own files. Add only optional fields. */
 
 const between = (least: number, most: number) => z.int().check(z.gte(least), z.lte(most));
 const matching = (pattern: RegExp) => z.string().check(z.regex(pattern));
@@ -42,20 +40,6 @@ const Definition = z.object({
 });
 
 export const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
-
-export const PoolRequest = z.object({
-  verb: z.literal('pool'),
-  action: z.enum(POOL_ACTIONS),
-  name,
-  size: z.optional(size),
-  s3: z.optional(matching(S3_URL_PATTERN)),
-  sourceVersion: z.optional(name),
-  image: z.optional(matching(IMAGE_PATTERN)),
-  command: words,
-  ...mountOptions,
-  issuedAt: IssuedAt,
-  dryRun: flag,
-});
 
 const target = {
   /** The issue time of the create or refresh that asked for it; 0 for what the spec asks for. */

@@ -1,6 +1,6 @@
-import type { NodeContext, Observation } from '../../core/node/ports';
 import { isEnding } from '../../core/claims/slices';
 import { standingStatuses } from '../../core/claims/status';
+import type { NodeContext, Observation } from '../../core/node/ports';
 
 /** A node that has just joined is given tasks along with its placeholder, and they must find their pools. */
 const FIRST_PLACEMENT_MS = 2 * 60_000;

@@ -1,5 +1,5 @@
-import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { PoolDefinition } from '../../../lib/model/features/pools/pools';
+import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
 import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';
 import { isRetired, offeredVersion, versionOf } from './plan';

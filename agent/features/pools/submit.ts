@@ -1,6 +1,6 @@
-import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
-import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
 import { reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
+import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { formatMemory } from '../../../lib/model/quantities';
 import { answered, refused, type Submission, store } from '../../core/control/submission';
 import type { NodeReconciler } from '../../core/node/reconciler';

@@ -1,6 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
-import { toMiB } from '../../../lib/model/features/pools/status';
 import {
   checkPoolLabels,
   type PoolDefinition,
@@ -8,6 +6,8 @@ import {
   poolLabel,
   reservationNameOf,
 } from '../../../lib/model/features/pools/pools';
+import { toMiB } from '../../../lib/model/features/pools/status';
+import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
 import { formatMemory, InputError } from '../../../lib/model/quantities';
 import { fitRefusal } from '../../core/claims/fit';
 import { orderRefusal } from '../../core/claims/intents';

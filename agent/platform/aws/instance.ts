@@ -1,5 +1,5 @@
-import { localRequest } from '../http';
 import type { Instance } from '../../core/node/ports';
+import { localRequest } from '../http';
 import { clientConfig, isAwsError, withDeadline } from './clients';
 
 /** This EC2 instance, as its metadata service and Auto Scaling see it. */

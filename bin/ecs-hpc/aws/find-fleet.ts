@@ -4,8 +4,8 @@ import {
   ListContainerInstancesCommand,
   type Resource,
 } from '@aws-sdk/client-ecs';
-import { ATTRIBUTES } from '../../../lib/model/names';
 import { PARTITION_ATTRIBUTE } from '../../../lib/model/features/partitions/partitions';
+import { ATTRIBUTES } from '../../../lib/model/names';
 import type { Figures } from '../../../lib/model/protocol';
 import { Failure } from '../failure';
 import { assembleFleet, type Fleet, type Instance } from '../fleet';

@@ -5,7 +5,7 @@ import {
   InvocationDoesNotExist,
   ListCommandInvocationsCommand,
 } from '@aws-sdk/client-ssm';
-import type { Reply } from '../../../lib/model/protocol';
+import type { Reply } from '../../../lib/model/features';
 import { formatDuration } from '../../../lib/model/quantities';
 import { asFailure, Failure } from '../failure';
 import type { Target } from '../fleet';

@@ -1,4 +1,4 @@
-import type { DocumentVerb } from '../../../lib/model/capacity-record';
+import { verbNamed } from '../../../lib/model/catalog';
 import { sum } from '../../../lib/model/quantities';
 import { Failure, NOTHING_SENT } from '../failure';
 import { byCapacityAndId, type Target } from '../fleet';
@@ -13,25 +13,9 @@ import { DEPLOY_THIS_RELEASE } from './explain';
 
 /** Changes are absolute and carry their issue time, so one that arrives twice is made once. */
 const ATTEMPTS_AT_A_CHANGE = 3;
-const MINUTE = 60_000;
-/** Delivery, and then the longest that the verb takes on a node that has booted. */
-const PATIENCE_MS: Record<DocumentVerb, number> = {
-  status: 1.5 * MINUTE,
-  reserve: 3 * MINUTE,
-  release: 3 * MINUTE,
-  retire: 3 * MINUTE,
-  upgrade: 15 * MINUTE,
-  'pool-create': 3.5 * MINUTE,
-  'pool-resize': 3.5 * MINUTE,
-  'pool-refresh': 3.5 * MINUTE,
-  'pool-delete': 3.5 * MINUTE,
-  'pool-cancel': 3.5 * MINUTE,
-  'partition-assign': 3 * MINUTE,
-  'partition-release': 3 * MINUTE,
-};
 
 export interface DocumentRun {
-  readonly verb: DocumentVerb;
+  readonly verb: string;
   readonly parameters?: DocumentParameters;
   readonly onProgress?: (progress: Progress) => void;
 }
@@ -39,7 +23,7 @@ export interface DocumentRun {
 /** The verbs of a feature share a prefix, and a stack has all their documents or none. */
 const SWITCHES = { 'pool-': 'livePools', 'partition-': 'lendToPartitions' };
 
-function noDocument(verb: DocumentVerb, { record }: Target): Failure {
+function noDocument(verb: string, { record }: Target): Failure {
   const [prefix = '', prop] = Object.entries(SWITCHES).find(([each]) => verb.startsWith(each)) ?? [];
   const hasFeature = Object.keys(record.documents).some((each) => each.startsWith(prefix));
   const fix = prop && !hasFeature ? `set ${prop} in the stack, and replace the instances` : DEPLOY_THIS_RELEASE;
@@ -52,7 +36,7 @@ function orderFor(account: Account, { verb, parameters = {} }: DocumentRun): Ord
       Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, [String(value)]]] : [])),
     ),
     comment: `ecs-hpc ${verb}`,
-    patienceMs: PATIENCE_MS[verb],
+    patienceMs: verbNamed(verb)?.patienceMs ?? 0,
     costOf: writeCost(verb, parameters),
     ledger: verb === 'status' || parameters.DryRun ? undefined : account.ledger,
   };

@@ -1,5 +1,6 @@
 import { formatTime } from '../../../lib/model/quantities';
-import { releaseRequest } from '../../../lib/model/requests';
+import { RELEASE } from '../../../lib/model/verbs/core';
+import { parseRequest } from '../../../lib/model/verbs/requests';
 import { Account } from '../aws/account';
 import { findFleetToChange } from '../aws/find-fleet';
 import { runDocument } from '../aws/run-document';
@@ -10,7 +11,7 @@ import { resultOf } from '../results';
 import { type CommonOptions, parseChangeSelection } from '../selection';
 
 export async function release(name: string, options: CommonOptions, terminal: Terminal): Promise<Report> {
-  const { dryRun } = releaseRequest(name, options);
+  const { dryRun } = parseRequest(RELEASE, { ...options, name });
   const account = new Account(parseChangeSelection(options), 'grantOperate');
   const issuedAt = Date.now();
 

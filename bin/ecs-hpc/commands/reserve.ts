@@ -1,5 +1,6 @@
-import { formatTime, InputError } from '../../../lib/model/quantities';
-import { reserveRequest, type TypedOptions } from '../../../lib/model/requests';
+import { InputError } from '../../../lib/model/quantities';
+import { RESERVE } from '../../../lib/model/verbs/core';
+import { documentParameters, parseRequest } from '../../../lib/model/verbs/requests';
 import { Account } from '../aws/account';
 import { findFleetToChange } from '../aws/find-fleet';
 import { runDocument } from '../aws/run-document';
@@ -10,16 +11,15 @@ import { count } from '../output/words';
 import type { Report } from '../report';
 import { type Answer, resultOf } from '../results';
 import { type CommonOptions, parseChangeSelection } from '../selection';
-import { spellCpu, spellDuration } from '../spelling';
 import { type Awaited, judgeWait } from '../waiting';
 
-interface ReserveOptions extends CommonOptions, TypedOptions {
+interface ReserveOptions extends CommonOptions {
   readonly wait?: boolean;
 }
 
 export async function reserve(name: string, options: ReserveOptions, terminal: Terminal): Promise<Report> {
-  const request = reserveRequest(name, options);
-  if (options.wait && options.now) {
+  const request = parseRequest(RESERVE, { ...options, name });
+  if (options.wait && request.now) {
     throw new InputError('--wait stays until there is room and --now refuses when there is none; give only one');
   }
   const account = new Account(parseChangeSelection(options), 'grantOperate');
@@ -29,17 +29,7 @@ export async function reserve(name: string, options: ReserveOptions, terminal: T
   const fleet = await findFleetToChange(account);
   const answers = await runDocument(account, fleet.targets, {
     verb: 'reserve',
-    // Spelt afresh, since the document's patterns are narrower than what a person may type.
-    parameters: {
-      Name: request.name,
-      Memory: request.memory > 0 && `${request.memory}MiB`,
-      Cpu: request.cpu > 0 && spellCpu(request.cpu),
-      For: request.forMs !== undefined && spellDuration(request.forMs),
-      UntilIdle: request.untilIdle,
-      Now: request.now,
-      IssuedAt: formatTime(issuedAt),
-      DryRun: request.dryRun,
-    },
+    parameters: documentParameters(RESERVE, { ...request, issuedAt }),
     onProgress: terminal.counter(`Reserving "${name}"`),
   });
   const waits = options.wait && !options.dryRun;

@@ -1,6 +1,8 @@
 import { ATTRIBUTES } from '../../../lib/model/names';
 import { InputError } from '../../../lib/model/quantities';
-import { retireRequest, type TypedOptions } from '../../../lib/model/requests';
+import { RETIRE } from '../../../lib/model/verbs/core';
+import { parseRequest } from '../../../lib/model/verbs/requests';
+import { DURATION } from '../../../lib/model/verbs/values';
 import { Account } from '../aws/account';
 import { findFleet } from '../aws/find-fleet';
 import { describeGroups } from '../aws/groups';
@@ -16,9 +18,9 @@ import { count } from '../output/words';
 import type { Report } from '../report';
 import { type Answer, type InstanceResult, resultFor, resultOf, resultOfStray } from '../results';
 import { type CommonOptions, parseChangeSelection } from '../selection';
-import { spellDuration } from '../spelling';
 
-interface RetireOptions extends CommonOptions, TypedOptions {
+interface RetireOptions extends CommonOptions {
+  readonly replace?: boolean;
   readonly outdated?: boolean;
   readonly yes?: boolean;
 }
@@ -73,7 +75,7 @@ async function findRetirements(account: Account, targets: readonly Target[], ter
 }
 
 export async function retire(options: RetireOptions, terminal: Terminal): Promise<Report> {
-  const request = retireRequest({ ...options, replace: options.replace || options.outdated });
+  const request = parseRequest(RETIRE, { ...options, replace: options.replace || options.outdated });
   const { deadlineMs, replace, dryRun } = request;
   const account = new Account(parseChangeSelection(options), 'grantOperate');
   const mustAsk = !options.yes && !dryRun;
@@ -106,7 +108,7 @@ export async function retire(options: RetireOptions, terminal: Terminal): Promis
   const send = (targets: readonly Target[], Replace: boolean | undefined) =>
     runDocument(account, targets, {
       verb: 'retire',
-      parameters: { Deadline: deadlineMs !== undefined && spellDuration(deadlineMs), Replace, DryRun: dryRun },
+      parameters: { Deadline: deadlineMs !== undefined && DURATION.spell(deadlineMs), Replace, DryRun: dryRun },
       onProgress: terminal.counter('Retiring'),
     });
   // An older agent drops its replacement unless it is asked for one again.

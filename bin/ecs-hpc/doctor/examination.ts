@@ -1,8 +1,8 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import { type CapacityProvider, DescribeCapacityProvidersCommand } from '@aws-sdk/client-ecs';
 import type { CapacityRecord } from '../../../lib/model/capacity-record';
+import type { NodeStatus } from '../../../lib/model/features';
 import { ATTRIBUTES } from '../../../lib/model/names';
-import type { NodeStatus } from '../../../lib/model/protocol';
 import type { Account } from '../aws/account';
 import { describeGroups } from '../aws/groups';
 import { findUnreachable, INSTANCES_PER_CALL } from '../aws/reach';

@@ -1,7 +1,8 @@
 import assert from 'node:assert';
+import type { NodeStatus } from '../../../lib/model/features';
 import { ATTRIBUTES } from '../../../lib/model/names';
-import type { NodeStatus } from '../../../lib/model/protocol';
 import { formatAmount, formatDuration, formatTime, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import { CPU, DURATION } from '../../../lib/model/verbs/values';
 import type { Account } from '../aws/account';
 import { findInstances } from '../aws/find-fleet';
 import { type DocumentRun, runDocument } from '../aws/run-document';
@@ -12,7 +13,6 @@ import type { Terminal } from '../output/terminal';
 import { backOff } from '../pacing';
 import type { Report } from '../report';
 import { type InstanceResult, resultOf } from '../results';
-import { spellCpu, spellDuration } from '../spelling';
 import { DOCTORS_RESERVATION } from './examination';
 import { about, type Check, type Finding, unknown } from './finding';
 
@@ -47,8 +47,8 @@ export class Probe {
     this.terminal.reportSoFar = (cause) => this.leftBehind(cause);
     const reserved = await this.send('reserve', {
       Memory: `${PROBE.memory}MiB`,
-      Cpu: spellCpu(PROBE.cpu),
-      For: spellDuration(this.patienceMs + SPARE_LEASE_MS),
+      Cpu: CPU.spell(PROBE.cpu),
+      For: DURATION.spell(this.patienceMs + SPARE_LEASE_MS),
       Now: true,
     });
     if (reserved.code === 'access-denied') return about('probe-placeholder', 'failed', [this.target], reserved.message);

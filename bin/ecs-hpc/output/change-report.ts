@@ -1,4 +1,3 @@
-import type { DocumentVerb } from '../../../lib/model/capacity-record';
 import { formatTime } from '../../../lib/model/quantities';
 import { byCapacityAndId, type Stray } from '../fleet';
 import type { Report } from '../report';
@@ -7,7 +6,7 @@ import { type Style, type Tint, table } from './style';
 import { count } from './words';
 
 export interface ChangeRun {
-  readonly command: Exclude<DocumentVerb, 'status'>;
+  readonly command: string;
   readonly cluster: string;
   readonly name?: string;
   readonly issuedAt?: number;

@@ -1,5 +1,6 @@
-import type { RetirementStatus, RetireRequest } from '../../../lib/model/protocol';
+import type { RetirementStatus } from '../../../lib/model/protocol';
 import { formatDuration } from '../../../lib/model/quantities';
+import type { RetireRequest } from '../../../lib/model/verbs/core';
 import type { Target } from '../fleet';
 import { type Style, table } from './style';
 

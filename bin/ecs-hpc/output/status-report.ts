@@ -1,4 +1,4 @@
-import type { NodeStatus } from '../../../lib/model/protocol';
+import type { NodeStatus } from '../../../lib/model/features';
 import type { Failure } from '../failure';
 import { byCapacityAndId, type EcsView, type Fleet, type Instance, type Target } from '../fleet';
 import { layOutMemory, type MemoryLayout } from '../memory-layout';

@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
-import { type PartitionRequest, partitionRequest } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
+import { PARTITION_ASSIGN, PARTITION_RELEASE } from '../../../lib/model/features/partitions/verbs';
 import { formatTime, InputError } from '../../../lib/model/quantities';
+import { parseRequest } from '../../../lib/model/verbs/requests';
+import { DURATION } from '../../../lib/model/verbs/values';
 import { Account } from '../aws/account';
 import { findFleetToChange } from '../aws/find-fleet';
 import { readRecords } from '../aws/records';
@@ -13,7 +16,6 @@ import { count } from '../output/words';
 import type { Report } from '../report';
 import { type Answer, type InstanceResult, resultOf } from '../results';
 import { type CommonOptions, notEmpty, parseCount, parseSelection } from '../selection';
-import { spellDuration } from '../spelling';
 import { assignmentResult, chooseInstances, mayHaveTaken, silentMembers, tooFew } from './choice';
 
 interface PartitionOptions extends CommonOptions {
@@ -31,7 +33,13 @@ export function addPartitionCommands(program: Command, terminal: Terminal, done:
       .argument('<name>', "the partition's name")
       .action(async (name, _, command: Command) => {
         const options: PartitionOptions = command.optsWithGlobals();
-        done(await changePartition(partitionRequest(action, name, options), options, terminal));
+        done(
+          await changePartition(
+            parseRequest(action === 'assign' ? PARTITION_ASSIGN : PARTITION_RELEASE, { ...options, name }),
+            options,
+            terminal,
+          ),
+        );
       });
 
   change('assign')
@@ -64,7 +72,7 @@ class Sender {
       verb: `partition-${action}`,
       parameters: {
         Name: name,
-        For: action === 'assign' && forMs !== undefined && spellDuration(forMs),
+        For: action === 'assign' && forMs !== undefined && DURATION.spell(forMs),
         IssuedAt: formatTime(this.issuedAt),
         DryRun: dryRun,
       },

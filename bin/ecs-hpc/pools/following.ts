@@ -1,5 +1,5 @@
-import type { PoolAction } from '../../../lib/model/features/pools/verbs';
 import { describeProgress, isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
+import type { PoolAction } from '../../../lib/model/features/pools/verbs';
 import { sum } from '../../../lib/model/quantities';
 import { whyUnlisted } from '../other-releases';
 import { count } from '../output/words';

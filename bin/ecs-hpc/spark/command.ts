@@ -1,10 +1,10 @@
 import * as fs from 'node:fs';
 import type { Command } from 'commander';
-import { type Property, parseProperties } from '../../../lib/model/spark/java-properties';
 import { EXIT_CODES } from '../../../lib/model/protocol';
 import { InputError, parseMemory, quote } from '../../../lib/model/quantities';
-import { type SparkWarning, sizeSparkExecutor } from '../../../lib/model/spark/sizing';
+import { type Property, parseProperties } from '../../../lib/model/spark/java-properties';
 import { SPARK_KEYS } from '../../../lib/model/spark/settings';
+import { type SparkWarning, sizeSparkExecutor } from '../../../lib/model/spark/sizing';
 import type { Terminal } from '../output/terminal';
 import type { Report } from '../report';
 import { collect, notEmpty } from '../selection';

@@ -1,8 +1,8 @@
 import { Token } from 'aws-cdk-lib/core';
 import type { NearSpec } from '../../model/features/cpu/cpu';
 import { InputError, quote } from '../../model/quantities';
-import type { IPool } from '../pools/pool';
 import { tokenNotAllowed } from '../../private/validation';
+import type { IPool } from '../pools/pool';
 import type { ICpuClass } from './cpu-class';
 
 /** Something that a container's CPUs can be near, which means on the same NUMA node. */

@@ -1,7 +1,7 @@
 import { Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { type CpuClassSpec, type CpuSpec, MAX_CPU_CLASSES, type SystemCpusSpec } from '../../model/features/cpu/cpu';
 import { formatIdList, parseIdList } from '../../model/cpu-set';
+import { type CpuClassSpec, type CpuSpec, MAX_CPU_CLASSES, type SystemCpusSpec } from '../../model/features/cpu/cpu';
 import { checkName } from '../../model/names';
 import { InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';

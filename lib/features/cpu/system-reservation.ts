@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
-import { SYSTEM_CPUS_RESERVATION, type SystemCpusSpec } from '../../model/features/cpu/cpu';
 import { formatIdList, type IdSet } from '../../model/cpu-set';
+import { SYSTEM_CPUS_RESERVATION, type SystemCpusSpec } from '../../model/features/cpu/cpu';
 import { CPU_UNITS_PER_VCPU, InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
 import type { Reservation } from '../../node/node-agent-options';

@@ -1,8 +1,8 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
+import type { NodeSpec } from '../../model/features';
 import { APPLICATION_XIDS, DEFAULT_GPU_ROUND, type GpuSpec, type XidPolicy } from '../../model/features/gpu/gpu';
 import { formatDuration, InputError, MAX_DURATION_MS } from '../../model/quantities';
-import type { NodeSpec } from '../../model/spec';
 import type { Hardware } from '../../node/instance-types';
 import type { NodeAgentOptions } from '../../node/node-agent-options';
 import { readDuration } from '../../node/settings';

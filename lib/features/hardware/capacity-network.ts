@@ -2,7 +2,7 @@ import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import type { NodeSpec } from '../../model/spec';
+import type { NodeSpec } from '../../model/features';
 import { findInEnvironment, shortHash } from '../../private/identity';
 import { warn } from '../../private/validation';
 import type { NodeEndpointOptions } from './hardware-options';

@@ -1,7 +1,13 @@
 import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
-import { checkPoolLabels, type PoolDefinition, type PoolsSpec, poolLabel, reservationNameOf } from '../../model/features/pools/pools';
+import {
+  checkPoolLabels,
+  type PoolDefinition,
+  type PoolsSpec,
+  poolLabel,
+  reservationNameOf,
+} from '../../model/features/pools/pools';
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
 import type { Hardware } from '../../node/instance-types';

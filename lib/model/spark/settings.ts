@@ -1,5 +1,5 @@
-import type { Property } from './java-properties';
 import { InputError, MAX_AMOUNT, quote } from '../quantities';
+import type { Property } from './java-properties';
 
 export const MIB = 1024 ** 2;
 

@@ -1,5 +1,5 @@
-import type { Property } from './java-properties';
 import { formatMemory, InputError, MAX_AMOUNT, quote } from '../quantities';
+import type { Property } from './java-properties';
 import { type IgnoredSetting, ignoredSettings, SPARK_KEYS as KEYS, MIB, SparkSettings } from './settings';
 import { uncountedSettings } from './uncounted';
 

@@ -1,5 +1,5 @@
-import type { Property } from './java-properties';
 import { quote } from '../quantities';
+import type { Property } from './java-properties';
 import { SPARK_KEYS as KEYS } from './settings';
 
 /*

@@ -1,7 +1,7 @@
 import { strict as assert } from 'node:assert';
 import type { ECS } from '@aws-sdk/client-ecs';
-import { runCli } from '../cli';
 import { eventually } from '../../support/eventually';
+import { runCli } from '../cli';
 import type { Narrator, Operator } from './scenario';
 
 /** Tells the steps, numbered, through `print`. */

@@ -56,13 +56,13 @@ function commonNames(): string {
 function blocksOf(page: string, text: string) {
   return [...text.matchAll(/^ *```(?:ts|typescript)\n(.*?)^ *```/gms)].map(({ index, 1: code }) => ({
     page,
-    file: path.join(ROOT, FOLDERS[page] ?? 'test/docs', `${path.basename(page)}-${index}.ts`),
+    file: path.join(ROOT, FOLDERS[page] ?? 'test/e2e/docs', `${path.basename(page)}-${index}.ts`),
     code: `${'\n'.repeat(text.slice(0, index).split('\n').length)}${code}\nexport {};`,
   }));
 }
 
 function errorsIn(blocks): string[] {
-  const names = { page: 'the common names', file: path.join(__dirname, '../../docs/common-names.ts'), code: commonNames() };
+  const names = { page: 'the common names', file: path.join(__dirname, 'common-names.ts'), code: commonNames() };
   const sources = new Map([names, ...blocks].map(({ file, code }) => [file, code]));
   const options = {
     target: ts.ScriptTarget.ES2023,

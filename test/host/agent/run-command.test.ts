@@ -1,6 +1,6 @@
 import { GetCommandInvocationCommand, GetParameterCommand, SendCommandCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { capacityRecordsPath } from '../../../lib/model/capacity-record';
-import type { Reply } from '../../../lib/model/protocol';
+import type { Reply } from '../../../lib/model/features';
 import { Bed, type BedNode, eventually } from '../bed';
 import { arnsOf, GIB, onBusyNode } from './busy-node';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { ContainerDefinition, RegisterTaskDefinitionRequest, TaskOverride } from '@aws-sdk/client-ecs';
-import type { NodeStatus, Reply } from '../../../lib/model/protocol';
+import type { NodeStatus, Reply } from '../../../lib/model/features';
 import type { LocalNode, Sandbox, Task } from '../../sandbox';
 import { eventually } from '../../support/eventually';
 import { askOnce } from './agent-socket';

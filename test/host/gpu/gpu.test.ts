@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import { KERNEL_SHAPES } from '../../unit/agent/features/gpu/kernel-shapes';
 import { GPU_LIST, NOT_LOADED, xidLine } from '../../sandbox/node/gpus/gpus';
+import { KERNEL_SHAPES } from '../../unit/agent/features/gpu/kernel-shapes';
 import { Bed, type BedNode, Docker, eventually } from '../bed';
 import { writeInto } from '../boot/furnish';
 import { Guest } from '../boot/guest';

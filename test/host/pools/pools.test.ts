@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { encodeText } from '../../../lib/model/features/pools/verbs';
 import { POOLS_FOLDER } from '../../../lib/model/features/pools/pools';
+import { encodeText } from '../../../lib/model/verbs/requests';
 import { Bed, type BedNode, eventually, type TaskHandle } from '../bed';
 import { expectPool, importTools, launchPoolNode, poolOn, runWith, stopPoolBed, TOOLS_IMAGE } from './bed';
 

@@ -1,5 +1,5 @@
-import { EcsApi } from '../../../agent/core/node/ecs';
 import { submit } from '../../../agent/core/control/changes';
+import { EcsApi } from '../../../agent/core/node/ecs';
 import { parseIntrospection } from '../../../agent/core/node/introspection';
 import { NodeReconciler } from '../../../agent/core/node/reconciler';
 import { EMPTY_STATE, State } from '../../../agent/core/state/state';

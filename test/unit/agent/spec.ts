@@ -1,4 +1,4 @@
-import type { NodeSpec } from '../../../lib/model/spec';
+import type { NodeSpec } from '../../../lib/model/features';
 
 export function specWith(changes = {}): NodeSpec {
   return {

@@ -3,9 +3,9 @@ import { ECSClient } from '@aws-sdk/client-ecs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { asFailure } from '../../../bin/ecs-hpc/failure';
 import { runProgram } from '../../../bin/ecs-hpc/program';
+import { awsError, id, reservation, statusReply } from './fixtures';
 import { Clock } from './fleet/simulation/clock';
 import { QuietTerminal } from './fleet/simulation/simulated-fleet';
-import { awsError, id, reservation, statusReply } from './fixtures';
 import { OLD_STATUS, scriptedCluster } from './scripted-cluster';
 
 // The spinner is an ES module, which jest cannot load on Node 20.

@@ -1,5 +1,5 @@
 import type { Target } from '../../../bin/ecs-hpc/fleet';
-import { DOCUMENT_VERBS } from '../../../lib/model/capacity-record';
+import { CORE_VERBS } from '../../../lib/model/verbs/core';
 
 export const PLAIN = { colour: false };
 export const NOW = Date.parse('2027-01-31T09:00:00Z');
@@ -14,7 +14,7 @@ export function record(capacity = 'gpu') {
     autoScalingGroup: `${capacity}-group`,
     logGroup: `${capacity}-logs`,
     agentBuild: 'new',
-    documents: Object.fromEntries(DOCUMENT_VERBS.map((verb) => [verb, `${capacity}-${verb}`])),
+    documents: Object.fromEntries(CORE_VERBS.map(({ name: verb }) => [verb, `${capacity}-${verb}`])),
   } as Target['record'];
 }
 

@@ -1,7 +1,7 @@
 import { Account } from '../../../bin/ecs-hpc/aws/account';
 import { runProgram } from '../../../bin/ecs-hpc/program';
-import { QuietTerminal } from './fleet/simulation/simulated-fleet';
 import { id } from './fixtures';
+import { QuietTerminal } from './fleet/simulation/simulated-fleet';
 
 // The spinner is an ES module, which jest cannot load on Node 20.
 jest.mock('ora', () => () => undefined);

@@ -1,10 +1,10 @@
-import { DOCUMENT_VERBS, PARTITION_VERBS, POOL_VERBS } from '../../../lib/model/capacity-record';
+import { ALL_VERBS } from '../../../lib/model/catalog';
 import { id, record, statusReply } from './fixtures';
 
 /** Replies, by action, for a capacity `gpu` of `size` nodes. `answer` plays the nodes; with no reply, one stays silent. */
 export function scriptedCluster(size: number, answer: (verb: string, instanceId: string, parameters) => object) {
   const commands = [];
-  const verbs = [...DOCUMENT_VERBS, ...POOL_VERBS, ...PARTITION_VERBS];
+  const verbs = ALL_VERBS.map(({ name }) => name);
   const cluster = {
     ids: Array.from({ length: size }, (_, index) => id(index + 1)),
     attributes: { 'hpc.capacity': 'gpu', 'hpc.state': 'ready' } as Record<string, string>,

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { assembleFleet } from '../../../bin/ecs-hpc/fleet';
 import { joinInstanceIds, parseChangeSelection, parseSelection } from '../../../bin/ecs-hpc/selection';
-import { spellCpu, spellDuration } from '../../../bin/ecs-hpc/spelling';
 import { MAX_DURATION_MS, parseCpu, parseDuration } from '../../../lib/model/quantities';
+import { CPU, DURATION } from '../../../lib/model/verbs/values';
 import { id, record, target } from './fixtures';
 
 const ARN = 'arn:aws:ecs:eu-west-1:123456789012:cluster/batch';
@@ -48,8 +48,8 @@ test('amounts reach the agent exactly as they were parsed', () => {
   const cpus = fc.oneof(fc.integer({ min: 1, max: 256 }), fc.integer({ min: 1 }));
   fc.assert(
     fc.property(cpus, fc.integer({ min: 0, max: MAX_DURATION_MS }), (units, ms) => {
-      expect(parseCpu(spellCpu(units))).toBe(units);
-      expect(parseDuration(spellDuration(ms), { allowZero: true })).toBe(ms);
+      expect(parseCpu(CPU.spell(units))).toBe(units);
+      expect(parseDuration(DURATION.spell(ms), { allowZero: true })).toBe(ms);
     }),
     { seed: 1 },
   );

@@ -1,7 +1,7 @@
 import type { IdSet } from '../../../../lib/model/cpu-set';
-import type { Core, NumaNode, PciDevice, Topology } from '../topology';
 import type { Host } from '../../../platform/host';
 import { SysfsFolder } from '../../../platform/sysfs';
+import type { Core, NumaNode, PciDevice, Topology } from '../topology';
 
 /** Cores of one design differ by a few percent in their rating, and efficiency cores by a quarter or more. */
 const EFFICIENCY_BELOW = 0.85;

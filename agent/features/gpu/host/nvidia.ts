@@ -1,7 +1,7 @@
-import { fieldsAfterRefusal, fieldsInHelp, type Look, readLook, WANTED_FIELDS } from '../smi-output';
 import { namesIn } from '../../../platform/files';
 import type { Host } from '../../../platform/host';
 import { SysfsFolder } from '../../../platform/sysfs';
+import { fieldsAfterRefusal, fieldsInHelp, type Look, readLook, WANTED_FIELDS } from '../smi-output';
 
 const PCI_DEVICES = '/sys/bus/pci/devices';
 const NVSWITCH = { vendor: '0x10de', class: '0x068000' };

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
-import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import { formatMemory, sum } from '../../../../lib/model/quantities';
-import type { Manifest } from '../schemas';
 import type { Host } from '../../../platform/host';
+import type { Manifest } from '../schemas';
 import { fileLimit, tmpfsUse } from './file-limit';
 import { DISK_FOLDER, tagOf, type VersionPaths, versionPaths } from './layout';
 import { checkNumaRoom } from './room';

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { formatMemory } from '../../../../lib/model/quantities';
 
 /*

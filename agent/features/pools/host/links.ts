@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { POOLS_FOLDER, poolLabel } from '../../../../lib/model/features/pools/pools';
 import { describeError } from '../../../platform/errors';
-import type { Manifest } from '../schemas';
 import type { Host } from '../../../platform/host';
+import type { Manifest } from '../schemas';
 import { isMountPoint, LINKS_FOLDER, versionPaths } from './layout';
 import { ensureFolder, entriesOf, moveAway, wasSetAside } from './strays';
 

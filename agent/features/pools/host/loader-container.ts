@@ -4,8 +4,8 @@ import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/pools';
 import { formatMemory } from '../../../../lib/model/quantities';
-import type { Manifest } from '../schemas';
 import type { Host } from '../../../platform/host';
+import type { Manifest } from '../schemas';
 import { tagOf, versionPaths } from './layout';
 
 const PULL_TRIES = 3;

@@ -1,11 +1,11 @@
 import * as fs from 'node:fs';
 import { MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
-import type { Recall } from '../ports';
-import { MANIFEST_VERSION, Manifest, PHASES } from '../schemas';
 import { writeAtomically } from '../../../platform/files';
 import type { Host } from '../../../platform/host';
 import { readStored } from '../../../platform/stored-file';
+import type { Recall } from '../ports';
+import { MANIFEST_VERSION, Manifest, PHASES } from '../schemas';
 import { tmpfsUse } from './file-limit';
 import { poolOfId, VERSIONS_FOLDER, versionPaths } from './layout';
 import { hasLink, labelsOf } from './links';

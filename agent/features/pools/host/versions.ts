@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
+import type { Host } from '../../../platform/host';
 import type { LoadOptions, PoolMachine, Recall, Version } from '../ports';
 import { MANIFEST_VERSION, type Manifest, type Target } from '../schemas';
-import type { Host } from '../../../platform/host';
 import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Headers } from './s3/connection';
 import { combineCrcs, createCrc, type Digester, isCrc } from './crc';
+import type { Headers } from './s3/connection';
 
 /* The S3 User Guide's "Checking object integrity". */
 

@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
-import { Bucket, type S3Object } from './s3/bucket';
 import { Destination, type Ownership } from './destination';
 import { CONNECTIONS, ObjectCopier } from './object-copy';
 import { inParallel } from './parallel';
+import { Bucket, type S3Object } from './s3/bucket';
 import { type Entry, type Source, Survey } from './survey';
 import { Threads } from './threads';
 

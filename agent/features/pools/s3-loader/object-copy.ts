@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { sum } from '../../../../lib/model/quantities';
-import type { Bucket, S3Object } from './s3/bucket';
-import type { Headers } from './s3/connection';
 import { type Checksum, checksumOf, combine, type Range, split } from './checksum';
 import { isCrc } from './crc';
 import { mapInParallel } from './parallel';
+import type { Bucket, S3Object } from './s3/bucket';
+import type { Headers } from './s3/connection';
 import type { Threads } from './threads';
 
 /** S3 gives one connection some tens of MB/s, so it takes this many to fill a large instance's network. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import { InputError, quote } from '../../../../lib/model/quantities';
-import type { S3Object } from './s3/bucket';
 import { pathOfKey } from './key-path';
+import type { S3Object } from './s3/bucket';
 
 /** A tmpfs charges each file for whole pages. */
 const PAGE_BYTES = 4096;

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { setImmediate as yieldToSockets } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
-import { type Download, download } from './s3/connection';
 import { type Algorithm, createDigester, type Range } from './checksum';
+import { type Download, download } from './s3/connection';
 
 /* A thread of the loader. Every byte passes through one of these, and none through the main thread. */
 

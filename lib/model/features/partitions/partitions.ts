@@ -1,6 +1,6 @@
-import { checkName, NAME_PATTERN } from '../../names';
-import { InputError, parseDuration, parseTime } from '../../quantities';
-import { ifGiven } from '../../requests';
+import { claimName, nameOwnedBy } from '../../claims';
+import { checkName } from '../../names';
+import { InputError } from '../../quantities';
 
 export const PARTITION_ATTRIBUTE = 'hpc.partition';
 /** The cost tag of a partition's instances and tasks. */
@@ -10,15 +10,6 @@ export const SHARED = 'shared';
 
 /** The partitions' part of a node's spec. */
 export type PartitionSpec = { readonly kind: 'dedicated'; readonly name: string } | { readonly kind: 'lendable' };
-
-export interface PartitionRequest {
-  readonly verb: 'partition';
-  readonly action: 'assign' | 'release';
-  readonly name: string;
-  readonly forMs?: number;
-  readonly issuedAt?: number;
-  readonly dryRun?: boolean;
-}
 
 export interface PartitionStatus {
   readonly name: string;
@@ -38,22 +29,6 @@ export function checkPartitionName(name: string): string {
   throw new InputError(`partition "${name}" is the name for instances in no partition; choose another`);
 }
 
-/** Reads options as they were typed. SSM passes one that was left out as an empty string. */
-export function partitionRequest(
-  action: PartitionRequest['action'],
-  name: string,
-  options: { readonly for?: string; readonly issuedAt?: string; readonly dryRun?: boolean },
-): PartitionRequest {
-  return {
-    verb: 'partition',
-    action,
-    name: checkPartitionName(name),
-    forMs: ifGiven(options.for, parseDuration),
-    issuedAt: ifGiven(options.issuedAt, parseTime),
-    dryRun: options.dryRun,
-  };
-}
-
 /** What an instance registers with. It is not among the fixed attributes, which the standing daemon is bound to. */
 export function partitionAttributes(spec: PartitionSpec | undefined): Record<string, string> {
   return spec ? { [PARTITION_ATTRIBUTE]: spec.kind === 'dedicated' ? spec.name : SHARED } : {};
@@ -70,17 +45,11 @@ export function familyEndingOf(partition: string): string {
   return `_partition_${partition.replaceAll('.', '_')}`;
 }
 
-const RESERVATION_PREFIX = 'partition:';
+const OWNER = 'partition';
 
-/** The reservation that a loan is. No name that a user can type has a colon. */
-export function loanNameOf(partition: string): string {
-  return `${RESERVATION_PREFIX}${partition}`;
-}
-
-export function partitionOfLoan(reservation: string): string | undefined {
-  const name = reservation.slice(RESERVATION_PREFIX.length);
-  return reservation.startsWith(RESERVATION_PREFIX) && new RegExp(NAME_PATTERN).test(name) ? name : undefined;
-}
+/** The claim that a loan is. */
+export const loanNameOf = (partition: string) => claimName({ owner: OWNER, name: partition });
+export const partitionOfLoan = (claim: string) => nameOwnedBy(OWNER, claim);
 
 /** What a person should know of an instance's partition. */
 export function partitionSentences(status: PartitionStatus | undefined): string[] {

@@ -1,4 +1,5 @@
-import { checkName, NAME_PATTERN } from '../../names';
+import { claimName, nameOwnedBy } from '../../claims';
+import { checkName } from '../../names';
 import { InputError, quote, sum } from '../../quantities';
 
 /** Standing and live together. */
@@ -60,17 +61,11 @@ export interface PoolsSpec {
   readonly liveIpcNamespaces?: boolean;
 }
 
-const RESERVATION_PREFIX = 'pool:';
+const OWNER = 'pool';
 
-/** No name that a user can type has a colon, so nobody can reserve or release under this one. */
-export function reservationNameOf(pool: string): string {
-  return `${RESERVATION_PREFIX}${pool}`;
-}
-
-export function poolOfReservation(name: string): string | undefined {
-  const pool = name.slice(RESERVATION_PREFIX.length);
-  return name.startsWith(RESERVATION_PREFIX) && new RegExp(NAME_PATTERN).test(pool) ? pool : undefined;
-}
+/** The claim that holds a pool's memory. */
+export const reservationNameOf = (pool: string) => claimName({ owner: OWNER, name: pool });
+export const poolOfReservation = (claim: string) => nameOwnedBy(OWNER, claim);
 
 /** Names a pool, or one version of it, in `POOLS_FOLDER` and in `hpc.pools`. */
 export function poolLabel(name: string, version?: string): string {

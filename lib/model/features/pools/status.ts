@@ -1,5 +1,5 @@
-import type { PoolAction } from './verbs';
 import { formatMemory } from '../../quantities';
+import type { PoolAction } from './verbs';
 
 export const BYTES_PER_MIB = 1024 * 1024;
 

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import * as http from 'node:http';
 import { ECSClient, PutAttributesCommand } from '@aws-sdk/client-ecs';
-import { clientConfig, withDeadline } from '../../../../agent/platform/aws/clients';
-import { exchange } from '../../../../agent/platform/http';
 import { Loop } from '../../../../agent/core/node/loop';
 import { CHECK_EVERY_MS, Watchdog } from '../../../../agent/core/node/watchdog';
+import { clientConfig, withDeadline } from '../../../../agent/platform/aws/clients';
+import { exchange } from '../../../../agent/platform/http';
 import { GIB, MINUTE, SimulatedNode } from '../simulated-node';
 
 describe.each([

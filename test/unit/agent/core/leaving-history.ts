@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import * as fc from 'fast-check';
-import { step } from './history';
 import { GIB, MINUTE, SimulatedNode } from '../simulated-node';
+import { step } from './history';
 
 /* Random histories in which a node may leave, judged by what runs on it at the moment that it does. */
 

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { Host } from '../../../../agent/platform/host';
 import { openStore } from '../../../../agent/core/state/file';
 import { readSpec } from '../../../../agent/core/state/spec';
+import { Host } from '../../../../agent/platform/host';
 
 // Files as version 1 wrote them. Never edit these: every later release must open them whole.
 const released = (name: string) => fs.readFileSync(path.join(__dirname, '../../../compat/formats', name), 'utf8');

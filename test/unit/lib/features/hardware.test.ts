@@ -5,17 +5,7 @@ import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Size, Stack } from 'aws-cdk-lib/core';
 import { parseEcsConfig } from '../../../../agent/core/boot/ecs-config';
 import { JobProfile, PoolSource, PurchaseOption, SystemCpus } from '../../../../lib';
-import {
-  addCapacity,
-  launchData,
-  newApp,
-  only,
-  resources,
-  specOf,
-  types,
-  userDataOf,
-  warningsOf,
-} from '../fixtures';
+import { addCapacity, launchData, newApp, only, resources, specOf, types, userDataOf, warningsOf } from '../fixtures';
 
 const RESERVATION = 'cr-0123456789abcdef0';
 const GROUP_ARN = 'arn:aws:resource-groups:eu-west-1:111122223333:group/training';

@@ -1,8 +1,9 @@
 import * as fc from 'fast-check';
 import { joined } from '../../../../agent/features/pools/oci-config';
 import { describeFollowing, isWorthFollowing } from '../../../../bin/ecs-hpc/pools/following';
-import { decodeText, encodeText, poolRequest } from '../../../../lib/model/features/pools/verbs';
 import { poolConstraint, poolLabel, poolsAttribute } from '../../../../lib/model/features/pools/pools';
+import { POOL_CREATE } from '../../../../lib/model/features/pools/verbs';
+import { decodeText, encodeText, parseRequest } from '../../../../lib/model/verbs/requests';
 import { parseQuery } from '../../../sandbox/ecs/query';
 
 const SEEDED = { seed: 5, numRuns: 300 };
@@ -45,7 +46,7 @@ test.each([
   [{ hugePages: 'yes' }, 'true or false'],
   [{ ipcNamespace: true }, 'filled by a loader'],
 ])('creating a pool with %j is refused', (options, cause) => {
-  expect(() => poolRequest('create', 'weights', { size: '1GiB', ...options })).toThrow(cause);
+  expect(() => parseRequest(POOL_CREATE, { name: 'weights', size: '1GiB', ...options })).toThrow(cause);
 });
 
 describe("a container's OCI configuration", () => {

@@ -8,7 +8,8 @@ import {
   parseMemory,
   parseTime,
 } from '../../../../lib/model/quantities';
-import { reserveRequest } from '../../../../lib/model/requests';
+import { RESERVE } from '../../../../lib/model/verbs/core';
+import { parseRequest } from '../../../../lib/model/verbs/requests';
 
 test.each(['25GiB', '25Gi', '25G', '25gb', '25 GiB', ' 25g ', '25600MiB', '25600m', '26214400KiB', '25.0G'])(
   '%j is 25 GiB',
@@ -86,6 +87,8 @@ test.each(['a;b', '$(id)', "a'b", 'a b', '-a', '..', 'a/b', '', 'a\n', 'é', 'x'
 );
 
 test('a reservation needs a size, and at most one lease', () => {
-  expect(() => reserveRequest('cache', { memory: '', cpu: '' })).toThrow(/has no size/);
-  expect(() => reserveRequest('cache', { memory: '1G', for: '1h', untilIdle: true })).toThrow(/two leases/);
+  expect(() => parseRequest(RESERVE, { name: 'cache', memory: '', cpu: '' })).toThrow(/has no size/);
+  expect(() => parseRequest(RESERVE, { name: 'cache', memory: '1G', for: '1h', untilIdle: true })).toThrow(
+    /two leases/,
+  );
 });

@@ -4,6 +4,7 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import * as fc from 'fast-check';
+import { UPGRADE } from '../../../../lib/model/verbs/core';
 import { documentContent } from '../../../../lib/node/document-content';
 import { only, resources, userDataOf, withCapacity } from '../fixtures';
 
@@ -194,7 +195,7 @@ describe('parameters', () => {
 
 test("fails on a document above SSM's limit", () => {
   const agent = { source: `s3://${'x'.repeat(65_000)}`, sha256: '0', build: '0' };
-  expect(() => documentContent('upgrade', { capacity: 'gpu', startupTimeoutMs: 1000, agent })).toThrow(
+  expect(() => documentContent(UPGRADE, { capacity: 'gpu', startupTimeoutMs: 1000, agent })).toThrow(
     "SSM's limit is 65536",
   );
 });

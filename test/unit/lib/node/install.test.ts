@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { App, Aws, CfnParameter, Fn, Stack } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { NodeSpec } from '../../../../lib/model/features';
 import { InputError } from '../../../../lib/model/quantities';
-import type { NodeSpec } from '../../../../lib/model/spec';
 import { installAgent, MAX_USER_DATA_BYTES } from '../../../../lib/node/user-data';
 
 /* User data is only read here. test/host/boot runs it. */

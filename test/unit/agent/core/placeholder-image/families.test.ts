@@ -1,8 +1,8 @@
 import { EcsApi } from '../../../../../agent/core/node/ecs';
 import { placeholderKind, reservationOfGroup, taskGroupOf } from '../../../../../lib/model/placeholders';
 import { fixedAttributes } from '../../../../../lib/model/spec';
-import { specWith } from '../../spec';
 import { resources, specOf, withCapacity } from '../../../lib/fixtures';
+import { specWith } from '../../spec';
 
 const OWN_IMAGE = 'registry.example.com/pause:1';
 

@@ -6,10 +6,10 @@ import * as net from 'node:net';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { DockerContainers } from '../../../../../agent/core/node/containers';
-import { Host } from '../../../../../agent/platform/host';
-import { PlaceholderRegistry } from '../../../../../agent/core/placeholder-image/registry';
 import { makeImage } from '../../../../../agent/core/placeholder-image/image';
+import { PlaceholderRegistry } from '../../../../../agent/core/placeholder-image/registry';
 import { withRegistryPort } from '../../../../../agent/core/placeholder-image/reserved-ports';
+import { Host } from '../../../../../agent/platform/host';
 import { LOCAL_PLACEHOLDER_IMAGE } from '../../../../../lib/model/names';
 import { eventually } from '../../../../support/eventually';
 

@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
+import { readTopology } from '../../../../../agent/features/cpu/host/read-topology';
 import { cpuCount, cpusOf, type Topology } from '../../../../../agent/features/cpu/topology';
 import { Host } from '../../../../../agent/platform/host';
-import { readTopology } from '../../../../../agent/features/cpu/host/read-topology';
 import { formatIdList, idSet, parseIdList, parseIdMask } from '../../../../../lib/model/cpu-set';
 import { checkProperties, History } from './history';
 import { pci, scratchFolder, server, topologyOf } from './sysfs';

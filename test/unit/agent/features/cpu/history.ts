@@ -1,9 +1,16 @@
 import fc from 'fast-check';
 import { describeMachine, type Machine } from '../../../../../agent/features/cpu/core-layout';
 import { type CpuPlan, planCpus, type Tenant } from '../../../../../agent/features/cpu/plan';
-import { cpuCount, cpusOf, groupCores, nodesOf, type Topology, touches } from '../../../../../agent/features/cpu/topology';
-import type { CpuSpec } from '../../../../../lib/model/features/cpu/cpu';
+import {
+  cpuCount,
+  cpusOf,
+  groupCores,
+  nodesOf,
+  type Topology,
+  touches,
+} from '../../../../../agent/features/cpu/topology';
 import { formatIdList } from '../../../../../lib/model/cpu-set';
+import type { CpuSpec } from '../../../../../lib/model/features/cpu/cpu';
 
 /** Containers coming and going on one machine. In it a GPU's UUID is its PCI address. */
 export class History {

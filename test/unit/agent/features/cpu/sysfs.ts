@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { Host } from '../../../../../agent/platform/host';
 import { readTopology } from '../../../../../agent/features/cpu/host/read-topology';
+import { Host } from '../../../../../agent/platform/host';
 import { formatIdList } from '../../../../../lib/model/cpu-set';
 
 export const CPU = 'sys/devices/system/cpu';

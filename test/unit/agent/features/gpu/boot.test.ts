@@ -3,9 +3,9 @@ import { mergeEcsConfig } from '../../../../../agent/core/boot/ecs-config';
 import { awaitGpus, expectationFor, verifyGpuList } from '../../../../../agent/features/gpu/boot';
 import { arrivalRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
 import { NODE_PATHS } from '../../../../../lib/model/layout';
+import { GPU_LIST } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
 import { useMachines } from './gpu-host';
-import { GPU_LIST } from '../../../../sandbox/node/gpus/gpus';
 
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
 const GPU = {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { useMachines } from './gpu-host';
 import { xidLine } from '../../../../sandbox/node/gpus/gpus';
+import { useMachines } from './gpu-host';
 
 /* The bundled agent, with no spec, daemon or AWS. */
 

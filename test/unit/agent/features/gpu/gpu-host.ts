@@ -2,9 +2,9 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { Host } from '../../../../../agent/platform/host';
+import { StandInGpus } from '../../../../sandbox/node/gpus/gpus';
 import { Processes } from '../../../../sandbox/node/processes';
 import { offlineEnv } from '../../../../support/offline-env';
-import { StandInGpus } from '../../../../sandbox/node/gpus/gpus';
 
 const AGENT = path.join(__dirname, '../../../../../bundle/agent/ecs-hpc-agent.js');
 

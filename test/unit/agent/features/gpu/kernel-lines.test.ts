@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { Findings } from '../../../../../agent/features/gpu/finding';
 import { KernelLineParser } from '../../../../../agent/features/gpu/kernel-lines';
+import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 import { describeWithCaptures, readCapture } from './captures';
 import { KERNEL_SHAPES } from './kernel-shapes';
-import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 
 const SEEDED = { seed: 4, numRuns: 300 };
 const parse = (text, policy?) => new KernelLineParser(policy).push(`${text}\n`);

@@ -1,9 +1,15 @@
 import fc from 'fast-check';
-import { BASIC_FIELDS, faultsOfLook, fieldsInHelp, readLook, WANTED_FIELDS } from '../../../../../agent/features/gpu/smi-output';
 import { Nvidia } from '../../../../../agent/features/gpu/host/nvidia';
+import {
+  BASIC_FIELDS,
+  faultsOfLook,
+  fieldsInHelp,
+  readLook,
+  WANTED_FIELDS,
+} from '../../../../../agent/features/gpu/smi-output';
+import { NOT_LOADED } from '../../../../sandbox/node/gpus/gpus';
 import { describeWithCaptures, H100, L40S, readCapture, sectionOf } from './captures';
 import { useMachines } from './gpu-host';
-import { NOT_LOADED } from '../../../../sandbox/node/gpus/gpus';
 
 const SEEDED = { seed: 4, numRuns: 300 };
 const PATIENT_MS = 30_000;
@@ -136,7 +142,7 @@ describe('asking', () => {
     machine.gpus.answerFor(1, { 'remapped_rows.pending': 'Yes' });
     machine.setCommand(
       'nvidia-smi',
-      `[ "$1" = --help-query-gpu ] && exit 2\nexec sh '${__dirname}/stand-in/nvidia-smi.sh' "$@"`,
+      `[ "$1" = --help-query-gpu ] && exit 2\nexec sh '${__dirname}/../../../../sandbox/node/gpus/nvidia-smi.sh' "$@"`,
     );
     const nvidia = new Nvidia(machine.host);
     await nvidia.look(PATIENT_MS);

@@ -1,6 +1,6 @@
 import { checkGpus } from '../../../../../agent/features/gpu/check';
-import { KernelLineParser } from '../../../../../agent/features/gpu/kernel-lines';
 import { Nvidia } from '../../../../../agent/features/gpu/host/nvidia';
+import { KernelLineParser } from '../../../../../agent/features/gpu/kernel-lines';
 import { useMachines } from './gpu-host';
 
 describe("a switch's error", () => {

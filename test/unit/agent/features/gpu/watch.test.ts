@@ -1,11 +1,11 @@
-import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
 import { Membership } from '../../../../../agent/core/membership/reconciler';
 import { WayOut } from '../../../../../agent/core/retirement/reconciler';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
 import { Store } from '../../../../../agent/core/state/store';
+import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
+import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
 import { failedLook, lookAt } from './looks';
-import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 
 /* The watch and the real way out, on a simulated clock. */
 

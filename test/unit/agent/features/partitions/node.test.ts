@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { submit } from '../../../../../agent/core/control/changes';
-import { Partition } from '../../../../../agent/features/partitions/reconciler';
-import { loanOf } from '../../../../../agent/features/partitions/plan';
-import { submitPartition } from '../../../../../agent/features/partitions/submit';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
+import { loanOf } from '../../../../../agent/features/partitions/plan';
+import { Partition } from '../../../../../agent/features/partitions/reconciler';
+import { submitPartition } from '../../../../../agent/features/partitions/submit';
 import { GIB, MINUTE, SimulatedNode } from '../../simulated-node';
 
 class PartitionNode extends SimulatedNode {

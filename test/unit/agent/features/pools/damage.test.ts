@@ -2,11 +2,16 @@ import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { Host } from '../../../../../agent/platform/host';
-import { DISK_FOLDER, LINKS_FOLDER, VERSIONS_FOLDER, versionPaths } from '../../../../../agent/features/pools/host/layout';
+import {
+  DISK_FOLDER,
+  LINKS_FOLDER,
+  VERSIONS_FOLDER,
+  versionPaths,
+} from '../../../../../agent/features/pools/host/layout';
 import { mountLinks } from '../../../../../agent/features/pools/host/links';
-import { HostPools } from '../../../../../agent/features/pools/host/versions';
 import { followLoader } from '../../../../../agent/features/pools/host/s3';
+import { HostPools } from '../../../../../agent/features/pools/host/versions';
+import { Host } from '../../../../../agent/platform/host';
 import { POOLS_FOLDER } from '../../../../../lib/model/features/pools/pools';
 
 /* On a folder, with a `mount` that does nothing. */

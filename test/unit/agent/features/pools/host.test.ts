@@ -1,10 +1,10 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { Host } from '../../../../../agent/platform/host';
-import { HostPools } from '../../../../../agent/features/pools/host/versions';
 import { diskRefusal } from '../../../../../agent/features/pools/host/room';
 import { installIpcRuntime } from '../../../../../agent/features/pools/host/runtime';
+import { HostPools } from '../../../../../agent/features/pools/host/versions';
+import { Host } from '../../../../../agent/platform/host';
 
 /* The steps that the host bed cannot show, on a folder with stand-ins for the commands. */
 

@@ -1,7 +1,7 @@
-import { parseVersioned } from '../../../../../agent/platform/stored-file';
+import { EMPTY_STATE, State } from '../../../../../agent/core/state/state';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { StandingWatch } from '../../../../../agent/features/pools/standing-watch';
-import { EMPTY_STATE, State } from '../../../../../agent/core/state/state';
+import { parseVersioned } from '../../../../../agent/platform/stored-file';
 import { poolNotes } from '../../../../../bin/ecs-hpc/pools/status';
 import { GIB, MINUTE } from '../../simulated-node';
 import { specWith } from '../../spec';

@@ -1,4 +1,4 @@
-import type { Reply } from '../../../../../lib/model/protocol';
+import type { Reply } from '../../../../../lib/model/features';
 import { sum } from '../../../../../lib/model/quantities';
 import { SimulatedNode } from '../../../agent/simulated-node';
 import { id } from '../../fixtures';

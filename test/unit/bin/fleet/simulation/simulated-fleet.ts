@@ -2,11 +2,12 @@ import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import { ECSClient } from '@aws-sdk/client-ecs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { Terminal } from '../../../../../bin/ecs-hpc/output/terminal';
-import { releaseRequest, reserveRequest } from '../../../../../lib/model/requests';
-import { GIB } from '../../../agent/simulated-node';
-import { awsError, record } from '../../fixtures';
+import { RELEASE, RESERVE } from '../../../../../lib/model/verbs/core';
+import { parseRequest } from '../../../../../lib/model/verbs/requests';
 import { page } from '../../../../sandbox/api';
 import { Faults } from '../../../../sandbox/faults';
+import { GIB } from '../../../agent/simulated-node';
+import { awsError, record } from '../../fixtures';
 import { Clock } from './clock';
 import { FleetNode } from './fleet-node';
 
@@ -43,7 +44,9 @@ function requestIn({ DocumentName, Parameters }) {
   );
   if (DocumentName === 'gpu-status') return { verb: 'status' };
   const options = { memory: Memory, cpu: Cpu, for: For, issuedAt: IssuedAt };
-  return DocumentName === 'gpu-reserve' ? reserveRequest(Name, options) : releaseRequest(Name, options);
+  return DocumentName === 'gpu-reserve'
+    ? parseRequest(RESERVE, { name: Name, ...options })
+    : parseRequest(RELEASE, { name: Name, ...options });
 }
 
 /**

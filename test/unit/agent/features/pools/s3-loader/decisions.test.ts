@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { ResponseReader } from '../../../../../../agent/features/pools/s3-loader/s3/connection';
 import { checksumOf } from '../../../../../../agent/features/pools/s3-loader/checksum';
 import { type CrcName, combineCrcs, createCrc } from '../../../../../../agent/features/pools/s3-loader/crc';
+import { ResponseReader } from '../../../../../../agent/features/pools/s3-loader/s3/connection';
 import { parseSource, Survey } from '../../../../../../agent/features/pools/s3-loader/survey';
 import { digestOf } from '../../../../../sandbox/services/s3-objects';
 

@@ -1,0 +1,5 @@
+import type { HardwareSpec } from './hardware';
+
+export interface HardwareSpecPart {
+  readonly hardware?: HardwareSpec;
+}

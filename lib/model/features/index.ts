@@ -1,0 +1,24 @@
+import type { FeatureModel } from '../feature';
+import type { CoreReply, CoreStatus } from '../protocol';
+import type { CoreSpec } from '../spec';
+import { CPU_MODEL, type CpuSpecPart, type CpuStatusPart } from './cpu';
+import { GPU_MODEL, type GpuSpecPart, type GpuStatusPart } from './gpu';
+import type { HardwareSpecPart } from './hardware';
+import { PARTITIONS_MODEL, type PartitionsSpecPart, type PartitionsStatusPart } from './partitions';
+import { POOLS_MODEL, type PoolsReplyPart, type PoolsSpecPart, type PoolsStatusPart } from './pools';
+
+/* The model's one list of features, and the wire formats with every feature's part. */
+
+export const FEATURE_MODELS: readonly FeatureModel[] = [POOLS_MODEL, PARTITIONS_MODEL, GPU_MODEL, CPU_MODEL];
+
+export interface NodeSpec
+  extends CoreSpec,
+    GpuSpecPart,
+    HardwareSpecPart,
+    CpuSpecPart,
+    PoolsSpecPart,
+    PartitionsSpecPart {}
+
+export interface NodeStatus extends CoreStatus, CpuStatusPart, GpuStatusPart, PoolsStatusPart, PartitionsStatusPart {}
+
+export interface Reply extends CoreReply<NodeStatus>, PoolsReplyPart, PartitionsStatusPart {}

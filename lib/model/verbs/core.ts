@@ -1,0 +1,129 @@
+import { checkName } from '../names';
+import { InputError, parseDuration } from '../quantities';
+import { CPU, DRY_RUN, DURATION, MEMORY, NAME_FORM, ORDERED_CHANGE, SWITCH, text } from './values';
+import { defineVerb, MINUTE_MS, type RequestOf } from './verb';
+
+/* The verbs that every capacity has. */
+
+const name = {
+  kind: 'name',
+  type: text('name', NAME_FORM, (given) => checkName('reservation name', given)),
+  help: "the reservation's name",
+  description: 'The name of the reservation, such as cache.',
+} as const;
+
+export const STATUS = defineVerb({
+  name: 'status',
+  help: 'show what the node holds, as last observed',
+  description: 'Report what an instance holds. Changes nothing.',
+  parameters: {},
+  isReadOnly: true,
+  patienceMs: 1.5 * MINUTE_MS,
+  ecsCost: 'none',
+});
+
+/** Amounts are absolute, so leaving one out gives back whatever the name held of it. */
+export const RESERVE = defineVerb({
+  name: 'reserve',
+  help: 'hold memory or CPU on running instances, or resize what a name holds',
+  description: 'Make or resize a live reservation of memory and CPU.',
+  parameters: {
+    name,
+    memory: {
+      kind: 'value',
+      type: MEMORY,
+      whenAbsent: 0,
+      help: 'the whole amount to hold, such as 25GiB',
+      description: 'All the memory to hold under this name, such as 25GiB.',
+    },
+    cpu: {
+      kind: 'value',
+      type: CPU,
+      whenAbsent: 0,
+      help: 'the whole amount to hold, such as 2vcpu or 2048',
+      description: 'All the CPU to hold under this name, such as 2vcpu or 2048.',
+    },
+    for: {
+      kind: 'value',
+      type: DURATION,
+      field: 'forMs',
+      help: 'end it after this long, such as 6h',
+      description: 'Release it after this long, such as 6h.',
+    },
+    untilIdle: {
+      kind: 'switch',
+      type: SWITCH,
+      help: 'end it once the instance has no tasks',
+      description: 'Release it when the instance has no more tasks.',
+    },
+    now: {
+      kind: 'switch',
+      type: SWITCH,
+      help: 'on each instance, hold all of it at once or change nothing',
+      description: 'Refuse, rather than wait, if there is no room for all of it.',
+    },
+    ...ORDERED_CHANGE,
+  },
+  patienceMs: 3 * MINUTE_MS,
+  ecsCost: 'placeholders',
+  growth: ({ memory, cpu }) => ({ memory, cpu }),
+  check({ name, memory, cpu, forMs, untilIdle }) {
+    if (memory === 0 && cpu === 0) {
+      throw new InputError(
+        `reservation "${name}" has no size; give memory (such as 25GiB), CPU (such as 2vcpu) or both`,
+      );
+    }
+    if (forMs !== undefined && untilIdle) {
+      throw new InputError(`reservation "${name}" has two leases; give a duration or until-idle, not both`);
+    }
+  },
+});
+
+export const RELEASE = defineVerb({
+  name: 'release',
+  help: 'give a live reservation back to the scheduler',
+  description: 'End a live reservation.',
+  parameters: { name, ...ORDERED_CHANGE },
+  patienceMs: 3 * MINUTE_MS,
+  ecsCost: 'placeholders',
+});
+
+export const RETIRE = defineVerb({
+  name: 'retire',
+  help: 'drain instances, let their tasks end, and terminate them',
+  description: 'Drain an instance, then terminate it.',
+  parameters: {
+    deadline: {
+      kind: 'value',
+      type: { ...DURATION, parse: (given: string) => parseDuration(given, { allowZero: true }) },
+      field: 'deadlineMs',
+      help: "how long tasks may run on (default: the stack's drain timeout)",
+      description: "How long tasks may run on, such as 2h. The default is the stack's drainTimeout.",
+    },
+    replace: {
+      kind: 'switch',
+      type: SWITCH,
+      help: 'launch others in their place; without it the group shrinks',
+      description: 'Have Auto Scaling launch another instance in its place.',
+    },
+    dryRun: DRY_RUN,
+  },
+  patienceMs: 3 * MINUTE_MS,
+  ecsCost: 'placeholders',
+});
+
+/** Its document also passes the stack's build of the agent. The command does the work, since it restarts the daemon. */
+export const UPGRADE = defineVerb({
+  name: 'upgrade',
+  help: "move running nodes to the stack's agent, one first and then in batches",
+  description: "Move an instance to the stack's version of the agent.",
+  parameters: { dryRun: DRY_RUN },
+  patienceMs: 15 * MINUTE_MS,
+  ecsCost: 'reads',
+});
+
+export const CORE_VERBS = [STATUS, RESERVE, RELEASE, RETIRE, UPGRADE] as const;
+
+export type ReserveRequest = RequestOf<typeof RESERVE>;
+export type ReleaseRequest = RequestOf<typeof RELEASE>;
+export type RetireRequest = RequestOf<typeof RETIRE>;
