@@ -1,11 +1,16 @@
 import * as z from 'zod/mini';
-import type { BootRecord } from '../core/node/ports';
 import { writeAtomically } from './files';
 import type { Host } from './host';
 import { readBootId } from './host-facts';
 import { readStored } from './stored-file';
 
 const VERSION = 1;
+
+export interface BootRecord<T> {
+  /** Nothing if it is absent, unusable or from another boot. */
+  read(): T | undefined;
+  write(content: T): void;
+}
 
 /** A record in /run, which needs no room on disk and ends with the boot. */
 export function bootRecord<T>(host: Host, name: string, content: z.ZodMiniType<T>): BootRecord<T> {

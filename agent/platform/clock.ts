@@ -1,7 +1,13 @@
 import * as z from 'zod/mini';
-import type { Clock } from '../core/node/ports';
 import { bootRecord } from './boot-record';
 import type { Host } from './host';
+
+export interface Clock {
+  /** Epoch milliseconds on a steady clock, which cannot step. For every interval and deadline. */
+  now(): number;
+  /** Only for issue times and leases, which other machines' clocks have a part in. */
+  wallClock(): number;
+}
 
 /** CLOCK_MONOTONIC, which every process of a boot shares. */
 const sinceBootMs = () => Number(process.hrtime.bigint() / 1_000_000n);

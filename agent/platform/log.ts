@@ -1,6 +1,12 @@
 import { formatTime } from '../../lib/model/quantities';
-import type { Log } from '../core/node/ports';
 import { describeError } from './errors';
+
+export interface Log {
+  info(message: string, fields?: object): void;
+  warn(message: string, fields?: object): void;
+  /** Tries once to ship what is queued. */
+  flush(): Promise<void>;
+}
 
 export interface LogEvent {
   readonly timestamp: number;

@@ -1,8 +1,12 @@
 import type { Problem } from '../../lib/model/protocol';
-import type { NodeContext } from '../core/node/ports';
+import type { Clock } from './clock';
 import { describeError } from './errors';
+import type { Log } from './log';
 
-type Timing = Pick<NodeContext, 'now' | 'random'>;
+interface Timing extends Pick<Clock, 'now'> {
+  /** From 0 to 1. */
+  random(): number;
+}
 
 /** A delay that doubles each time it is taken. */
 export class Backoff {
@@ -42,7 +46,7 @@ export class Retrier {
 
   /** @param action completes "cannot …" */
   constructor(
-    private readonly context: Timing & Pick<NodeContext, 'log'>,
+    private readonly context: Timing & { readonly log: Log },
     private readonly action: string,
   ) {
     this.backoff = new Backoff(context, 500, 60_000);

@@ -1,5 +1,5 @@
 import { formatTime } from '../../lib/model/quantities';
-import type { Clock } from '../core/node/ports';
+import type { Clock } from './clock';
 
 /** One instant on both clocks, for a pure function that needs both. */
 export interface Moment {

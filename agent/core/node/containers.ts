@@ -1,6 +1,6 @@
 import * as path from 'node:path';
 import { LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
-import { ECS_LABELS } from '../../features/cpu/containers';
+import { ECS_LABELS } from '../../platform/docker/ecs-labels';
 import type { Host } from '../../platform/host';
 import type { Containers, LocalTask } from './ports';
 

@@ -1,6 +1,9 @@
 import type { NodeSpec, NodeStatus } from '../../../lib/model/features';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Amounts, Resource } from '../../../lib/model/quantities';
+import type { BootRecord } from '../../platform/boot-record';
+import type { Clock } from '../../platform/clock';
+import type { Log } from '../../platform/log';
 import type { MembershipRecord } from '../membership/record';
 import type { Store } from '../state/store';
 
@@ -76,19 +79,6 @@ export interface TaskCgroup {
   setCap(mib: number): void;
 }
 
-export interface Log {
-  info(message: string, fields?: object): void;
-  warn(message: string, fields?: object): void;
-  /** Tries once to ship what is queued. */
-  flush(): Promise<void>;
-}
-
-export interface BootRecord<T> {
-  /** Nothing if it is absent, unusable or from another boot. */
-  read(): T | undefined;
-  write(content: T): void;
-}
-
 /** Fixed for as long as the daemon runs. */
 export interface NodeFacts {
   readonly spec: NodeSpec;
@@ -101,13 +91,6 @@ export interface NodeFacts {
   readonly mayWaitInWarmPool: boolean;
   /** Whether ECS had been allowed to start before this daemon did. */
   readonly gateWasOpen: boolean;
-}
-
-export interface Clock {
-  /** Epoch milliseconds on a steady clock, which cannot step. For every interval and deadline. */
-  now(): number;
-  /** Only for issue times and leases, which other machines' clocks have a part in. */
-  wallClock(): number;
 }
 
 export interface NodeContext extends NodeFacts, Clock {

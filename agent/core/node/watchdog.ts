@@ -1,7 +1,7 @@
 import type { Problem } from '../../../lib/model/protocol';
 import { formatDuration } from '../../../lib/model/quantities';
+import type { Log } from '../../platform/log';
 import type { Feature } from './feature';
-import type { Log } from './ports';
 
 /** Longer than any one call may take, and than stopping a task. */
 const OVERRUN_MS = 60_000;

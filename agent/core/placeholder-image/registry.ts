@@ -5,8 +5,9 @@ import { usesNodeImage } from '../../../lib/model/placeholders';
 import type { Problem } from '../../../lib/model/protocol';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
+import type { Log } from '../../platform/log';
 import type { Feature } from '../node/feature';
-import type { Log, NodeContext } from '../node/ports';
+import type { NodeContext } from '../node/ports';
 import { type Image, makeImage } from './image';
 import { createRegistryServer } from './server';
 

@@ -1,6 +1,6 @@
 import type { RetirementStatus } from '../../../lib/model/protocol';
+import type { Clock } from '../../platform/clock';
 import { showTime } from '../../platform/time';
-import type { Clock } from '../node/ports';
 import type { Retirement, State } from '../state/state';
 
 /** A task that ECS placed just before DRAINING needs a moment to reach the node. */

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import type { Log } from '../../core/node/ports';
 import { describeError } from '../../platform/errors';
 import { writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
+import type { Log } from '../../platform/log';
 import { readStored } from '../../platform/stored-file';
 import type { Assignment } from './plan';
 

@@ -2,15 +2,9 @@ import { CPU_LABELS } from '../../../lib/model/features/cpu/cpu';
 import { placeholderKind } from '../../../lib/model/placeholders';
 import { CPU_UNITS_PER_VCPU } from '../../../lib/model/quantities';
 import type { PlaceholderSpec } from '../../../lib/model/spec';
+import { ECS_LABELS } from '../../platform/docker/ecs-labels';
+import type { DockerContainer } from '../../platform/docker/types';
 import type { Tenant } from './plan';
-import type { DockerContainer } from './ports';
-
-/** What the ECS agent puts on every container that it creates. */
-export const ECS_LABELS = {
-  taskArn: 'com.amazonaws.ecs.task-arn',
-  containerName: 'com.amazonaws.ecs.container-name',
-  family: 'com.amazonaws.ecs.task-definition-family',
-} as const;
 
 /**
  * Pause containers hold a task's namespaces: this name for `awsvpc`, with `~namespace` for a shared IPC or PID

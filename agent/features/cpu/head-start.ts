@@ -1,5 +1,6 @@
+import type { Cpuset } from '../../platform/docker/types';
 import type { Managed } from './containers';
-import type { Cgroups, Cpuset } from './ports';
+import type { Cgroups } from './ports';
 
 /** runc takes several times as long from making a cgroup to running the container's command. */
 const POLL_MS = 2;

@@ -1,16 +1,18 @@
 import { formatIdList } from '../../../lib/model/cpu-set';
 import type { PlaceholderSpec } from '../../../lib/model/spec';
-import type { Log } from '../../core/node/ports';
+import { ECS_LABELS } from '../../platform/docker/ecs-labels';
 import type { DockerEvent } from '../../platform/docker/events';
+import type { Cpuset, Docker, DockerContainer } from '../../platform/docker/types';
 import { describeError } from '../../platform/errors';
+import type { Log } from '../../platform/log';
 import { allEnded } from '../../platform/retrier';
 import type { AssignmentFile } from './assignment-file';
-import { ECS_LABELS, isManaged, type Managed, toManaged } from './containers';
+import { isManaged, type Managed, toManaged } from './containers';
 import type { Machine } from './core-layout';
 import { HeadStart } from './head-start';
 import { Lanes } from './lanes';
 import { type Assignment, type CpuPlan, type Locations, planCpus } from './plan';
-import type { Cgroups, Cpuset, Docker, DockerContainer } from './ports';
+import type { Cgroups } from './ports';
 
 /** The ECS agent gives up starting a container well within this, and then leaves it lying for hours. */
 const ABANDONED_AFTER_MS = 5 * 60_000;

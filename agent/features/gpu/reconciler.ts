@@ -2,7 +2,8 @@ import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../.
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
 import type { Feature } from '../../core/node/feature';
-import type { BootRecord, NodeContext, Observation } from '../../core/node/ports';
+import type { NodeContext, Observation } from '../../core/node/ports';
+import type { BootRecord } from '../../platform/boot-record';
 import { Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';
 import { type Finding, Findings } from './finding';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { BootRecord } from '../../core/node/ports';
+import type { BootRecord } from '../../platform/boot-record';
 import { bootRecord } from '../../platform/boot-record';
 import type { Host } from '../../platform/host';
 

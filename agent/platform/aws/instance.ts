@@ -1,9 +1,8 @@
-import type { Instance } from '../../core/node/ports';
 import { localRequest } from '../http';
 import { clientConfig, isAwsError, withDeadline } from './clients';
 
 /** This EC2 instance, as its metadata service and Auto Scaling see it. */
-export class Ec2Instance implements Instance {
+export class Ec2Instance {
   private knownId?: string;
 
   constructor(

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import * as http from 'node:http';
 import * as path from 'node:path';
-import type { Cpuset, Docker, DockerContainer } from '../../features/cpu/ports';
 import type { Host } from '../host';
 import { exchange } from '../http';
+import type { Cpuset, Docker, DockerContainer } from './types';
 
 const TIMEOUT_MS = 30_000;
 /** Docker runs runc for each update of a running container, and a node may have hundreds to move. */

@@ -1,8 +1,9 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
+import type { Cpuset } from '../../../platform/docker/types';
 import type { Host } from '../../../platform/host';
 import { SysfsFolder } from '../../../platform/sysfs';
-import type { CgroupOwner, Cgroups, Cpuset } from '../ports';
+import type { CgroupOwner, Cgroups } from '../ports';
 
 /** Where Docker puts a container, below a hierarchy's root. With no parent given, that depends on its driver. */
 function cgroupPaths({ id, cgroupParent }: CgroupOwner): string[] {
