@@ -37,7 +37,10 @@ export class Backoff {
 /** Throttling and the ECS agent's routine reconnections pass well within this. */
 const PROBLEM_AFTER_MS = 60_000;
 
-/** Guards one kind of step. A failure is logged and kept, and later passes try again with back-off. */
+/**
+ * Retries one kind of step without blocking: a failure is logged and kept, and later passes try again with back-off.
+ * Code that can wait for the result uses `retry` instead.
+ */
 export class Retrier {
   /** Unlike `error`, this outlives a reset. */
   lastError?: string;

@@ -42,9 +42,14 @@ export function readStored<T>(host: Host, file: string, knownVersion: number, sc
     const text = readIfPresent(file);
     return text === undefined ? undefined : parseVersioned(file, text, knownVersion, schema);
   } catch (error) {
-    host.damagedFiles.report(file, setAside(file, error));
+    setAsideAndReport(host, file, error);
     return undefined;
   }
+}
+
+/** @param cause an error, or a few words on what is wrong */
+export function setAsideAndReport(host: Host, file: string, cause: unknown): void {
+  host.damagedFiles.report(file, setAside(file, cause));
 }
 
 /** Moves an unusable file out of the way, and returns the sentence that says so. */

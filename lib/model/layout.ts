@@ -7,6 +7,8 @@ export const NODE_PATHS = {
   /** A copy of the ECS settings that come from props, since the user's commands may overwrite `ecsConfig`. */
   stackEcsConfig: '/etc/ecs-hpc/ecs.config',
   state: '/var/lib/ecs-hpc/state.json',
+  /** Where pools keep files on disk. With an instance store, a folder of that is mounted here. */
+  poolFiles: '/var/lib/ecs-hpc/pools',
   bootLog: '/var/log/ecs-hpc/boot.log',
   socket: '/run/ecs-hpc/agent.sock',
   /** `ecs.service` starts only once this exists. */

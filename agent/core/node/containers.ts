@@ -1,16 +1,23 @@
 import * as path from 'node:path';
 import { LOCAL_PLACEHOLDER_IMAGE, SERVED_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
+import { DockerCli } from '../../platform/docker/cli';
 import { ECS_LABELS } from '../../platform/docker/ecs-labels';
 import type { Host } from '../../platform/host';
 import type { Containers, LocalTask } from './ports';
 
+/** What ECS itself allows by default between SIGTERM and SIGKILL. */
+const STOP_GRACE_SECONDS = 30;
+
 export class DockerContainers implements Containers {
+  private readonly docker: DockerCli;
   private ensuring?: Promise<void>;
 
   constructor(
     private readonly host: Host,
     private readonly placeholderImage: string,
-  ) {}
+  ) {
+    this.docker = new DockerCli(host);
+  }
 
   /** Calls that overlap share one build. */
   ensurePlaceholderImage(): Promise<void> {
@@ -31,24 +38,16 @@ export class DockerContainers implements Containers {
   }
 
   async tasks(): Promise<LocalTask[]> {
-    const label = (name: string) => `{{.Label "${name}"}}`;
-    const format = `{{.ID}} ${label(ECS_LABELS.taskArn)} ${label(ECS_LABELS.family)}`;
-    const lines = await this.host.mustRun('docker', [
-      'ps',
-      '--filter',
-      `label=${ECS_LABELS.taskArn}`,
-      '--format',
-      format,
-    ]);
-    return lines
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => line.split(' '))
-      .map(([id = '', arn = '', family = '']) => ({ arn, family, phase: 'running', containerIds: [id] }));
+    const running = await this.docker.listRunning(ECS_LABELS.taskArn, [ECS_LABELS.taskArn, ECS_LABELS.family]);
+    return running.map(({ id, values: [arn = '', family = ''] }) => ({
+      arn,
+      family,
+      phase: 'running',
+      containerIds: [id],
+    }));
   }
 
-  async stop(containerIds: readonly string[]): Promise<void> {
-    // 30 seconds is what ECS itself allows by default between SIGTERM and SIGKILL.
-    if (containerIds.length > 0) await this.host.mustRun('docker', ['stop', '-t', '30', '--', ...containerIds]);
+  stop(containerIds: readonly string[]): Promise<void> {
+    return this.docker.stop(containerIds, STOP_GRACE_SECONDS);
   }
 }

@@ -1,13 +1,14 @@
 import * as fs from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeSpec } from '../../../lib/model/features';
 import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
 import { readSpec } from '../../core/state/spec';
 import { Ec2Instance } from '../../platform/aws/instance';
+import { logBoot } from '../../platform/boot-log';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
+import { retry } from '../../platform/retry';
 import { Nvidia } from './host/nvidia';
 import { type Arrival, arrivalRecord, verdictRecord } from './records';
 import { waitForGpus } from './wait';
@@ -16,19 +17,12 @@ import { waitForGpus } from './wait';
 const GPU_LIST = '/var/lib/ecs/gpu/nvidia-gpu-info.json';
 const METADATA_ATTEMPTS = 10;
 
-const log = (line: string) => console.error(line);
-
-async function readInstanceType(instance: Ec2Instance): Promise<string> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await instance.type();
-    } catch (error) {
-      const message = `cannot read the instance's type, which says how many GPUs to expect: ${describeError(error)}`;
-      if (attempt === METADATA_ATTEMPTS) throw new Error(message);
-      log(message);
-      await sleep(1000);
-    }
-  }
+function readInstanceType(instance: Ec2Instance): Promise<string> {
+  const read = () =>
+    instance.type().catch((error) => {
+      throw new Error(`cannot read the instance's type, which says how many GPUs to expect: ${describeError(error)}`);
+    });
+  return retry(read, { attempts: METADATA_ATTEMPTS, pauseMs: 1000, onRetry: (error) => logBoot(describeError(error)) });
 }
 
 /** Never from the PCI bus, where a GPU can be missing too. */
@@ -50,13 +44,13 @@ export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: N
   const { expected } = arrival;
   const timeoutMs = gpu.onMissing === 'wait' ? startupTimeoutMs : undefined;
   const { found, working, obstacle, waitedMs } = await waitForGpus(
-    { nvidia: new Nvidia(host), log },
+    { nvidia: new Nvidia(host), log: logBoot },
     { expected, attempts: gpu.attempts, intervalMs: gpu.intervalMs, timeoutMs },
   );
   if (obstacle && gpu.onMissing === 'wait') {
     throw new Error(`${found} of ${expected} GPUs were ready after ${formatDuration(waitedMs)}: ${obstacle}`);
   }
-  if (obstacle) log(`carrying on with ${found} of ${expected} GPUs, as gpu.onMissing asks`);
+  if (obstacle) logBoot(`carrying on with ${found} of ${expected} GPUs, as gpu.onMissing asks`);
   record.write({ ...arrival, carriedOnWith: obstacle ? [...working] : undefined });
 }
 

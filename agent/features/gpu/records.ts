@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
-import type { BootRecord } from '../../platform/boot-record';
-import { bootRecord } from '../../platform/boot-record';
+import { type BootRecord, bootRecord } from '../../platform/boot-record';
 import type { Host } from '../../platform/host';
 
 /* What is known of the GPUs in this boot. */

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import type { Host } from '../../platform/host';
 import { SysfsFolder } from '../../platform/sysfs';
+import { withTimeout } from '../../platform/timeout';
 import type { Content, Disk } from './volume-plan';
 
 /** EBS volumes are NVMe devices too, of the model "Amazon Elastic Block Store". */
@@ -41,7 +42,12 @@ export async function probe(host: Host, name: string): Promise<Content> {
 async function isUnwritten(host: Host, name: string): Promise<boolean> {
   const block = blockDevices(host);
   const device = devicePath(host, name);
-  const samples = await inTime(device, readSamples(device, (block.number(`${name}/size`) ?? 0) * 512));
+  // A read from a failing disk can block for as long as the kernel's NVMe timeout, which on EC2 is often endless.
+  const samples = await withTimeout(
+    readSamples(device, (block.number(`${name}/size`) ?? 0) * 512),
+    READ_TIMEOUT_MS,
+    `${device} did not answer a read in ${READ_TIMEOUT_MS / 1000}s; replace the instance`,
+  );
   const zeros = Buffer.alloc(SAMPLE_BYTES);
   if (samples.every((sample) => sample.equals(zeros))) return true;
   const { deflateRawSync } = process.getBuiltinModule('node:zlib');
@@ -60,13 +66,4 @@ async function readSamples(device: string, bytes: number): Promise<Buffer[]> {
   } finally {
     await file.close();
   }
-}
-
-/** A read from a failing disk can block for as long as the kernel's NVMe timeout, which on EC2 is often endless. */
-function inTime<T>(device: string, reading: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const late = new Error(`${device} did not answer a read in ${READ_TIMEOUT_MS / 1000}s; replace the instance`);
-    const timer = setTimeout(reject, READ_TIMEOUT_MS, late);
-    reading.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -2,11 +2,12 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/hardware';
+import { logBoot } from '../../platform/boot-log';
 import { describeError } from '../../platform/errors';
+import { ensureFolder } from '../../platform/folders';
 import type { Host } from '../../platform/host';
 import { SysfsFolder } from '../../platform/sysfs';
 import { installPackage } from './packages';
-import { ensureFolder } from './strays';
 
 const AMAZON_PCI_VENDOR = '0x1d0f';
 const MODULES = ['-a', 'ib_uverbs', 'efa'];
@@ -24,7 +25,7 @@ export async function prepareEfa(host: Host, expected: number, patienceMs = 60_0
     );
   }
   publish(host, devices);
-  console.log(`EFA devices: ${devices.join(', ')}`);
+  logBoot(`EFA devices: ${devices.join(', ')}`);
 }
 
 /** Amazon Linux builds the driver with its kernel, so nothing is compiled and the internet is not needed. */

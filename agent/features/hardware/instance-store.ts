@@ -1,12 +1,14 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { NODE_PATHS } from '../../../lib/model/layout';
+import { logBoot } from '../../platform/boot-log';
 import { readIfPresent, writeAtomically } from '../../platform/files';
+import { ensureFolder, isMountPoint } from '../../platform/folders';
 import type { Host } from '../../platform/host';
-import { DISK_FOLDER, isMountPoint } from '../pools/host/layout';
+import { setAsideAndReport } from '../../platform/stored-file';
 import { devicePath, findInstanceStoreDisks, probe } from './disks';
 import { ensureCommand } from './packages';
-import { ensureFolder, setStrayAside } from './strays';
 import { assembleStripe, createStripe } from './stripe';
 import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 
@@ -30,7 +32,7 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
     const volume = await (plan === 'create' ? createVolume(host, disks) : findVolume(host, disks));
     ensureFolder(host, mount);
     await host.mustRun('mount', ['-t', 'xfs', '-o', 'noatime,nosuid,nodev', devicePath(host, volume), mount]);
-    console.log(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
+    logBoot(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
   }
   // Tasks run as any user, so it is shared in the way of /tmp.
   ensureFolder(host, host.path(SCRATCH));
@@ -44,7 +46,7 @@ function unfinishedDisks(host: Host): string[] {
   try {
     return readIfPresent(file)?.split('\n') ?? [];
   } catch (error) {
-    setStrayAside(host, file, error);
+    setAsideAndReport(host, file, error);
     return [];
   }
 }
@@ -72,7 +74,7 @@ function onlyDisk(disks: readonly Disk[]): string | undefined {
 
 /** Moves the files that pools keep on disk off the root volume. */
 export async function stagePools(host: Host): Promise<void> {
-  const [source, target] = [host.path(`${MOUNT}/pools`), host.path(DISK_FOLDER)];
+  const [source, target] = [host.path(`${MOUNT}/pools`), host.path(NODE_PATHS.poolFiles)];
   if (isMountPoint(host, target)) return;
   for (const folder of [source, target]) ensureFolder(host, folder, 0o700);
   await host.mustRun('mount', ['--bind', source, target]);
@@ -83,6 +85,6 @@ export function offerScratch(host: Host): void {
   const link = host.path(SCRATCH_LINK);
   ensureFolder(host, path.dirname(link));
   const found = fs.lstatSync(link, { throwIfNoEntry: false });
-  if (found && !found.isSymbolicLink()) setStrayAside(host, link, new Error('it is not a link to the instance store'));
+  if (found && !found.isSymbolicLink()) setAsideAndReport(host, link, 'it is not a link to the instance store');
   if (!fs.lstatSync(link, { throwIfNoEntry: false })) fs.symlinkSync(host.path(SCRATCH), link);
 }

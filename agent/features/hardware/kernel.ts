@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { HUGE_PAGE_MIB } from '../../../lib/model/features/hardware/hardware';
 import { formatMemory } from '../../../lib/model/quantities';
+import { logBoot } from '../../platform/boot-log';
 import { describeError } from '../../platform/errors';
 import { readIfPresent } from '../../platform/files';
 import type { Host } from '../../platform/host';
@@ -21,7 +22,7 @@ export function setHugePages(host: Host, mib: number): void {
         'give a smaller hugePages, or use a larger instance type',
     );
   }
-  console.log(`set aside ${formatMemory(mib)} of huge pages`);
+  logBoot(`set aside ${formatMemory(mib)} of huge pages`);
 }
 
 /** For the instances that EC2 could not launch with one thread a core. */
@@ -32,5 +33,5 @@ export function turnOffHyperthreads(host: Host): void {
   } catch (error) {
     throw new Error(`hyperthreading is false, but the kernel keeps its threads: ${describeError(error)}`);
   }
-  console.log('took the second thread of each core offline');
+  logBoot('took the second thread of each core offline');
 }

@@ -3,6 +3,7 @@ import { describeProgress, type LoadProgress } from '../../../lib/model/features
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
 import { openStore } from '../../core/state/file';
+import { logBoot } from '../../platform/boot-log';
 import type { Host } from '../../platform/host';
 import { mountLinks, refuseAllPools } from './host/links';
 import { installIpcRuntime } from './host/runtime';
@@ -41,9 +42,9 @@ async function loadStanding(machine: HostPools, name: string, target: Target): P
   const onProgress = (progress?: LoadProgress) => {
     if (!progress || performance.now() - reported < REPORT_EVERY_MS) return;
     reported = performance.now();
-    console.log(`loading pool "${name}": ${describeProgress(progress)}`);
+    logBoot(`loading pool "${name}": ${describeProgress(progress)}`);
   };
-  console.log(`loading pool "${name}"`);
+  logBoot(`loading pool "${name}"`);
   const begun = machine.begin(name, target);
   await machine.load(begun, { onProgress });
 
@@ -53,7 +54,7 @@ async function loadStanding(machine: HostPools, name: string, target: Target): P
     throw new Error(`cannot load pool "${name}": ${version?.failure}`);
   }
   machine.publish(version);
-  console.log(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
+  logBoot(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
 }
 
 /** No task has been given these, so they have no users to wait for. */

@@ -1,8 +1,6 @@
-import * as http from 'node:http';
-import { createInterface } from 'node:readline';
+import { streamLines } from '../http';
 
 const RECONNECT_MS = 500;
-/** Only for the headers. After them the stream is rightly silent for as long as nothing happens. */
 const CONNECT_TIMEOUT_MS = 30_000;
 const ACTIONS = ['create', 'start', 'die', 'destroy'] as const;
 const FILTERS = { type: ['container'], event: ACTIONS };
@@ -21,7 +19,7 @@ export type DockerListener = (event: DockerEvent) => void;
 /** The agent's one subscription to Docker. It connects again for as long as it is open. */
 export class DockerEvents {
   private readonly listeners: DockerListener[] = [];
-  private request?: http.ClientRequest;
+  private closeStream?: () => void;
   private reconnection?: NodeJS.Timeout;
 
   constructor(private readonly socketPath: string) {
@@ -35,7 +33,7 @@ export class DockerEvents {
 
   close(): void {
     clearTimeout(this.reconnection);
-    this.request?.removeAllListeners('close').destroy();
+    this.closeStream?.();
   }
 
   private emit(event: DockerEvent | undefined): void {
@@ -44,24 +42,20 @@ export class DockerEvents {
 
   private connect(): void {
     let connected = false;
-    const path = `/events?filters=${encodeURIComponent(JSON.stringify(FILTERS))}`;
-    const request = http.get({ socketPath: this.socketPath, path, agent: false }, (response) => {
-      clearTimeout(connecting);
-      if (response.statusCode !== 200) return void request.destroy();
-      connected = true;
-      createInterface({ input: response })
-        .on('line', (line) => this.emit(parseEvent(line)))
-        .on('error', () => request.destroy());
-      this.emit({ action: 'connected' });
+    const url = new URL(`http://localhost/events?filters=${encodeURIComponent(JSON.stringify(FILTERS))}`);
+    this.closeStream = streamLines(url, {
+      socketPath: this.socketPath,
+      connectTimeoutMs: CONNECT_TIMEOUT_MS,
+      onOpen: () => {
+        connected = true;
+        this.emit({ action: 'connected' });
+      },
+      onLine: (line) => this.emit(parseEvent(line)),
+      onClose: () => {
+        if (connected) this.emit({ action: 'disconnected' });
+        this.reconnection = setTimeout(() => this.connect(), RECONNECT_MS);
+      },
     });
-    const connecting = setTimeout(() => request.destroy(), CONNECT_TIMEOUT_MS).unref();
-    request.on('error', () => request.destroy());
-    request.on('close', () => {
-      clearTimeout(connecting);
-      if (connected) this.emit({ action: 'disconnected' });
-      this.reconnection = setTimeout(() => this.connect(), RECONNECT_MS);
-    });
-    this.request = request;
   }
 }
 

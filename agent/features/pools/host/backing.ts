@@ -2,12 +2,12 @@ import * as fs from 'node:fs';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
 import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import { formatMemory, sum } from '../../../../lib/model/quantities';
+import { ensureFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import type { Manifest } from '../schemas';
 import { fileLimit, tmpfsUse } from './file-limit';
 import { DISK_FOLDER, tagOf, type VersionPaths, versionPaths } from './layout';
 import { checkNumaRoom } from './room';
-import { ensureFolder } from './strays';
 
 /** Where a version's memory is. */
 export interface Backing {

@@ -1,6 +1,5 @@
-import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { readIfPresent } from '../../../platform/files';
+import { NODE_PATHS } from '../../../../lib/model/layout';
 import type { Host } from '../../../platform/host';
 
 /** The writable side of `POOLS_FOLDER`: one link for each pool, and one for each labelled version. */
@@ -8,7 +7,7 @@ export const LINKS_FOLDER = '/run/ecs-hpc/pool-links';
 /** Under /run, so that the records of the mounts go when the mounts do. */
 export const VERSIONS_FOLDER = '/run/ecs-hpc/pool-versions';
 /** The files of pools with an IPC namespace. */
-export const DISK_FOLDER = '/var/lib/ecs-hpc/pools';
+export const DISK_FOLDER = NODE_PATHS.poolFiles;
 
 /** The pool that a version's id is of, if it is one. */
 export const poolOfId = (id: string) => /^([A-Za-z0-9][\w.-]{0,39})\.[0-9a-f]{8}$/.exec(id)?.[1];
@@ -36,12 +35,4 @@ export function versionPaths(host: Host, id: string): VersionPaths {
     ipc: path.join(folder, 'ipc'),
     disk: path.join(host.path(DISK_FOLDER), tagOf(id)),
   };
-}
-
-export function isMountPoint(host: Host, file: string): boolean {
-  const table = readIfPresent(host.path('/proc/self/mountinfo')) ?? '';
-  const decode = (text: string) =>
-    text.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8)));
-  const points = table.split('\n').map((line) => decode(line.split(' ')[4] ?? ''));
-  return fs.existsSync(file) && points.includes(fs.realpathSync(file));
 }

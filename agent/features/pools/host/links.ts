@@ -2,10 +2,12 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { POOLS_FOLDER, poolLabel } from '../../../../lib/model/features/pools/pools';
 import { describeError } from '../../../platform/errors';
+import { ensureFolder, isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
+import { setAsideAndReport } from '../../../platform/stored-file';
 import type { Manifest } from '../schemas';
-import { isMountPoint, LINKS_FOLDER, versionPaths } from './layout';
-import { ensureFolder, entriesOf, moveAway, wasSetAside } from './strays';
+import { LINKS_FOLDER, versionPaths } from './layout';
+import { entriesOf, wasSetAside } from './strays';
 
 /*
  * ECS binds a host path the way `docker run -v` does: what is missing is created, and the task starts on an
@@ -62,7 +64,7 @@ export function clearStrayLinks(host: Host, ids: readonly string[]): void {
   for (const { name } of entriesOf(host, folder)) {
     const link = path.join(folder, name);
     if (name === DRAFT || wasSetAside(name) || ids.some((id) => leadsTo(link, versionPaths(host, id).data))) continue;
-    moveAway(host, link, 'it is not a link to a version of a pool');
+    setAsideAndReport(host, link, 'it is not a link to a version of a pool');
   }
 }
 

@@ -2,14 +2,15 @@ import * as fs from 'node:fs';
 import { MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import { writeAtomically } from '../../../platform/files';
+import { ensureFolder, isFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
-import { readStored } from '../../../platform/stored-file';
+import { readStored, setAsideAndReport } from '../../../platform/stored-file';
 import type { Recall } from '../ports';
 import { MANIFEST_VERSION, Manifest, PHASES } from '../schemas';
 import { tmpfsUse } from './file-limit';
 import { poolOfId, VERSIONS_FOLDER, versionPaths } from './layout';
 import { hasLink, labelsOf } from './links';
-import { ensureFolder, entriesOf, isFolder, moveAway, Strays } from './strays';
+import { entriesOf, Strays } from './strays';
 
 /**
  * The versions' records. A version whose record is unusable cannot be taken for absent, since it has memory and
@@ -61,7 +62,7 @@ export class Manifests {
     const file = versionPaths(this.host, id).manifest;
     const stored = readStored(this.host, file, MANIFEST_VERSION, Manifest);
     if (!stored || (stored.id === id && stored.name === poolOfId(id))) return stored;
-    moveAway(this.host, file, `it describes ${stored.id}`);
+    setAsideAndReport(this.host, file, `it describes ${stored.id}`);
     return undefined;
   }
 

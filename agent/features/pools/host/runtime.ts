@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { NODE_PATHS } from '../../../../lib/model/layout';
+import { DockerCli } from '../../../platform/docker/cli';
 import { describeError } from '../../../platform/errors';
 import { namesIn, readIfPresent, writeAtomically } from '../../../platform/files';
 import type { Host } from '../../../platform/host';
@@ -8,9 +9,9 @@ import type { Host } from '../../../platform/host';
 /** On Amazon Linux, Docker's unit registers each program in this folder as a runtime when it starts. */
 const RUNTIMES_FOLDER = '/etc/docker-runtimes.d';
 const WRAPPED_FOLDER = `${NODE_PATHS.install}/runtimes`;
-const DAEMON_CONFIG = '/etc/docker/daemon.json';
+const DOCKER_CONFIG = '/etc/docker/daemon.json';
 /** Its `OPTIONS` are the flags that Amazon Linux starts Docker with. */
-const DAEMON_SETTINGS = '/etc/sysconfig/docker';
+const DOCKER_SETTINGS = '/etc/sysconfig/docker';
 const WRAPPER = `${NODE_PATHS.install}/current/install/ipc-runtime.sh`;
 const OUR_RUNTIME = 'ecs-hpc';
 const RESTART_TIMEOUT_MS = 5 * 60_000;
@@ -27,10 +28,10 @@ export async function installIpcRuntime(host: Host): Promise<void> {
     const script = `#!/bin/sh\nexec ${shellWord(host.path(WRAPPER))} ${shellWord(runtime)} "$@"\n`;
     writeAtomically(path.join(folder, name), script, 0o755);
   };
-  const config = readDaemonConfig(host);
+  const config = readDockerConfig(host);
   if (config.runtimes) {
     throw new Error(
-      `${DAEMON_CONFIG} has "runtimes", and Docker cannot have both those and the one that IPC pools need; ` +
+      `${DOCKER_CONFIG} has "runtimes", and Docker cannot have both those and the one that IPC pools need; ` +
         `make each a script in ${RUNTIMES_FOLDER} instead`,
     );
   }
@@ -46,12 +47,12 @@ export async function installIpcRuntime(host: Host): Promise<void> {
     wrap(name, kept);
   }
 
-  const defaultRuntime = async () => (await host.mustRun('docker', ['info', '--format', '{{.DefaultRuntime}}'])).trim();
+  const docker = new DockerCli(host);
   // A default of the user's own, such as nvidia, is wrapped by now and stays.
-  if (namesIn(folder).includes(await defaultRuntime())) return;
+  if (namesIn(folder).includes(await docker.defaultRuntime())) return;
   const changed = makeDefault(host, config);
   await host.mustRun('systemctl', ['restart', 'docker'], { timeoutMs: RESTART_TIMEOUT_MS });
-  const found = await defaultRuntime();
+  const found = await docker.defaultRuntime();
   if (found !== OUR_RUNTIME) {
     throw new Error(
       `Docker's default runtime is "${found}" in spite of ${changed}, so no task would join a pool's IPC namespace`,
@@ -59,11 +60,11 @@ export async function installIpcRuntime(host: Host): Promise<void> {
   }
 }
 
-function readDaemonConfig(host: Host): Record<string, unknown> {
+function readDockerConfig(host: Host): Record<string, unknown> {
   try {
-    return { ...JSON.parse(readIfPresent(host.path(DAEMON_CONFIG))?.trim() || '{}') };
+    return { ...JSON.parse(readIfPresent(host.path(DOCKER_CONFIG))?.trim() || '{}') };
   } catch (error) {
-    throw new Error(`cannot read ${DAEMON_CONFIG}, with which Docker would not start again: ${describeError(error)}`);
+    throw new Error(`cannot read ${DOCKER_CONFIG}, with which Docker would not start again: ${describeError(error)}`);
   }
 }
 
@@ -74,19 +75,19 @@ function readDaemonConfig(host: Host): Record<string, unknown> {
 function makeDefault(host: Host, config: Record<string, unknown>): string {
   const writeConfig = (runtime?: string) => {
     const text = JSON.stringify({ ...config, 'default-runtime': runtime }, null, 2);
-    writeAtomically(host.path(DAEMON_CONFIG), `${text}\n`, 0o644);
+    writeAtomically(host.path(DOCKER_CONFIG), `${text}\n`, 0o644);
   };
-  const settings = readIfPresent(host.path(DAEMON_SETTINGS));
+  const settings = readIfPresent(host.path(DOCKER_SETTINGS));
   if (settings === undefined) {
     writeConfig(OUR_RUNTIME);
-    return DAEMON_CONFIG;
+    return DOCKER_CONFIG;
   }
   // Docker refuses a setting that is given both ways.
   if ('default-runtime' in config) writeConfig(undefined);
   // The file can hold a proxy's password.
-  const { mode } = fs.statSync(host.path(DAEMON_SETTINGS));
-  writeAtomically(host.path(DAEMON_SETTINGS), withDefaultRuntime(settings), mode & 0o777);
-  return DAEMON_SETTINGS;
+  const { mode } = fs.statSync(host.path(DOCKER_SETTINGS));
+  writeAtomically(host.path(DOCKER_SETTINGS), withDefaultRuntime(settings), mode & 0o777);
+  return DOCKER_SETTINGS;
 }
 
 function withDefaultRuntime(settings: string): string {

@@ -1,30 +1,11 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { describeError } from '../../../platform/errors';
+import { isFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
-import { setAside } from '../../../platform/stored-file';
+import { setAsideAndReport } from '../../../platform/stored-file';
 
 /* What the agent finds in the pools' folders, and did not put there. None of it is deleted. */
-
-export function isFolder(file: string): boolean {
-  try {
-    return fs.statSync(file).isDirectory();
-  } catch {
-    return false;
-  }
-}
-
-/** Makes the folder, after setting aside whatever else has its name. Says whether it had to be made. */
-export function ensureFolder(host: Host, folder: string): boolean {
-  if (isFolder(folder)) return false;
-  if (fs.lstatSync(folder, { throwIfNoEntry: false })) moveAway(host, folder, 'it is not a folder');
-  fs.mkdirSync(folder, { recursive: true });
-  return true;
-}
-
-export function moveAway(host: Host, file: string, why: string): void {
-  host.damagedFiles.report(file, setAside(file, new Error(why)));
-}
 
 export const wasSetAside = (name: string) => /\.damaged-\d+$/.test(name);
 
@@ -32,7 +13,7 @@ export const wasSetAside = (name: string) => /\.damaged-\d+$/.test(name);
 export function entriesOf(host: Host, folder: string): fs.Dirent[] {
   try {
     if (isFolder(folder)) return fs.readdirSync(folder, { withFileTypes: true });
-    if (fs.lstatSync(folder, { throwIfNoEntry: false })) moveAway(host, folder, 'it is not a folder');
+    if (fs.lstatSync(folder, { throwIfNoEntry: false })) setAsideAndReport(host, folder, 'it is not a folder');
   } catch (error) {
     host.damagedFiles.report(folder, `${folder} cannot be read (${describeError(error)})`);
   }

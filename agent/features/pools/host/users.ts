@@ -1,8 +1,9 @@
 import * as fs from 'node:fs/promises';
 import type { Host } from '../../../platform/host';
+import { withTimeout } from '../../../platform/timeout';
 import { tagOf } from './layout';
 
-const LOOK_TIMEOUT_MS = 60_000;
+const READ_TIMEOUT_MS = 60_000;
 /** What reading gives for a process that has ended meanwhile, or is a zombie. */
 const GONE = ['ENOENT', 'ESRCH', 'EINVAL', 'ENOTDIR'];
 
@@ -15,12 +16,7 @@ async function unlessGone(reading: Promise<string>): Promise<string | undefined>
 
 /** Unmounting succeeds whoever uses a pool, so the users' own mount tables are the only evidence. */
 export function countUsers(host: Host, ids: readonly string[]): Promise<Map<string, number>> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(reject, LOOK_TIMEOUT_MS, new Error(`/proc was not read within ${LOOK_TIMEOUT_MS} ms`));
-    readMountTables(host, ids)
-      .then(resolve, reject)
-      .finally(() => clearTimeout(timer));
-  });
+  return withTimeout(readMountTables(host, ids), READ_TIMEOUT_MS, `/proc was not read within ${READ_TIMEOUT_MS} ms`);
 }
 
 async function readMountTables(host: Host, ids: readonly string[]): Promise<Map<string, number>> {

@@ -5,6 +5,7 @@ import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../../lib/model/fe
 import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
+import { isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import type { LoadOptions, PoolMachine, Recall, Version } from '../ports';
 import { MANIFEST_VERSION, type Manifest, type Target } from '../schemas';
@@ -12,7 +13,7 @@ import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
 import { type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
-import { DISK_FOLDER, isMountPoint, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
+import { DISK_FOLDER, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
 import { clearStrayLinks, isPublished, publish, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';

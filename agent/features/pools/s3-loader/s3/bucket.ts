@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { clientConfig } from '../../../../platform/aws/clients';
 import type { Download, Headers, Outcome, SignedRequest } from './connection';
-import { attemptWithin, type Deadline, Headway, PATIENCE_MS } from './deadline';
+import { attemptWithin, type Deadline, DownloadProgress, PATIENCE_MS } from './deadline';
 import { explain, LocalFailure, mayPass, type Purpose, regionNamedBy } from './failures';
 
 const FIRST_DELAY_MS = 100;
@@ -67,7 +67,7 @@ export class Bucket {
     do {
       // XML cannot carry every character that a key can.
       const input = { Bucket: this.name, Prefix: prefix, ContinuationToken: token, EncodingType: 'url' } as const;
-      const page = await this.persist('list', prefix, ({ signal }) =>
+      const page = await this.withRetries('list', prefix, ({ signal }) =>
         this.client.send(new ListObjectsV2Command(input), { abortSignal: signal }),
       );
       if (token && page.NextContinuationToken === token) {
@@ -87,16 +87,18 @@ export class Bucket {
   }
 
   head(object: S3Object): Promise<Headers> {
-    return this.headersOf('read', { ...this.pin(object), ChecksumMode: 'ENABLED' });
+    return this.headersOf('read', { ...this.sameVersionAs(object), ChecksumMode: 'ENABLED' });
   }
 
   async partSize(object: S3Object, number: number): Promise<number> {
-    return Number((await this.headersOf('read', { ...this.pin(object), PartNumber: number }))['content-length']);
+    return Number(
+      (await this.headersOf('read', { ...this.sameVersionAs(object), PartNumber: number }))['content-length'],
+    );
   }
 
   async checkReadable(object: S3Object): Promise<void> {
-    await this.persist('read', object.key, async ({ signal }) => {
-      const command = new GetObjectCommand({ ...this.pin(object), Range: 'bytes=0-0' });
+    await this.withRetries('read', object.key, async ({ signal }) => {
+      const command = new GetObjectCommand({ ...this.sameVersionAs(object), Range: 'bytes=0-0' });
       const { Body } = await this.client.send(command, { abortSignal: signal });
       (Body as Readable).destroy();
     });
@@ -121,7 +123,7 @@ export class Bucket {
         start += outcome.received;
         return outcome;
       });
-    await this.persist('read', object.key, attempt, () => start);
+    await this.withRetries('read', object.key, attempt, () => start);
     return firstHeaders;
   }
 
@@ -135,7 +137,7 @@ export class Bucket {
       etag: object.etag,
     };
     const command = new GetObjectCommand({
-      ...this.pin(object),
+      ...this.sameVersionAs(object),
       ...(isWhole ? { ChecksumMode: 'ENABLED' } : { Range: `bytes=${span}` }),
     });
     const send = async ({ request }: { request: unknown }) => {
@@ -149,12 +151,12 @@ export class Bucket {
     await this.client.send(command);
   }
 
-  private pin({ key, etag }: S3Object) {
+  private sameVersionAs({ key, etag }: S3Object) {
     return { Bucket: this.name, Key: key, IfMatch: etag };
   }
 
   private headersOf(purpose: Purpose, input: HeadObjectCommandInput): Promise<Headers> {
-    return this.persist(purpose, input.Key ?? '', async ({ signal }) => {
+    return this.withRetries(purpose, input.Key ?? '', async ({ signal }) => {
       let headers: Headers = {};
       const command = new HeadObjectCommand(input);
       command.middlewareStack.add(
@@ -170,20 +172,23 @@ export class Bucket {
     });
   }
 
-  /** Gives up after `maxAttempts` in a row that made no headway with `position`. */
-  private async persist<T>(
+  /**
+   * Gives up after `maxAttempts` in a row that did not advance `position` enough.
+   * The platform's `retry` does not fit: here progress resets the count, and with it the growing pause.
+   */
+  private async withRetries<T>(
     purpose: Purpose,
     key: string,
     attempt: (deadline: Deadline) => Promise<T>,
     position = () => 0,
   ): Promise<T> {
-    const headway = new Headway(this.patienceMs);
+    const progress = new DownloadProgress(this.patienceMs);
     for (let failures = 0; ; ) {
       const before = position();
       try {
         return await attemptWithin(this.patienceMs, attempt);
       } catch (error) {
-        failures = headway.excuses(position() - before) ? 0 : failures + 1;
+        failures = progress.isEnough(position() - before) ? 0 : failures + 1;
         const isWorthRetrying = this.followRegion(error) || mayPass(error);
         if (!isWorthRetrying || failures >= this.maxAttempts) throw explain(error, purpose, this.urlOf(key), failures);
         await sleep(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2));

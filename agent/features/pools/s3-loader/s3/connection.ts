@@ -3,8 +3,8 @@ import * as tls from 'node:tls';
 import { LEAST_BYTES, PATIENCE_MS } from './deadline';
 
 /*
- * Just enough HTTP/1.1 to GET a signed range. `node:http` allocates a buffer for each read and copies it once more
- * in its parser, which costs more than the read itself. Here every socket of a thread reads into one buffer.
+ * Just enough HTTP/1.1 to GET a signed range. The platform's client is not used, for speed: `node:http` allocates a
+ * buffer for each read and copies it once more in its parser. Here every socket of a thread reads into one buffer.
  */
 
 const IDLE_TIMEOUT_MS = 20_000;

@@ -5,7 +5,7 @@ export const LEAST_BYTES = 320 * 1024;
 
 export interface Deadline {
   readonly signal: AbortSignal;
-  /** For work that keeps its own time from here on. Throws if the deadline has passed. */
+  /** Cancels the deadline, for work that has its own from here on. Throws if the deadline has passed. */
   lift(): void;
 }
 
@@ -28,15 +28,15 @@ export function attemptWithin<T>(ms: number, work: (deadline: Deadline) => Promi
   });
 }
 
-/** Tells a download that is often cut off, but gets on, from one that gains a few bytes with each attempt. */
-export class Headway {
+/** Tells a download that is often cut off, but is getting there, from one that gains a few bytes with each attempt. */
+export class DownloadProgress {
   private sinceMark = 0;
   private markedAt = performance.now();
 
   constructor(private readonly patienceMs: number) {}
 
-  /** Takes the bytes that an attempt gained, and says whether they are enough to excuse its failure. */
-  excuses(gained: number): boolean {
+  /** Takes the bytes that an attempt gained, and says whether they are enough for its failure not to count. */
+  isEnough(gained: number): boolean {
     this.sinceMark += gained;
     if (this.sinceMark >= LEAST_BYTES) [this.sinceMark, this.markedAt] = [0, performance.now()];
     return gained > 0 && performance.now() - this.markedAt < this.patienceMs;
