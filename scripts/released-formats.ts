@@ -12,7 +12,7 @@ const SOURCES = {
   spec: ['lib/model/features/index.ts', 'NodeSpec'],
   state: ['agent/core/state/state.ts', 'State'],
   'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
-  'gpu-arrival': ['agent/features/gpu/records.ts', 'Arrival'],
+  'gpu-arrival': ['agent/features/gpu/records.ts', 'GpuInventory'],
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],
   'cpu-assignment': ['agent/features/cpu/plan.ts', 'Assignment'],
   'capacity-record': ['lib/model/capacity-record.ts', 'CapacityRecord'],

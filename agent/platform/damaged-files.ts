@@ -6,7 +6,7 @@ const MAX_REPORTS = 8;
 
 /** The files that this process could not use. Each is a problem for an hour after it was last met. */
 export class DamagedFiles {
-  /** Hears each message once. */
+  /** Is called once for each message. */
   onReport: (message: string) => void = (message) => console.error(message);
   private readonly reports = new Map<string, { readonly message: string; readonly until: number }>();
 

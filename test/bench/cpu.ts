@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { describeMachine } from '../../agent/features/cpu/core-layout';
+import { layOutCores } from '../../agent/features/cpu/core-layout';
 import { planCpus } from '../../agent/features/cpu/plan';
 import { runIsolated } from '../host/isolation';
 import { largeServer, pci, range, topologyOf } from '../unit/agent/features/cpu/sysfs';
@@ -27,7 +27,7 @@ const CLASSES = [
 async function planning(): Promise<Record<string, number>> {
   const gpus = range(8).map((node) => `0000:${node}0:00.0`);
   const topology = topologyOf(Object.assign(largeServer(), ...gpus.map((address, node) => pci(address, node))));
-  const machine = describeMachine(topology, { system: { count: 4 }, classes: CLASSES });
+  const machine = layOutCores(topology, { system: { count: 4 }, classes: CLASSES });
   const locations = { addressOfGpu: (uuid) => uuid, nodesOfPool: () => [] };
 
   const [arrivals, fromScratch] = [[], []];

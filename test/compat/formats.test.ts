@@ -46,7 +46,8 @@ function programAt(tree: string) {
     },
   });
   const gpuRecord = (name) => {
-    const record = () => from('agent/gpu/records')[`${name}Record`](host);
+    const exported = tree === TODAY && name === 'arrival' ? 'inventoryRecord' : `${name}Record`;
+    const record = () => from('agent/gpu/records')[exported](host);
     return stored(
       `/run/ecs-hpc/gpu-${name}.json`,
       () => record().read(),

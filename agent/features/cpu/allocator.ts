@@ -2,12 +2,12 @@ import type { IdSet } from '../../../lib/model/cpu-set';
 import { pack, remotenessFrom, spread } from './packing';
 import { type Core, cpuCount, nodesOf, type Topology } from './topology';
 
-/** Something wanted of every core. It gives way, core by core, when too few such cores are free. */
+/** A soft requirement on each core. When too few free cores meet it, others make up the number. */
 export interface Preference {
   readonly holdsFor: (core: Core) => boolean;
-  /** What to report when it gave way. Without it, nothing is. */
+  /** What to report when it is not met in full. Without this, nothing is reported. */
   readonly otherwise?: string;
-  /** For a preference of place: the nodes to stay close to when it gives way. */
+  /** For a preference for NUMA nodes: those nodes, so that any other cores are taken close to them. */
   readonly nodes?: IdSet;
 }
 
@@ -19,7 +19,7 @@ export interface CoreRequest {
   readonly spread?: boolean;
   /** Whether other containers need a core left for them. */
   readonly leaveOneCore?: boolean;
-  /** The CPUs that ECS has promised to those that share. Rounding up to whole cores must not eat into them. */
+  /** The CPUs that ECS has promised to the containers on the shared CPUs. Rounding up to whole cores must not eat into them. */
   readonly leaveCpus?: number;
 }
 
@@ -39,7 +39,7 @@ export function allocate(topology: Topology, free: readonly Core[], request: Cor
   if (available < count) return refusal(`${available} ${available === 1 ? 'is' : 'are'} free`);
 
   let cores = choose(topology, free, request);
-  // Isolated cores are no place to share: the kernel would leave every thread on the first of them.
+  // Isolated cores do not suit shared containers: the kernel would leave every thread on the first of them.
   const shareable = free.some(({ isolated }) => !isolated) ? free.filter(({ isolated }) => !isolated) : free;
   if (leaveOneCore && shareable.every((core) => cores.includes(core))) {
     const left = cores

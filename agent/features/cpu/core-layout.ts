@@ -5,7 +5,7 @@ import { keepingOff } from './preferences';
 import { type Core, cpuCount, cpusOf, type Topology, touches } from './topology';
 
 /** The spec applied to the hardware. It is the same at every start of the agent. */
-export interface Machine {
+export interface CoreLayout {
   readonly topology: Topology;
   readonly classes: ReadonlyMap<string, CpuClassSpec>;
   /** Every CPU that some class names in `preferCpus`. */
@@ -15,7 +15,7 @@ export interface Machine {
   readonly usable: readonly Core[];
 }
 
-export function describeMachine(topology: Topology, spec: CpuSpec): Machine {
+export function layOutCores(topology: Topology, spec: CpuSpec): CoreLayout {
   const listed = idSet(spec.classes.flatMap(({ preferCpus = '' }) => parseIdList(preferCpus)));
   const system = spec.system ? systemCores(topology, spec.system, listed) : { cores: [], unmet: [] };
   return {
@@ -28,7 +28,7 @@ export function describeMachine(topology: Topology, spec: CpuSpec): Machine {
 }
 
 function systemCores(topology: Topology, { count, list }: SystemCpusSpec, listed: IdSet): Allocation {
-  // Spread, so that no node is left with fewer cores for the jobs on its GPUs than the others are.
+  // Spread over the NUMA nodes, so that each keeps as many cores for the jobs on its GPUs.
   const request = { count, preferences: keepingOff(listed), spread: true, leaveOneCore: true };
   const cores = list
     ? topology.cores.filter(touches(parseIdList(list)))

@@ -23,7 +23,7 @@ export class LoaderAffinity {
     const list = formatIdList(cpus);
     const given = new Map<string, string>();
     for (const pid of this.loaders()) {
-      // It fails for a process that has just ended. Any other is tried again next time.
+      // taskset fails for a process that has just ended. A process that is still there is tried again next time.
       if (this.given.get(pid) === list || (await this.setAffinity(pid, list))) given.set(pid, list);
     }
     this.given = given;

@@ -7,20 +7,21 @@ import { describeError } from '../../platform/errors';
 import type { Log } from '../../platform/log';
 import { allEnded } from '../../platform/retrier';
 import type { AssignmentFile } from './assignment-file';
-import { isManaged, type Managed, toManaged } from './containers';
-import type { Machine } from './core-layout';
-import { HeadStart } from './head-start';
-import { Lanes } from './lanes';
+import { ContainerQueues } from './container-queues';
+import type { CoreLayout } from './core-layout';
+import { EarlyPinning } from './early-pinning';
+import { isManaged, type ManagedContainer, toManaged } from './managed-container';
 import { type Assignment, type CpuPlan, type Locations, planCpus } from './plan';
 import type { Cgroups } from './ports';
 
 /** The ECS agent gives up starting a container well within this, and then leaves it lying for hours. */
 const ABANDONED_AFTER_MS = 5 * 60_000;
 
-const UNDER_WAY_AFTER_MS = 30_000;
+/** After this, a container counts as holding too much memory to have it bound to a NUMA node. */
+const LONG_RUNNING_AFTER_MS = 30_000;
 
 export interface PinnerContext {
-  readonly machine: Machine;
+  readonly layout: CoreLayout;
   readonly locations: Locations;
   readonly placeholder: PlaceholderSpec;
   readonly docker: Docker;
@@ -33,17 +34,17 @@ export interface PinnerContext {
 /**
  * Keeps containers' cpusets as the plan has them. It runs on Docker's events, apart from the node's passes.
  *
- * Each decision is made synchronously, so one at a time and on all that is known. Only calls to Docker overlap.
+ * Planning is synchronous, so plans never overlap and each sees every known container. Only calls to Docker overlap.
  */
 export class Pinner {
   /** By container: why Docker's last call for it failed. */
   private readonly failures = new Map<string, { readonly message: string; readonly isRepeated: boolean }>();
-  private readonly known = new Map<string, Managed>();
+  private readonly known = new Map<string, ManagedContainer>();
   /** By container: when it was created, on the steady clock. */
-  private readonly births = new Map<string, number>();
+  private readonly creationTimes = new Map<string, number>();
   private readonly targets = new Map<string, Cpuset>();
-  private readonly lanes = new Lanes();
-  private readonly headStart: HeadStart;
+  private readonly queues = new ContainerQueues();
+  private readonly earlyPinning: EarlyPinning;
   private currentPlan: CpuPlan;
   private saved: readonly Assignment[];
   /** Until Docker's list has been read, a container that is not known may yet be running. */
@@ -52,20 +53,20 @@ export class Pinner {
   private vacated: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly context: PinnerContext) {
-    this.headStart = new HeadStart(context.cgroups, context.now);
+    this.earlyPinning = new EarlyPinning(context.cgroups, context.now);
     this.saved = context.file.load();
-    this.currentPlan = planCpus(context.machine, [], [], context.locations);
+    this.currentPlan = planCpus(context.layout, [], [], context.locations);
   }
 
   get plan(): CpuPlan {
     return this.currentPlan;
   }
 
-  get containers(): Managed[] {
+  get containers(): ManagedContainer[] {
     return [...this.known.values()];
   }
 
-  /** A first failure is not among them: it is what a call meets when its container happens to end. */
+  /** Only repeated failures: a call also fails, once, when its container happens to end meanwhile. */
   get errors(): string[] {
     return [...this.failures.values()].filter(({ isRepeated }) => isRepeated).map(({ message }) => message);
   }
@@ -91,12 +92,12 @@ export class Pinner {
     void this.verify(id);
   }
 
-  /** Looks at every container, and puts right whatever was missed or was changed from outside. */
+  /** Inspects every container, and corrects whatever was missed or was changed from outside. */
   async synchronize(): Promise<void> {
     const { docker, placeholder } = this.context;
     const listed = (await docker.list(ECS_LABELS.taskArn)).filter(({ labels }) => isManaged(labels, placeholder));
     const ids = new Set([...this.known.keys(), ...listed.map(({ id }) => id)]);
-    await allEnded([...ids].map((id) => this.inspect(id).catch((error) => this.doWithout(id, error))));
+    await allEnded([...ids].map((id) => this.inspect(id).catch((error) => this.recordUninspected(id, error))));
     this.hasFullList = true;
     this.replan(ids);
   }
@@ -107,8 +108,8 @@ export class Pinner {
     await Promise.all([...new Set([...this.failures.keys(), ...unstarted])].map((id) => this.verify(id)));
   }
 
-  /** One container that Docker is stuck on must not keep all others from being pinned, nor lose its cores. */
-  private doWithout(id: string, error: unknown): void {
+  /** If Docker hangs on one container, the others must still be pinned, and that one must keep its cores. */
+  private recordUninspected(id: string, error: unknown): void {
     if (!this.known.has(id)) {
       const container = this.context.docker.peek(id);
       if (!container) throw error;
@@ -127,46 +128,44 @@ export class Pinner {
   }
 
   private inspect(id: string): Promise<void> {
-    return this.lanes.run(id, async () => this.record(id, await this.context.docker.inspect(id)));
+    return this.queues.run(id, async () => this.record(id, await this.context.docker.inspect(id)));
   }
 
   private record(id: string, container: DockerContainer | undefined): void {
     const isAbandoned = container?.phase === 'created' && this.ageOf(container) > ABANDONED_AFTER_MS;
     if (container && container.phase !== 'ended' && !isAbandoned) {
       this.known.set(id, toManaged(container));
-      this.births.set(id, this.birthOf(container));
+      this.creationTimes.set(id, this.creationTimeOf(container));
     } else {
-      for (const map of [this.known, this.births, this.targets, this.failures]) map.delete(id);
-      this.headStart.end(id);
+      for (const map of [this.known, this.creationTimes, this.targets, this.failures]) map.delete(id);
+      this.earlyPinning.end(id);
     }
   }
 
   /** Docker gives the wall clock's time, which can step. So it is converted once, when the container is first seen. */
-  private birthOf({ id, createdAt }: Pick<DockerContainer, 'id' | 'createdAt'>): number {
-    return this.births.get(id) ?? this.context.now() - Math.max(0, Date.now() - createdAt);
+  private creationTimeOf({ id, createdAt }: Pick<DockerContainer, 'id' | 'createdAt'>): number {
+    return this.creationTimes.get(id) ?? this.context.now() - Math.max(0, Date.now() - createdAt);
   }
 
   private ageOf(container: Pick<DockerContainer, 'id' | 'createdAt'>): number {
-    return this.context.now() - this.birthOf(container);
+    return this.context.now() - this.creationTimeOf(container);
   }
 
   /** @param inspected containers to compare with their targets even if those have not changed */
   private replan(inspected: ReadonlySet<string> = new Set()): void {
     if (!this.hasFullList) return;
-    const { machine, locations } = this.context;
+    const { layout, locations } = this.context;
     const containers = this.containers.sort((a, b) => a.createdAt - b.createdAt);
-    const tenants = containers.map((container) => ({
+    const planned = containers.map((container) => ({
       ...container,
-      isUnderWay: container.phase === 'running' && this.ageOf(container) > UNDER_WAY_AFTER_MS,
+      isLongRunning: container.phase === 'running' && this.ageOf(container) > LONG_RUNNING_AFTER_MS,
     }));
-    this.currentPlan = planCpus(machine, tenants, this.saved, locations);
+    this.currentPlan = planCpus(layout, planned, this.saved, locations);
     this.save(this.currentPlan.assignments);
 
     const assignments = new Map(this.saved.map((assignment) => [assignment.id, assignment]));
     const shared = formatIdList(this.currentPlan.shared);
-    const allMemory = formatIdList(
-      machine.topology.nodes.flatMap(({ id, memoryMiB }) => (memoryMiB === 0 ? [] : [id])),
-    );
+    const allMemory = formatIdList(layout.topology.nodes.flatMap(({ id, memoryMiB }) => (memoryMiB === 0 ? [] : [id])));
     const moves = containers.flatMap((container) => {
       const { cpus, mems } = assignments.get(container.id) ?? {};
       const unbound = container.mems && allMemory;
@@ -198,13 +197,13 @@ export class Pinner {
   }
 
   /** Never rejects: a container that cannot be moved must not keep another from its CPUs. */
-  private async move(container: Managed, target: Cpuset, after?: Promise<unknown>): Promise<void> {
+  private async move(container: ManagedContainer, target: Cpuset, after?: Promise<unknown>): Promise<void> {
     const { id } = container;
     const { cgroups, docker } = this.context;
     const hasStrayed = (cgroups.readCpus(container) ?? target.cpus) !== target.cpus;
-    if (hasStrayed || !isSame(container, target)) this.headStart.begin(container, target);
+    if (hasStrayed || !isSame(container, target)) this.earlyPinning.begin(container, target);
     await after;
-    await this.lanes.run(id, async () => {
+    await this.queues.run(id, async () => {
       const isCurrent = () => this.targets.get(id) === target;
       const recorded = this.known.get(id);
       if (!recorded || !isCurrent()) return;
@@ -215,7 +214,7 @@ export class Pinner {
       } catch (error) {
         if (this.known.has(id)) this.fail(id, error);
       }
-      if (isCurrent()) this.headStart.end(id);
+      if (isCurrent()) this.earlyPinning.end(id);
     });
   }
 

@@ -103,7 +103,7 @@ export function preferencesOf(
   if (preferKind) {
     wanted.push({ holdsFor: ({ kind }) => kind === preferKind, otherwise: `too few ${preferKind} cores were free` });
   }
-  // Last, the cores that the list names whole, so that it is widened no more than it must be.
+  // Last, prefer cores with all of their CPUs in the list, so that the fewest unlisted CPUs are taken.
   if (preferCpus) wanted.push({ holdsFor: ({ cpus }) => cpus.every((cpu) => own.includes(cpu)) });
   return wanted;
 }

@@ -8,7 +8,7 @@ import type { DockerEvents } from '../../platform/docker/events';
 import type { Host } from '../../platform/host';
 import { Retrier } from '../../platform/retrier';
 import { AssignmentFile } from './assignment-file';
-import { describeMachine, type Machine } from './core-layout';
+import { type CoreLayout, layOutCores } from './core-layout';
 import { ContainerCgroups } from './host/container-cgroups';
 import { readGpuAddresses } from './host/gpu-addresses';
 import { readTopology } from './host/read-topology';
@@ -31,7 +31,7 @@ export interface CpuPlacementOptions extends Pick<Locations, 'nodesOfPool'> {
 
 /** CPU placement as part of the node. It keeps its own time, since a pass can be held up by AWS. */
 export class CpuPlacement implements Feature {
-  private readonly machine: Machine;
+  private readonly layout: CoreLayout;
   private readonly pinner: Pinner;
   private readonly synchronizing: Retrier;
   private readonly loaders?: LoaderAffinity;
@@ -48,11 +48,11 @@ export class CpuPlacement implements Feature {
   ) {
     const { host, events, nodesOfPool } = options;
     const { log, now } = context;
-    this.machine = describeMachine(readTopology(host), spec);
+    this.layout = layOutCores(readTopology(host), spec);
     this.synchronizing = new Retrier(context, "read Docker's containers to pin them");
     if (context.spec.pools) this.loaders = new LoaderAffinity(host);
     this.pinner = new Pinner({
-      machine: this.machine,
+      layout: this.layout,
       locations: { addressOfGpu: (uuid) => this.gpuAddresses.get(uuid), nodesOfPool },
       placeholder: context.spec.placeholder,
       docker: new DockerApi(host.dockerSocket ?? host.path('/var/run/docker.sock'), host),
@@ -74,7 +74,7 @@ export class CpuPlacement implements Feature {
   }
 
   get status(): { readonly cpus: CpuStatus } {
-    return { cpus: cpuStatus(this.machine, this.pinner.plan, this.pinner.containers) };
+    return { cpus: cpuStatus(this.layout, this.pinner.plan, this.pinner.containers) };
   }
 
   /** What cannot be met is no problem of the node's, and shows in the status instead. */
@@ -98,7 +98,7 @@ export class CpuPlacement implements Feature {
     this.isBusy = true;
     if (this.isSynchronized) await this.pinner.followUp();
     else await this.synchronizing.attempt(() => this.synchronize());
-    await this.loaders?.confineTo([...this.pinner.plan.shared, ...cpusOf(this.machine.system.cores)]);
+    await this.loaders?.confineTo([...this.pinner.plan.shared, ...cpusOf(this.layout.system.cores)]);
     this.isBusy = false;
   }
 
@@ -110,7 +110,7 @@ export class CpuPlacement implements Feature {
   }
 
   private async locateGpus(): Promise<void> {
-    if (this.gpuAddresses.size >= this.machine.topology.devices.filter(isGpu).length) return;
+    if (this.gpuAddresses.size >= this.layout.topology.devices.filter(isGpu).length) return;
     this.gpuReading ??= readGpuAddresses(this.options.host).then((addresses) => {
       this.gpuAddresses = addresses;
       this.gpuReading = undefined;

@@ -1,11 +1,11 @@
 import { formatIdList } from '../../../lib/model/cpu-set';
 import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/cpu';
-import type { Managed } from './containers';
-import type { Machine } from './core-layout';
+import type { CoreLayout } from './core-layout';
+import type { ManagedContainer } from './managed-container';
 import type { CpuPlan } from './plan';
 import { cpusOf, groupCores, isGpu, type Topology } from './topology';
 
-export function cpuStatus(machine: Machine, plan: CpuPlan, containers: readonly Managed[]): CpuStatus {
+export function cpuStatus(layout: CoreLayout, plan: CpuPlan, containers: readonly ManagedContainer[]): CpuStatus {
   const assignments = new Map(plan.assignments.map((assignment) => [assignment.id, assignment]));
   const sharedContainers = containers.filter(({ id }) => !assignments.has(id)).length;
   const holders = containers.flatMap(({ id, task, name, cpuClass, cpus, mems }): CpuHolderStatus[] => {
@@ -30,12 +30,12 @@ export function cpuStatus(machine: Machine, plan: CpuPlan, containers: readonly 
   });
 
   return {
-    domains: domainsOf(machine.topology),
-    system: formatIdList(cpusOf(machine.system.cores)),
+    domains: domainsOf(layout.topology),
+    system: formatIdList(cpusOf(layout.system.cores)),
     dedicated: formatIdList(plan.assignments.flatMap(({ held }) => held)),
     shared: formatIdList(plan.shared),
     sharedContainers,
-    unmet: machine.system.unmet,
+    unmet: layout.system.unmet,
     holders: [...holders.filter(({ unmet }) => unmet), ...holders.filter(({ unmet }) => !unmet)],
     omittedHolders: 0,
   };

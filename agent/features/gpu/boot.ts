@@ -10,7 +10,7 @@ import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
 import { retry } from '../../platform/retry';
 import { Nvidia } from './host/nvidia';
-import { type Arrival, arrivalRecord, verdictRecord } from './records';
+import { type GpuInventory, inventoryRecord, verdictRecord } from './records';
 import { waitForGpus } from './wait';
 
 /** ecs-init writes it in the pre-start of ecs.service, and the ECS agent registers the GPUs that it lists. */
@@ -26,7 +26,10 @@ function readInstanceType(instance: Ec2Instance): Promise<string> {
 }
 
 /** Never from the PCI bus, where a GPU can be missing too. */
-export function expectationFor(type: string, { counts, otherCount }: Pick<GpuSpec, 'counts' | 'otherCount'>): Arrival {
+export function expectationFor(
+  type: string,
+  { counts, otherCount }: Pick<GpuSpec, 'counts' | 'otherCount'>,
+): GpuInventory {
   const expected = Object.hasOwn(counts, type) ? counts[type] : otherCount;
   return expected === undefined ? { expected: 0, unknownType: type } : { expected };
 }
@@ -34,14 +37,14 @@ export function expectationFor(type: string, { counts, otherCount }: Pick<GpuSpe
 /** The boot step. It returns once the ECS agent may start, and throws the cause if it may not. */
 export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: NodeSpec): Promise<void> {
   if (!gpu) return;
-  const record = arrivalRecord(host);
+  const record = inventoryRecord(host);
   // Someone has run the boot again. The ECS agent is using the list by now.
   if (record.read()?.verified) return;
   // When ecs-init gives up it leaves the last boot's list in place, and GPU ids change across a stop and a start.
   fs.rmSync(host.path(GPU_LIST), { force: true, recursive: true });
 
-  const arrival = expectationFor(await readInstanceType(new Ec2Instance(region, host.metadataUrl)), gpu);
-  const { expected } = arrival;
+  const inventory = expectationFor(await readInstanceType(new Ec2Instance(region, host.metadataUrl)), gpu);
+  const { expected } = inventory;
   const timeoutMs = gpu.onMissing === 'wait' ? startupTimeoutMs : undefined;
   const { found, working, obstacle, waitedMs } = await waitForGpus(
     { nvidia: new Nvidia(host), log: logBoot },
@@ -51,7 +54,7 @@ export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: N
     throw new Error(`${found} of ${expected} GPUs were ready after ${formatDuration(waitedMs)}: ${obstacle}`);
   }
   if (obstacle) logBoot(`carrying on with ${found} of ${expected} GPUs, as gpu.onMissing asks`);
-  record.write({ ...arrival, carriedOnWith: obstacle ? [...working] : undefined });
+  record.write({ ...inventory, carriedOnWith: obstacle ? [...working] : undefined });
 }
 
 function refusalOfList(file: string, expected: number): string | undefined {
@@ -71,16 +74,16 @@ function refusalOfList(file: string, expected: number): string | undefined {
 export function verifyGpuList(host: Host): void {
   const { gpu } = readSpec(host);
   if (!gpu) return;
-  const record = arrivalRecord(host);
-  const arrival = record.read();
+  const record = inventoryRecord(host);
+  const inventory = record.read();
   // The gate opens only after the count, so the record has been lost. That must not keep the ECS agent down.
-  if (!arrival && fs.existsSync(host.path(NODE_PATHS.gate))) return;
-  if (!arrival) throw new Error('the GPUs have not been counted in this boot; run `ecs-hpc-agent boot` first');
-  if (arrival.verified) return;
+  if (!inventory && fs.existsSync(host.path(NODE_PATHS.gate))) return;
+  if (!inventory) throw new Error('the GPUs have not been counted in this boot; run `ecs-hpc-agent boot` first');
+  if (inventory.verified) return;
   const { fault } = verdictRecord(host).read() ?? {};
   if (fault) throw new Error(`a GPU failed before the node joined: ${fault.message}`);
-  const mustBeWhole = gpu.onMissing === 'wait' && arrival.expected > 0;
-  const listRefusal = mustBeWhole ? refusalOfList(host.path(GPU_LIST), arrival.expected) : undefined;
-  record.write({ ...arrival, verified: listRefusal === undefined, listRefusal });
+  const mustBeWhole = gpu.onMissing === 'wait' && inventory.expected > 0;
+  const listRefusal = mustBeWhole ? refusalOfList(host.path(GPU_LIST), inventory.expected) : undefined;
+  record.write({ ...inventory, verified: listRefusal === undefined, listRefusal });
   if (listRefusal) throw new Error(listRefusal);
 }

@@ -5,9 +5,9 @@ import { readKernelLog } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
 import { KernelLineParser } from './kernel-lines';
 import { NO_FABRIC_MANAGER } from './plan';
-import { faultsOfLook } from './smi-output';
+import { faultsOfSample } from './smi-output';
 
-const LOOK_TIMEOUT_MS = 15_000;
+const SAMPLE_TIMEOUT_MS = 15_000;
 
 export interface CheckResult {
   readonly healthy: boolean;
@@ -18,10 +18,10 @@ export interface CheckResult {
   readonly warnings: readonly string[];
 }
 
-/** One look at `nvidia-smi`, the fabric manager and this boot's kernel log. */
+/** Checks, once, `nvidia-smi`, the fabric manager and this boot's kernel log. */
 export async function checkGpus(host: Host, expected: number): Promise<CheckResult> {
   const nvidia = new Nvidia(host);
-  const look = await nvidia.look(LOOK_TIMEOUT_MS);
+  const sample = await nvidia.sample(SAMPLE_TIMEOUT_MS);
   const findings = new Findings();
   const parser = new KernelLineParser();
   const parse = (text: string) => {
@@ -34,8 +34,8 @@ export async function checkGpus(host: Host, expected: number): Promise<CheckResu
     findings.add({ code: 'no-kernel-log', message: `Xids cannot be seen: ${describeError(error)}`, fatal: false });
   }
   // A machine that should have no GPU needs no driver either.
-  const faults = expected === 0 && look.listed === 0 ? [] : faultsOfLook(look, expected);
-  for (const finding of [...faults, ...look.warnings]) findings.add(finding);
+  const faults = expected === 0 && sample.listed === 0 ? [] : faultsOfSample(sample, expected);
+  for (const finding of [...faults, ...sample.warnings]) findings.add(finding);
   if (expected > 0 && (await nvidia.lacksFabricManager())) {
     findings.add({ code: 'no-fabric', message: NO_FABRIC_MANAGER, fatal: true });
   }
@@ -43,7 +43,7 @@ export async function checkGpus(host: Host, expected: number): Promise<CheckResu
   const toText = ({ code, message }: Finding) => `${code}: ${message}`;
   return {
     healthy: findings.faults.length === 0,
-    found: look.listed,
+    found: sample.listed,
     problems: findings.faults.map(toText),
     warnings: findings.warnings.map(toText),
   };

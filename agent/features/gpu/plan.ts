@@ -2,35 +2,35 @@ import type { GpuSpec, GpuStatus } from '../../../lib/model/features/gpu/gpu';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
 import type { Finding } from './finding';
-import type { Arrival, Verdict } from './records';
-import { faultsOfLook, type Look } from './smi-output';
+import type { GpuInventory, Verdict } from './records';
+import { faultsOfSample, type GpuSample } from './smi-output';
 
 /** All that is known of a node's GPUs. */
-export interface GpuView extends Arrival, Verdict {
-  readonly look?: Look;
+export interface GpuView extends GpuInventory, Verdict {
+  readonly sample?: GpuSample;
   /** It only degrades the node, since an operator can start the manager again. */
   readonly lacksFabric?: boolean;
 }
 
 export const NO_FABRIC_MANAGER = 'the machine has NVSwitches, and nvidia-fabricmanager is not active';
 
-/** A node that carried on without some GPUs must not then be retired for those very ones. */
-export function isNews({ gpu }: Finding, { carriedOnWith }: Arrival): boolean {
+/** False for a GPU that the node knowingly started without: it must not be retired for that one. */
+export function isNewFault({ gpu }: Finding, { carriedOnWith }: GpuInventory): boolean {
   if (!carriedOnWith) return true;
   return gpu === undefined ? carriedOnWith.length > 0 : carriedOnWith.includes(gpu);
 }
 
-/** What a look holds against the node. It becomes the verdict only if the next look fails too. */
-export function suspicionOf(look: Look, arrival: Arrival): Finding | undefined {
-  const { expected, carriedOnWith } = arrival;
+/** The fault that a sample shows, if any. It becomes the verdict only if the next sample shows one too. */
+export function suspectedFault(sample: GpuSample, inventory: GpuInventory): Finding | undefined {
+  const { expected, carriedOnWith } = inventory;
   // That we cannot start a process says nothing about the GPUs.
-  if (look.faults.some(({ code }) => code === 'no-nvidia-smi')) return undefined;
-  if (carriedOnWith?.every((gpu) => look.working.includes(gpu))) return undefined;
-  return faultsOfLook(look, expected).find((fault) => isNews(fault, arrival));
+  if (sample.faults.some(({ code }) => code === 'no-nvidia-smi')) return undefined;
+  if (carriedOnWith?.every((gpu) => sample.working.includes(gpu))) return undefined;
+  return faultsOfSample(sample, expected).find((fault) => isNewFault(fault, inventory));
 }
 
-export function foundOf({ look, carriedOnWith, expected }: GpuView): number {
-  return (look?.working ?? carriedOnWith)?.length ?? expected;
+export function foundOf({ sample, carriedOnWith, expected }: GpuView): number {
+  return (sample?.working ?? carriedOnWith)?.length ?? expected;
 }
 
 function shortRegistration({ registered, expected }: GpuView): string | undefined {
@@ -40,11 +40,11 @@ function shortRegistration({ registered, expected }: GpuView): string | undefine
 }
 
 export function problemsOf(view: GpuView): Problem[] {
-  const { fault, look, expected, carriedOnWith, unknownType, listRefusal } = view;
+  const { fault, sample, expected, carriedOnWith, unknownType, listRefusal } = view;
   const startedShort = carriedOnWith && `the node started with ${carriedOnWith.length} of ${expected} GPUs ready`;
   const messages = {
     'gpu-failed': fault?.message,
-    'gpu-not-ready': !fault && (look ? faultsOfLook(look, expected)[0]?.message : startedShort),
+    'gpu-not-ready': !fault && (sample ? faultsOfSample(sample, expected)[0]?.message : startedShort),
     'gpu-no-fabric': view.lacksFabric && NO_FABRIC_MANAGER,
     'gpu-not-listed': listRefusal,
     'gpu-not-registered': shortRegistration(view),
@@ -60,7 +60,7 @@ export function stateOf(view: GpuView): GpuStatus['state'] {
   return problemsOf(view).length > 0 ? 'degraded' : 'healthy';
 }
 
-/** What is held against the node, and until when its tasks may run on if it goes. */
+/** The faults to report to the core, each with the time until which tasks may run if the node is retired. */
 export function faultsOf(view: GpuView, spec: GpuSpec, now: number): Fault[] {
   const faults: Fault[] = [];
   if (view.fault) {

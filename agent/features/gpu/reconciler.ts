@@ -8,20 +8,20 @@ import { Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';
 import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
-import { faultsOf, foundOf, type GpuView, isNews, problemsOf, stateOf, suspicionOf } from './plan';
-import type { Arrival, Verdict } from './records';
-import type { Look } from './smi-output';
+import { faultsOf, foundOf, type GpuView, isNewFault, problemsOf, stateOf, suspectedFault } from './plan';
+import type { GpuInventory, Verdict } from './records';
+import type { GpuSample } from './smi-output';
 
-/** One failed look can be a busy machine or a GPU that is being reset. The second follows this soon. */
+/** One failed sample can be a busy machine or a GPU that is being reset. The second follows this soon. */
 const CONFIRM_AFTER_MS = 10_000;
 /** However short the interval: `nvidia-smi` can stall on a healthy, busy GPU, and a verdict is final. */
-const LOOK_TIMEOUT_MS = 60_000;
+const SAMPLE_TIMEOUT_MS = 60_000;
 
 export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
-  readonly arrival: Pick<BootRecord<Arrival>, 'read'>;
+  readonly inventory: Pick<BootRecord<GpuInventory>, 'read'>;
   readonly verdict: BootRecord<Verdict>;
   reportFault(fault: Fault): void;
-  look(timeoutMs: number): Promise<Look>;
+  sample(timeoutMs: number): Promise<GpuSample>;
   lacksFabricManager(): Promise<boolean | undefined>;
   followKernelLog(onText: (text: string) => void): { readonly error?: string };
   countRegistered(containerInstance: string): Promise<number>;
@@ -37,14 +37,14 @@ export class GpuWatch implements Feature {
   private readonly saving: Retrier;
   private verdict: Verdict;
   private saved: Verdict;
-  private lastLook?: { readonly look: Look; readonly lacksFabric: boolean; readonly at: number };
+  private lastSample?: { readonly sample: GpuSample; readonly lacksFabric: boolean; readonly at: number };
   private isComparing = false;
   private logged: readonly string[] = [];
 
   constructor(
     private readonly ports: GpuPorts,
     private readonly spec: GpuSpec,
-    private arrival: Arrival,
+    private inventory: GpuInventory,
   ) {
     this.comparing = new Retrier(ports, 'read the GPUs that ECS registered');
     this.saving = new Retrier(ports, "store the GPUs' verdict");
@@ -53,7 +53,7 @@ export class GpuWatch implements Feature {
     this.kernelLog = ports.followKernelLog((text) => {
       for (const finding of parser.push(text)) this.note(finding);
     });
-    if (arrival.expected > 0) void this.keepLooking(false);
+    if (inventory.expected > 0) void this.keepSampling(false);
   }
 
   get problems(): Problem[] {
@@ -70,7 +70,7 @@ export class GpuWatch implements Feature {
         state: stateOf(view),
         expected: view.expected,
         found: foundOf(view),
-        checkedAt: this.lastLook && showTime(this.ports, this.lastLook.at),
+        checkedAt: this.lastSample && showTime(this.ports, this.lastSample.at),
         registered: view.registered,
         fault: view.fault && toProblem(view.fault),
         warnings: this.findings.warnings.map(toProblem),
@@ -84,9 +84,9 @@ export class GpuWatch implements Feature {
 
   async reconcile(observation: Observation | undefined): Promise<boolean> {
     const { ports, verdict } = this;
-    if (!this.arrival.verified) {
-      const { verified, listRefusal } = ports.arrival.read() ?? {};
-      this.arrival = { ...this.arrival, verified, listRefusal };
+    if (!this.inventory.verified) {
+      const { verified, listRefusal } = ports.inventory.read() ?? {};
+      this.inventory = { ...this.inventory, verified, listRefusal };
     }
     if (observation) void this.compareOnce(observation.containerInstance);
     if (verdict !== this.saved && (await this.saving.attempt(() => ports.verdict.write(verdict)))) this.saved = verdict;
@@ -104,11 +104,16 @@ export class GpuWatch implements Feature {
   }
 
   private get view(): GpuView {
-    return { ...this.arrival, ...this.verdict, look: this.lastLook?.look, lacksFabric: this.lastLook?.lacksFabric };
+    return {
+      ...this.inventory,
+      ...this.verdict,
+      sample: this.lastSample?.sample,
+      lacksFabric: this.lastSample?.lacksFabric,
+    };
   }
 
   private note(finding: Finding): void {
-    if (finding.fatal && isNews(finding, this.arrival)) this.condemn(finding);
+    if (finding.fatal && isNewFault(finding, this.inventory)) this.condemn(finding);
     else if (this.findings.add({ ...finding, fatal: false })) this.ports.log.warn(finding.message);
   }
 
@@ -121,25 +126,26 @@ export class GpuWatch implements Feature {
   }
 
   /** Ends with a fault: against a hung driver, each further run would be one more process that cannot be killed. */
-  private async keepLooking(wasSuspect: boolean): Promise<void> {
+  private async keepSampling(wasSuspect: boolean): Promise<void> {
     if (this.verdict.fault) return;
     const { checkIntervalMs } = this.spec;
-    const look = await this.ports.look(LOOK_TIMEOUT_MS);
-    const lackedFabric = this.lastLook?.lacksFabric ?? false;
+    const sample = await this.ports.sample(SAMPLE_TIMEOUT_MS);
+    const lackedFabric = this.lastSample?.lacksFabric ?? false;
     const lacksFabric = (await this.ports.lacksFabricManager()) ?? lackedFabric;
-    this.lastLook = { look, lacksFabric, at: this.ports.now() };
-    for (const warning of look.warnings) this.note(warning);
+    this.lastSample = { sample, lacksFabric, at: this.ports.now() };
+    for (const warning of sample.warnings) this.note(warning);
     // Once the late GPUs have come, they are watched like the rest.
-    if (look.working.length >= this.arrival.expected) this.arrival = { ...this.arrival, carriedOnWith: undefined };
-    const suspicion = suspicionOf(look, this.arrival);
+    if (sample.working.length >= this.inventory.expected)
+      this.inventory = { ...this.inventory, carriedOnWith: undefined };
+    const suspicion = suspectedFault(sample, this.inventory);
     if (suspicion && wasSuspect) this.condemn(suspicion);
     else if (suspicion || wasSuspect || lacksFabric !== lackedFabric) this.ports.wake();
     const pauseMs = suspicion ? Math.min(CONFIRM_AFTER_MS, checkIntervalMs) : checkIntervalMs;
-    setTimeout(() => this.keepLooking(suspicion !== undefined), pauseMs);
+    setTimeout(() => this.keepSampling(suspicion !== undefined), pauseMs);
   }
 
   private async compareOnce(containerInstance: string): Promise<void> {
-    if (this.isComparing || this.verdict.registered !== undefined || this.arrival.expected === 0) return;
+    if (this.isComparing || this.verdict.registered !== undefined || this.inventory.expected === 0) return;
     this.isComparing = true;
     await this.comparing.attempt(async () => {
       const registered = await this.ports.countRegistered(containerInstance);

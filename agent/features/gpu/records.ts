@@ -4,7 +4,7 @@ import type { Host } from '../../platform/host';
 
 /* What is known of the GPUs in this boot. */
 
-const Arrival = z.object({
+const GpuInventory = z.object({
   expected: z.int(),
   /** The instance's type, if the spec does not say what to expect of it. */
   unknownType: z.optional(z.string()),
@@ -22,9 +22,9 @@ const Verdict = z.object({
 });
 
 /** Written by the steps before the ECS agent starts. */
-export type Arrival = Readonly<z.infer<typeof Arrival>>;
+export type GpuInventory = Readonly<z.infer<typeof GpuInventory>>;
 /** Written by the daemon. */
 export type Verdict = Readonly<z.infer<typeof Verdict>>;
 
-export const arrivalRecord = (host: Host): BootRecord<Arrival> => bootRecord(host, 'gpu-arrival', Arrival);
+export const inventoryRecord = (host: Host): BootRecord<GpuInventory> => bootRecord(host, 'gpu-arrival', GpuInventory);
 export const verdictRecord = (host: Host): BootRecord<Verdict> => bootRecord(host, 'gpu-verdict', Verdict);

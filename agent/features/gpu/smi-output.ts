@@ -33,7 +33,7 @@ const MAX_LINE_LENGTH = 16_384;
 const MAX_GPUS = 256;
 
 /** What one run of `nvidia-smi` showed. */
-export interface Look {
+export interface GpuSample {
   /** How many GPUs it listed. */
   readonly listed: number;
   /** The PCI addresses of those with no fault. */
@@ -127,7 +127,7 @@ function findingsOfRun({ code, stderr }: CommandResult, prose: readonly string[]
 }
 
 /** Reads the result of `nvidia-smi --query-gpu=ASKED --format=csv`. */
-export function readLook(result: CommandResult, asked: readonly string[]): Look {
+export function readSample(result: CommandResult, asked: readonly string[]): GpuSample {
   const { rows, prose } = readTable(result.stdout, asked);
   const findings = new Findings();
   const ofRun = findingsOfRun(result, [...prose, ...result.stderr.split('\n').filter(Boolean)]);
@@ -142,7 +142,7 @@ export function readLook(result: CommandResult, asked: readonly string[]): Look 
 }
 
 /** The faults of a machine that should have `expected` GPUs, the most telling first. */
-export function faultsOfLook({ faults, listed }: Look, expected: number): Finding[] {
+export function faultsOfSample({ faults, listed }: GpuSample, expected: number): Finding[] {
   if (listed >= expected) return [...faults];
   return [...faults, { code: 'missing', message: `nvidia-smi lists ${listed} of ${expected} GPUs`, fatal: true }];
 }

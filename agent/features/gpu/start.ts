@@ -6,17 +6,17 @@ import { KernelLogFollower } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
 import { countRegisteredGpus } from './host/registered-gpus';
 import { GpuWatch } from './reconciler';
-import { arrivalRecord, verdictRecord } from './records';
+import { inventoryRecord, verdictRecord } from './records';
 
 /** Adds the watch to a node that has GPUs to watch. */
 export function watchGpus(host: Host, node: NodeReconciler, wake: () => void, ecs: Pick<ECSClient, 'send'>): void {
   const { spec, log, now, wallClock, random } = node.context;
   if (!spec.gpu) return;
-  const record = arrivalRecord(host);
+  const record = inventoryRecord(host);
   // Without the boot step's record, the least that any type has is safe to insist on.
   const counts = Object.values(spec.gpu.counts);
-  const arrival = record.read() ?? { expected: counts.length > 0 ? Math.min(...counts) : (spec.gpu.otherCount ?? 0) };
-  if (arrival.expected === 0 && !arrival.unknownType) return;
+  const inventory = record.read() ?? { expected: counts.length > 0 ? Math.min(...counts) : (spec.gpu.otherCount ?? 0) };
+  if (inventory.expected === 0 && !inventory.unknownType) return;
 
   const nvidia = new Nvidia(host);
   const ports = {
@@ -24,14 +24,14 @@ export function watchGpus(host: Host, node: NodeReconciler, wake: () => void, ec
     now,
     wallClock,
     random,
-    arrival: record,
+    inventory: record,
     verdict: verdictRecord(host),
     reportFault: (fault: Fault) => node.membership.reportFault(fault),
-    look: (timeoutMs: number) => nvidia.look(timeoutMs),
+    sample: (timeoutMs: number) => nvidia.sample(timeoutMs),
     lacksFabricManager: () => nvidia.lacksFabricManager(),
     followKernelLog: (onText: (text: string) => void) => new KernelLogFollower(host, onText),
     countRegistered: (containerInstance: string) => countRegisteredGpus(ecs, spec.cluster, containerInstance),
     wake,
   };
-  node.add(new GpuWatch(ports, spec.gpu, arrival));
+  node.add(new GpuWatch(ports, spec.gpu, inventory));
 }

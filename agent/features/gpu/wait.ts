@@ -1,13 +1,14 @@
 import { formatDuration } from '../../../lib/model/quantities';
 import type { DeviceNodes, Nvidia } from './host/nvidia';
 import { NO_FABRIC_MANAGER } from './plan';
-import { faultsOfLook, type Look } from './smi-output';
+import { faultsOfSample, type GpuSample } from './smi-output';
 
 /** Listing /dev costs microseconds and, unlike a watch, needs no folder to exist yet. */
 const TICK_MS = 20;
+/** How often the driver is asked just after the device nodes have changed, and for how long. */
 const EAGER = { pauseMs: 40, forMs: 30_000 };
-/** A driver's first answer can take many seconds, so a look that runs out of time gives the next one longer. */
-const LOOK_TIMEOUT_MS = { least: 5000, first: 10_000, most: 60_000 };
+/** A driver's first answer can take many seconds, so a sample that runs out of time gives the next one longer. */
+const SAMPLE_TIMEOUT_MS = { least: 5000, first: 10_000, most: 60_000 };
 
 export interface WaitOptions {
   readonly expected: number;
@@ -26,7 +27,7 @@ export interface Readiness {
 }
 
 export interface WaitPorts {
-  readonly nvidia: Pick<Nvidia, 'deviceNodes' | 'look' | 'lacksFabricManager'>;
+  readonly nvidia: Pick<Nvidia, 'deviceNodes' | 'sample' | 'lacksFabricManager'>;
   log(line: string): void;
 }
 
@@ -34,20 +35,20 @@ export interface WaitPorts {
  * Nothing announces that a driver has begun to answer, so it is asked: eagerly while that is likely to be soon,
  * then ever more rarely. With a device node missing, the answer only serves the log.
  */
-function pauseBetweenLooks(hasAllNodes: boolean, sinceNodesChangedMs: number, intervalMs: number): number {
+function pauseBetweenSamples(hasAllNodes: boolean, sinceNodesChangedMs: number, intervalMs: number): number {
   if (!hasAllNodes) return intervalMs;
   return Math.min(intervalMs, Math.max(EAGER.pauseMs, (sinceNodesChangedMs - EAGER.forMs) / 100));
 }
 
-/** Follows the GPUs' way to readiness. It runs `nvidia-smi` aside, so that a hung one stops no clock. */
-class Progress {
+/** Polls the GPUs until they are ready. `nvidia-smi` runs in the background, so that a hung one delays no deadline. */
+class ReadinessPoller {
   readiness: Readiness = { working: [], found: 0, obstacle: 'nvidia-smi has not answered yet' };
-  hasLooked = false;
-  looking?: Promise<void>;
+  hasSampled = false;
+  sampling?: Promise<void>;
   private nodes: DeviceNodes = { gpus: -1, control: false };
   private nodesChangedAt = 0;
-  private nextLookAt = 0;
-  private lookTimeoutMs = LOOK_TIMEOUT_MS.first;
+  private nextSampleAt = 0;
+  private sampleTimeoutMs = SAMPLE_TIMEOUT_MS.first;
 
   constructor(
     private readonly nvidia: WaitPorts['nvidia'],
@@ -55,45 +56,45 @@ class Progress {
     private readonly deadline: number,
   ) {}
 
-  /** Starts a look if one is due. */
+  /** Starts a sample if one is due. */
   advance(force = false): void {
-    if (this.looking) return;
+    if (this.sampling) return;
     const now = performance.now();
     const nodes = this.nvidia.deviceNodes();
     const changed = nodes.gpus !== this.nodes.gpus || nodes.control !== this.nodes.control;
     if (changed) [this.nodes, this.nodesChangedAt] = [nodes, now];
-    if (!changed && !force && now < this.nextLookAt) return;
+    if (!changed && !force && now < this.nextSampleAt) return;
 
     const { expected, intervalMs } = this.options;
-    this.looking = this.look(Math.min(this.lookTimeoutMs, Math.max(this.deadline - now, LOOK_TIMEOUT_MS.least))).then(
-      (readiness) => {
-        const end = performance.now();
-        this.nextLookAt = end + pauseBetweenLooks(nodes.gpus >= expected, end - this.nodesChangedAt, intervalMs);
-        this.readiness = readiness;
-        this.hasLooked = true;
-        this.looking = undefined;
-      },
-    );
+    this.sampling = this.sample(
+      Math.min(this.sampleTimeoutMs, Math.max(this.deadline - now, SAMPLE_TIMEOUT_MS.least)),
+    ).then((readiness) => {
+      const end = performance.now();
+      this.nextSampleAt = end + pauseBetweenSamples(nodes.gpus >= expected, end - this.nodesChangedAt, intervalMs);
+      this.readiness = readiness;
+      this.hasSampled = true;
+      this.sampling = undefined;
+    });
   }
 
-  private async look(timeoutMs: number): Promise<Readiness> {
+  private async sample(timeoutMs: number): Promise<Readiness> {
     const { expected } = this.options;
     const { gpus, control } = this.nodes;
     const tooFewNodes = gpus < expected ? `/dev has ${gpus} of ${expected} GPU device nodes` : undefined;
     // nvidia-smi would load a driver itself, while the image may still be choosing and building one.
     if (gpus === 0 && !control) return { working: [], found: 0, obstacle: tooFewNodes };
 
-    const look = await this.nvidia.look(timeoutMs);
-    const [fault] = faultsOfLook(look, expected);
-    if (fault?.code === 'hung') this.lookTimeoutMs = Math.min(this.lookTimeoutMs * 2, LOOK_TIMEOUT_MS.most);
-    const counts = { working: look.working, found: Math.min(gpus, look.working.length) };
-    return { ...counts, obstacle: tooFewNodes ?? fault?.message ?? (await this.obstacleOfFabric(look)) };
+    const sample = await this.nvidia.sample(timeoutMs);
+    const [fault] = faultsOfSample(sample, expected);
+    if (fault?.code === 'hung') this.sampleTimeoutMs = Math.min(this.sampleTimeoutMs * 2, SAMPLE_TIMEOUT_MS.most);
+    const counts = { working: sample.working, found: Math.min(gpus, sample.working.length) };
+    return { ...counts, obstacle: tooFewNodes ?? fault?.message ?? (await this.obstacleOfFabric(sample)) };
   }
 
-  private async obstacleOfFabric({ reportsFabric }: Look): Promise<string | undefined> {
+  private async obstacleOfFabric({ reportsFabric }: GpuSample): Promise<string | undefined> {
     const lacksManager = await this.nvidia.lacksFabricManager();
     if (lacksManager !== undefined) return lacksManager ? NO_FABRIC_MANAGER : undefined;
-    // Without systemd's word, only the GPUs' own shows that the fabric is up.
+    // systemd gave no answer, so only the GPUs' own report can show that the fabric is up.
     return reportsFabric ? undefined : 'systemctl did not say whether nvidia-fabricmanager is active';
   }
 }
@@ -116,32 +117,32 @@ export async function waitForGpus(
 
   const start = performance.now();
   const elapsed = () => Math.round(performance.now() - start);
-  const progress = new Progress(nvidia, options, start + timeoutMs);
+  const poller = new ReadinessPoller(nvidia, options, start + timeoutMs);
   const state = () => {
-    const { found, obstacle } = progress.readiness;
+    const { found, obstacle } = poller.readiness;
     return `${found} of ${expected} GPUs ready after ${formatDuration(elapsed())}${obstacle ? `: ${obstacle}` : ''}`;
   };
   let logged = 0;
   const logAttempt = (index: number) => {
     const round = index < attempts ? '' : `round ${Math.floor(index / attempts) + 1}, `;
-    const next = progress.readiness.obstacle ? `; waiting up to ${formatDuration(intervalMs)}` : '';
+    const next = poller.readiness.obstacle ? `; waiting up to ${formatDuration(intervalMs)}` : '';
     log(`${round}attempt ${(index % attempts) + 1} of ${attempts}: ${state()}${next}`);
     logged = index + 1;
   };
   const currentAttempt = () => Math.floor(Math.min(elapsed(), timeoutMs - 1) / intervalMs);
 
-  while (progress.readiness.obstacle && elapsed() < timeoutMs) {
-    progress.advance();
-    await tick(progress.looking);
-    // The first line waits for the first look, unless that takes the whole attempt.
-    const due = progress.readiness.obstacle && (progress.hasLooked || elapsed() >= intervalMs);
+  while (poller.readiness.obstacle && elapsed() < timeoutMs) {
+    poller.advance();
+    await tick(poller.sampling);
+    // The first line waits for the first sample, unless that takes the whole attempt.
+    const due = poller.readiness.obstacle && (poller.hasSampled || elapsed() >= intervalMs);
     while (due && logged <= currentAttempt()) logAttempt(logged);
   }
-  if (progress.readiness.obstacle) {
-    progress.advance(true);
-    await progress.looking;
+  if (poller.readiness.obstacle) {
+    poller.advance(true);
+    await poller.sampling;
   }
-  if (progress.readiness.obstacle) log(`gave up: ${state()}`);
+  if (poller.readiness.obstacle) log(`gave up: ${state()}`);
   else logAttempt(currentAttempt());
-  return { ...progress.readiness, waitedMs: elapsed() };
+  return { ...poller.readiness, waitedMs: elapsed() };
 }

@@ -55,7 +55,7 @@ async function isUnwritten(host: Host, name: string): Promise<boolean> {
   return sectorsWritten === '0' && samples.every((sample) => deflateRawSync(sample).length >= SAMPLE_BYTES);
 }
 
-/** Both ends, and even steps between: reading terabytes would outlast the boot. */
+/** Samples both ends, and evenly between them: reading terabytes would outlast the boot. */
 async function readSamples(device: string, bytes: number): Promise<Buffer[]> {
   const step = Math.max(bytes - SAMPLE_BYTES, 0) / (SAMPLES - 1);
   const file = await fs.promises.open(device, 'r');

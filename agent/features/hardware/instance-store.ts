@@ -16,7 +16,7 @@ import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 const MOUNT = '/mnt/ecs-hpc';
 /** Below the mount point, so that it does not exist while nothing is mounted. */
 const SCRATCH = `${MOUNT}/scratch`;
-/** Lists the disks being formatted, by serial number, so that a crash does not leave the disks foreign. */
+/** Lists the disks being formatted, by serial number, so that after a crash they are still known as ours. */
 const UNFINISHED = '/var/lib/ecs-hpc/formatting';
 
 /** Mounts the volume, making it first if the disks are blank. Returns false on an instance with no disks. */
@@ -40,7 +40,7 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
   return true;
 }
 
-/** A list that cannot be read names no disk, which can only keep one from being formatted. */
+/** An unreadable list counts as empty. That is safe: at worst, a disk is left unformatted. */
 function unfinishedDisks(host: Host): string[] {
   const file = host.path(UNFINISHED);
   try {

@@ -18,7 +18,7 @@ export interface LoadOptions {
 }
 
 /** The pools on the machine. Each step can be cut short by a crash, and taken again. */
-export interface PoolMachine {
+export interface PoolStorage {
   /** It reports what it cannot use, and never throws. */
   versions(recall?: Recall): Version[];
   /** Records a version that is about to be loaded. */

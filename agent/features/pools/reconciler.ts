@@ -17,7 +17,7 @@ import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
 import { Excess } from './excess';
 import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
-import type { PoolMachine, Version } from './ports';
+import type { PoolStorage, Version } from './ports';
 import type { Target } from './schemas';
 import { StandingWatch } from './standing-watch';
 import { describeUnreserved, poolStatus } from './status';
@@ -26,7 +26,7 @@ import { allWishes, belowUse, resized, standingPool, wishFor, withWish } from '.
 
 export interface PoolsWiring {
   readonly spec: PoolsSpec;
-  readonly machine: PoolMachine;
+  readonly machine: PoolStorage;
   readonly reservations: { statuses(): ReservationStatus[] };
   /** Asks for a pass. */
   wake(): void;
@@ -35,7 +35,7 @@ export interface PoolsWiring {
 /** Loads, publishes and frees versions until the machine has the pools that are wanted. */
 export class Pools implements Feature {
   readonly spec: PoolsSpec;
-  readonly machine: PoolMachine;
+  readonly machine: PoolStorage;
   private readonly jobs = new Map<string, AbortController>();
   private readonly progress = new Map<string, LoadProgress | undefined>();
   /** One for each step, so that a step that is stuck holds up no other. */

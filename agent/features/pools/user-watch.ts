@@ -1,7 +1,7 @@
 import type { Problem } from '../../../lib/model/protocol';
 import type { NodeContext } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
-import type { PoolMachine } from './ports';
+import type { PoolStorage } from './ports';
 import type { Manifest } from './schemas';
 
 /** A look reads a file of every container, and a job may keep an old version for days. */
@@ -20,7 +20,7 @@ export class UserWatch {
 
   constructor(
     private readonly context: NodeContext,
-    private readonly machine: PoolMachine,
+    private readonly machine: PoolStorage,
     private readonly wake: () => void,
   ) {
     this.looking = new Retrier(context, "find the pools' users");

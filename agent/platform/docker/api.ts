@@ -48,7 +48,7 @@ export class DockerApi implements Docker {
     return description && toContainer(id, description, phaseOf(description.State));
   }
 
-  /** From the files that Docker writes before it announces a container. They are not its API, so any doubt is a no. */
+  /** Reads the files that Docker writes before it announces a container. They are private, so any surprise gives nothing. */
   peek(id: string): DockerContainer | undefined {
     if (this.dataRoot === undefined) return undefined;
     const folder = this.host.path(path.join(this.dataRoot, 'containers', id));

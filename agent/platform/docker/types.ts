@@ -1,4 +1,4 @@
-/** Both in list form. An empty one is no limit, and Docker cannot go back to that once it has had another. */
+/** Both are lists such as `0-3,8`. An empty one means no limit, to which Docker cannot return once one is set. */
 export interface Cpuset {
   readonly cpus: string;
   readonly mems: string;
@@ -20,7 +20,7 @@ export interface Docker {
   list(label: string): Promise<Pick<DockerContainer, 'id' | 'labels'>[]>;
   /** Nothing if it is gone. Like `update`, it waits for as long as Docker is starting the container. */
   inspect(id: string): Promise<DockerContainer | undefined>;
-  /** A new container's settings without that wait, where they can be had. */
+  /** A new container's settings, without that wait. Nothing if they cannot be read. */
   peek(id: string): DockerContainer | undefined;
   update(id: string, cpuset: Cpuset): Promise<void>;
 }

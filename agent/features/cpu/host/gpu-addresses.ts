@@ -2,7 +2,7 @@ import * as fs from 'node:fs/promises';
 import * as path from 'node:path';
 import type { Host } from '../../../platform/host';
 
-/** Each GPU's PCI address by its UUID, which is how ECS names it. Asynchronous, since a sick driver blocks readers. */
+/** Each GPU's PCI address by its UUID, which is how ECS names it. Asynchronous, since a hung driver blocks readers. */
 export async function readGpuAddresses(host: Host): Promise<Map<string, string>> {
   const folder = host.path('/proc/driver/nvidia/gpus');
   const addresses = new Map<string, string>();

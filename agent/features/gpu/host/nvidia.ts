@@ -1,7 +1,7 @@
 import { namesIn } from '../../../platform/files';
 import type { Host } from '../../../platform/host';
 import { SysfsFolder } from '../../../platform/sysfs';
-import { fieldsAfterRefusal, fieldsInHelp, type Look, readLook, WANTED_FIELDS } from '../smi-output';
+import { fieldsAfterRefusal, fieldsInHelp, type GpuSample, readSample, WANTED_FIELDS } from '../smi-output';
 
 const PCI_DEVICES = '/sys/bus/pci/devices';
 const NVSWITCH = { vendor: '0x10de', class: '0x068000' };
@@ -34,14 +34,14 @@ export class Nvidia {
   }
 
   /** Never rejects. `timeoutMs` covers every run of `nvidia-smi` that it takes. */
-  async look(timeoutMs: number): Promise<Look> {
+  async sample(timeoutMs: number): Promise<GpuSample> {
     const deadline = performance.now() + timeoutMs;
     const run = (...args: string[]) =>
       this.host.run('nvidia-smi', args, { timeoutMs: Math.max(1, Math.round(deadline - performance.now())) });
 
     if (!this.fields) {
       const help = await run('--help-query-gpu');
-      if (help.code === 124) return readLook(help, []);
+      if (help.code === 124) return readSample(help, []);
       this.fields = fieldsInHelp(help.stdout);
     }
     let asked = this.fields ?? WANTED_FIELDS;
@@ -50,9 +50,9 @@ export class Nvidia {
       const fewer = fieldsAfterRefusal(asked, result);
       if (!fewer) {
         if (result.code === 0) this.fields = asked;
-        const look = readLook(result, asked);
-        this.hasSeenBoard ||= look.reportsFabric && look.listed >= GPUS_OF_A_BOARD;
-        return look;
+        const sample = readSample(result, asked);
+        this.hasSeenBoard ||= sample.reportsFabric && sample.listed >= GPUS_OF_A_BOARD;
+        return sample;
       }
       asked = fewer;
     }
@@ -60,7 +60,7 @@ export class Nvidia {
 
   /**
    * Whether the machine has NVSwitches and their manager is not running, so that new CUDA jobs can fail. GPUs go on
-   * reporting a completed fabric after it has stopped. Nothing if systemd does not say. Ask after a `look`.
+   * reporting a completed fabric after it has stopped. Nothing if systemd does not say. Ask after a `sample`.
    */
   async lacksFabricManager(): Promise<boolean | undefined> {
     if (!this.hasSeenBoard && !this.hasSwitchOnBus()) return false;

@@ -7,7 +7,7 @@ import { tagOf } from './layout';
 
 const KILL_TRIES = 100;
 const KILL_PAUSE_MS = 100;
-/** Joins the cgroup, and asks to be killed ahead of any task, since what it writes counts in nobody's size. */
+/** Joins the cgroup, and asks to be killed ahead of any task, since tmpfs pages do not raise its OOM score. */
 const ENTER = 'echo $$ >"$0" && echo 1000 >/proc/self/oom_score_adj && exec "$@"';
 
 /** Pages are charged to whoever first writes them, so a version is filled from a cgroup of its own. */

@@ -11,7 +11,7 @@ import { formatMemory } from '../../../../lib/model/quantities';
 
 /** At 1 KiB each. */
 const FILES_PER_MIB = 1024;
-/** One for each page, so that no pool runs out of files that hold a byte. */
+/** One for each page, so that files that are not empty fill the pool before they reach the limit. */
 const WRITABLE_FILES_PER_MIB = 256;
 /** For folders, and for what the agent itself makes. */
 const SPARE_FILES = 1024;
@@ -32,7 +32,7 @@ export function tooManyFiles(definition: PoolDefinition, files?: number): string
 export interface TmpfsUse {
   readonly sizeMiB: number;
   readonly files: number;
-  /** The data, and a MiB for each full MiB's worth of files, so that a few files leave a round size round. */
+  /** The data, and the kernel's memory for the files. That is rounded down to MiB, so that a few files add nothing. */
   readonly bytes: number;
   readonly isOutOfFiles: boolean;
 }

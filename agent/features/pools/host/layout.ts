@@ -9,10 +9,10 @@ export const VERSIONS_FOLDER = '/run/ecs-hpc/pool-versions';
 /** The files of pools with an IPC namespace. */
 export const DISK_FOLDER = NODE_PATHS.poolFiles;
 
-/** The pool that a version's id is of, if it is one. */
+/** The name of the pool in a version's id. Nothing if the text is no such id. */
 export const poolOfId = (id: string) => /^([A-Za-z0-9][\w.-]{0,39})\.[0-9a-f]{8}$/.exec(id)?.[1];
 
-/** In the mount table of whoever has the version, even after the host has unmounted it. It names its cgroup too. */
+/** Names a version's mount and cgroup. It stays in its users' mount tables even after the host has unmounted it. */
 export const tagOf = (id: string) => `ecs-hpc-pool.${id}`;
 
 export interface VersionPaths {

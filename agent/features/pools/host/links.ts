@@ -28,7 +28,7 @@ export function refuseAllPools(host: Host): void {
 export async function mountLinks(host: Host): Promise<void> {
   const [links, view] = [host.path(LINKS_FOLDER), host.path(POOLS_FOLDER)];
   for (const folder of [links, view]) ensureFolder(host, folder);
-  // The view of a folder that was removed stays empty.
+  // If the links' folder was removed and made again, the bind mount still shows the old one.
   if (isMountPoint(host, view) && fs.statSync(view).ino !== fs.statSync(links).ino)
     await host.mustRun('umount', [view]);
   if (!isMountPoint(host, view)) await host.mustRun('mount', ['--bind', links, view]);
@@ -58,7 +58,7 @@ export function labelsOf(host: Host, id: string): string[] {
   return names.filter((name) => leadsTo(path.join(folder, name), versionPaths(host, id).data));
 }
 
-/** A task that asked for its name would be given a stray, so whatever is no link to one of `ids` is set aside. */
+/** Sets aside whatever is not a link to one of `ids`, since a task that asked for its name would be given it. */
 export function clearStrayLinks(host: Host, ids: readonly string[]): void {
   const folder = host.path(LINKS_FOLDER);
   for (const { name } of entriesOf(host, folder)) {

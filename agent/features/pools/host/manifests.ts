@@ -73,7 +73,7 @@ export class Manifests {
 
   private restore(id: string, recall: Recall): Manifest {
     const { folder } = versionPaths(this.host, id);
-    const version = this.known.get(id) ?? this.pieceTogether(id, recall);
+    const version = this.known.get(id) ?? this.reconstruct(id, recall);
     const lacking = `${folder} had no usable manifest.json`;
     try {
       this.write(version);
@@ -84,8 +84,8 @@ export class Manifests {
     return version;
   }
 
-  /** What tasks are given stays. Anything else may be half loaded, so it is freed once its users have ended. */
-  private pieceTogether(id: string, recall: Recall): Manifest {
+  /** Rebuilds a manifest from the host. An unpublished version may be half loaded, so it is marked as retired. */
+  private reconstruct(id: string, recall: Recall): Manifest {
     const name = poolOfId(id) ?? id;
     const { mount, data, ipc } = versionPaths(this.host, id);
     const labels = labelsOf(this.host, id);
@@ -116,7 +116,7 @@ export class Manifests {
     };
   }
 
-  /** A phase of a later release is judged by the links, and stays in the file until the version moves on. */
+  /** A phase that only a later release knows is inferred from the links. The file keeps it until the next change. */
   private withKnownPhase(stored: Manifest): Manifest {
     if (PHASES.includes(stored.phase)) return stored;
     const stays = stored.withheld || labelsOf(this.host, stored.id).includes(stored.name);

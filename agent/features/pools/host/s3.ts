@@ -28,7 +28,7 @@ export interface Copy extends LoadOptions {
 
 export type Copied = Pick<LoadEvent, 'bytes' | 'replacedFiles'>;
 
-/** Runs the S3 loader. It is a process apart, so the agent stays small. */
+/** Runs the S3 loader. It is a separate process, so the agent stays small. */
 export async function copyFromS3(host: Host, copy: Copy): Promise<Copied> {
   const { size, uid, gid, mode } = copy.definition;
   const options = {

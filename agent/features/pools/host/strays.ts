@@ -9,7 +9,7 @@ import { setAsideAndReport } from '../../../platform/stored-file';
 
 export const wasSetAside = (name: string) => /\.damaged-\d+$/.test(name);
 
-/** Never throws. What is no folder has no entries, and is set aside. */
+/** Never throws. Anything but a folder has no entries, and is set aside. */
 export function entriesOf(host: Host, folder: string): fs.Dirent[] {
   try {
     if (isFolder(folder)) return fs.readdirSync(folder, { withFileTypes: true });
@@ -20,7 +20,7 @@ export function entriesOf(host: Host, folder: string): fs.Dirent[] {
   return [];
 }
 
-/** The entries of one folder that are in nobody's way, and so stay where they are. */
+/** Reports the unknown entries of one folder. They are in nobody's way, and so stay where they are. */
 export class Strays {
   private known: readonly string[] = [];
 

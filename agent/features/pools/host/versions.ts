@@ -7,7 +7,7 @@ import { quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import { isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
-import type { LoadOptions, PoolMachine, Recall, Version } from '../ports';
+import type { LoadOptions, PoolStorage, Recall, Version } from '../ports';
 import { MANIFEST_VERSION, type Manifest, type Target } from '../schemas';
 import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
@@ -35,7 +35,7 @@ async function isEmpty(folder: string): Promise<boolean> {
   return true;
 }
 
-export class HostPools implements PoolMachine {
+export class HostPools implements PoolStorage {
   private readonly manifests: Manifests;
   private readonly diskStrays: Strays;
 

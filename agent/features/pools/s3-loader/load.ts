@@ -3,7 +3,7 @@ import { Destination, type Ownership } from './destination';
 import { CONNECTIONS, ObjectCopier } from './object-copy';
 import { inParallel } from './parallel';
 import { Bucket, type S3Object } from './s3/bucket';
-import { type Entry, type Source, Survey } from './survey';
+import { type Entry, type Source, SourceListing } from './source-listing';
 import { Threads } from './threads';
 
 /** Each costs about 12 MiB of the loader's 256. */
@@ -36,24 +36,24 @@ async function* objectsOf(bucket: Bucket, source: Source): AsyncGenerator<S3Obje
   else yield await bucket.find(source.key);
 }
 
-/** Makes every refusal that needs no loading. */
-async function plan(bucket: Bucket, { source, capacityBytes }: LoadRequest): Promise<Survey> {
-  const survey = new Survey(source, capacityBytes);
-  for await (const object of objectsOf(bucket, source)) survey.add(object);
-  survey.check();
-  return survey;
+/** Lists the source, and refuses whatever can be refused without loading it. */
+async function plan(bucket: Bucket, { source, capacityBytes }: LoadRequest): Promise<SourceListing> {
+  const listing = new SourceListing(source, capacityBytes);
+  for await (const object of objectsOf(bucket, source)) listing.add(object);
+  listing.check();
+  return listing;
 }
 
 /** Lists the source again, since a listing kept from the plan would take memory in step with the number of files. */
-async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: Survey): AsyncGenerator<Entry> {
+async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: SourceListing): AsyncGenerator<Entry> {
   const { source, capacityBytes } = request;
-  const survey = new Survey(source, capacityBytes);
+  const listing = new SourceListing(source, capacityBytes);
   for await (const object of objectsOf(bucket, source)) {
-    const entry = survey.add(object);
-    if (!survey.fits) break;
+    const entry = listing.add(object);
+    if (!listing.fits) break;
     yield entry;
   }
-  if (survey.fingerprint === planned.fingerprint) return;
+  if (listing.fingerprint === planned.fingerprint) return;
   throw new Error(`${source.url} changed while it was being loaded; load it again once nothing is writing to it`);
 }
 

@@ -2,12 +2,12 @@ import { parseArgs } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { InputError, quote } from '../../../../lib/model/quantities';
 import { type LoadRequest, load } from './load';
-import { parseSource } from './survey';
+import { parseSource } from './source-listing';
 
 /* s3-loader.js: fills a folder from S3. The agent runs it in the pool's cgroup, which the pages are charged to. */
 
 const LOAD_ATTEMPTS = 12;
-/** Someone is waiting for a plan. */
+/** Fewer for a plan, since a request is waiting for its answer. */
 const PLAN_ATTEMPTS = 4;
 
 function wholeNumber(name: string, text: string, radix: 8 | 10 = 10): number {

@@ -10,7 +10,7 @@ import {
 import { clientConfig } from '../../../../platform/aws/clients';
 import type { Download, Headers, Outcome, SignedRequest } from './connection';
 import { attemptWithin, type Deadline, DownloadProgress, PATIENCE_MS } from './deadline';
-import { explain, LocalFailure, mayPass, type Purpose, regionNamedBy } from './failures';
+import { explain, isRetryable, LocalFailure, type Purpose, regionNamedBy } from './failures';
 
 const FIRST_DELAY_MS = 100;
 const LONGEST_DELAY_MS = 10_000;
@@ -189,7 +189,7 @@ export class Bucket {
         return await attemptWithin(this.patienceMs, attempt);
       } catch (error) {
         failures = progress.isEnough(position() - before) ? 0 : failures + 1;
-        const isWorthRetrying = this.followRegion(error) || mayPass(error);
+        const isWorthRetrying = this.followRegion(error) || isRetryable(error);
         if (!isWorthRetrying || failures >= this.maxAttempts) throw explain(error, purpose, this.urlOf(key), failures);
         await sleep(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2));
       }

@@ -9,17 +9,17 @@ interface SdkError extends Error {
 /** A fault on this machine, such as a full pool, that surfaced in the middle of a request. */
 export class LocalFailure extends Error {}
 
-/** S3 answers these with 400 or 403, yet a request signed afresh may pass. */
-const PASSING_REFUSALS = ['RequestTimeout', 'RequestTimeTooSkewed', 'ExpiredToken', 'TokenRefreshRequired'];
+/** S3 answers these with 400 or 403, yet a request signed afresh may succeed. */
+const RETRYABLE_REFUSALS = ['RequestTimeout', 'RequestTimeTooSkewed', 'ExpiredToken', 'TokenRefreshRequired'];
 
 const statusOf = (error: unknown) => (error as SdkError).$metadata?.httpStatusCode ?? 0;
 
-/** Everything may pass but a refusal by S3 and a fault of our own. */
-export function mayPass(error: unknown): boolean {
+/** Every error is, but for a refusal by S3 and a fault on this machine. */
+export function isRetryable(error: unknown): boolean {
   if (error instanceof LocalFailure) return false;
   const status = statusOf(error);
   const isRefusal = status >= 300 && status < 500 && status !== 408 && status !== 429;
-  return !isRefusal || PASSING_REFUSALS.includes((error as SdkError).name);
+  return !isRefusal || RETRYABLE_REFUSALS.includes((error as SdkError).name);
 }
 
 /** S3 names a bucket's Region when it is asked in another. */
@@ -27,7 +27,7 @@ export function regionNamedBy(error: unknown): string | undefined {
   return (error as SdkError).$response?.headers?.['x-amz-bucket-region'];
 }
 
-/** What was asked of S3. `find` is the first look at a source that is one object; `read` follows a listing or that. */
+/** What was asked of S3. `find` is the first request for a source that is one object; `read` follows a listing or that. */
 export type Purpose = 'list' | 'find' | 'read';
 
 const GRANT = 'grant the source to the instance role (for a live pool, in livePools.sources)';
@@ -53,7 +53,7 @@ function causeOf(error: SdkError, purpose: Purpose, url: string): string | undef
 /** The cause and the fix, in one line for the operator. */
 export function explain(error: unknown, purpose: Purpose, url: string, attempts: number): Error {
   if (error instanceof LocalFailure) return new Error(`cannot store ${url}: ${error.message}`);
-  const persistence = mayPass(error) ? ` after ${attempts} attempts` : '';
+  const afterAttempts = isRetryable(error) ? ` after ${attempts} attempts` : '';
   const cause = causeOf(error as SdkError, purpose, url);
-  return new Error(cause ?? `cannot ${purpose} ${url}${persistence}: ${describeError(error)}`);
+  return new Error(cause ?? `cannot ${purpose} ${url}${afterAttempts}: ${describeError(error)}`);
 }

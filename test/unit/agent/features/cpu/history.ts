@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { describeMachine, type Machine } from '../../../../../agent/features/cpu/core-layout';
-import { type CpuPlan, planCpus, type Tenant } from '../../../../../agent/features/cpu/plan';
+import { type CoreLayout, layOutCores } from '../../../../../agent/features/cpu/core-layout';
+import { type CpuPlan, planCpus, type TaskContainer } from '../../../../../agent/features/cpu/plan';
 import {
   cpuCount,
   cpusOf,
@@ -14,8 +14,8 @@ import type { CpuSpec } from '../../../../../lib/model/features/cpu/cpu';
 
 /** Containers coming and going on one machine. In it a GPU's UUID is its PCI address. */
 export class History {
-  readonly machine: Machine;
-  tenants: Tenant[] = [];
+  readonly layout: CoreLayout;
+  tenants: TaskContainer[] = [];
   plan: CpuPlan;
   private arrivals = 0;
 
@@ -24,11 +24,11 @@ export class History {
     spec: CpuSpec,
     private readonly pools: Record<string, number[]> = {},
   ) {
-    this.machine = describeMachine(topology, spec);
+    this.layout = layOutCores(topology, spec);
     this.replan();
   }
 
-  arrive(cpuClass?: string, count = 0, more: Partial<Tenant> = {}) {
+  arrive(cpuClass?: string, count = 0, more: Partial<TaskContainer> = {}) {
     const id = `c${this.arrivals++}`;
     this.tenants.push({ id, task: id, cpuClass, count, gpus: [], cpus: '', ...more });
     this.replan();
@@ -42,7 +42,7 @@ export class History {
 
   look(id: string) {
     const assignment = this.plan.assignments.find((each) => each.id === id);
-    const cores = this.machine.topology.cores.filter(touches(assignment?.held ?? []));
+    const cores = this.layout.topology.cores.filter(touches(assignment?.held ?? []));
     return {
       id,
       cores,
@@ -59,7 +59,7 @@ export class History {
 
   replan(): void {
     const locations = { addressOfGpu: (uuid) => uuid, nodesOfPool: (name) => this.pools[name] ?? [] };
-    this.plan = planCpus(this.machine, this.tenants, this.plan?.assignments ?? [], locations);
+    this.plan = planCpus(this.layout, this.tenants, this.plan?.assignments ?? [], locations);
   }
 }
 
@@ -104,15 +104,15 @@ export function checkProperties(topology: Topology): void {
 
 /** Returns how many containers the step placed. */
 function checkStep(history: History, before: CpuPlan): number {
-  const { machine, plan, tenants } = history;
-  const system = cpusOf(machine.system.cores);
-  const online = cpusOf(machine.topology.cores);
+  const { layout, plan, tenants } = history;
+  const system = cpusOf(layout.system.cores);
+  const online = cpusOf(layout.topology.cores);
   const everyUse = [...system, ...plan.assignments.flatMap(({ held }) => held), ...(plan.lender ? [] : plan.shared)];
   expect(new Set(everyUse).size).toBe(everyUse.length);
   expect(everyUse.filter((cpu) => !online.includes(cpu))).toEqual([]);
   expect(plan.shared.length).toBeGreaterThan(0);
   expect(plan.shared.filter((cpu) => system.includes(cpu))).toEqual([]);
-  const unused = machine.usable.filter((core) => !touches(everyUse)(core));
+  const unused = layout.usable.filter((core) => !touches(everyUse)(core));
   expect(unused.filter(({ isolated }) => !isolated)).toEqual([]);
 
   const kept = before.assignments.filter(({ id }) => tenants.some((tenant) => tenant.id === id));
@@ -125,7 +125,7 @@ function checkStep(history: History, before: CpuPlan): number {
     expect(cpus).toEqual(cpuClass === 'quiet' ? cores.map((core) => core.cpus[0]) : held);
     expect(held.length).toBeGreaterThanOrEqual(count);
     expect(cores.filter((core) => held.length - core.cpus.length >= count)).toEqual([]);
-    const room = machine.usable.filter((core) => !core.isolated && !touches(taken)(core));
+    const room = layout.usable.filter((core) => !core.isolated && !touches(taken)(core));
     // The last ordinary core may have to stay behind, for those that share.
     const mayLeaveOne = cpuCount(room) < count + 2;
     if (cpuClass === 'plain' && !mayLeaveOne && groupCores(room, 'node').some((node) => cpuCount(node) >= count)) {
@@ -134,7 +134,7 @@ function checkStep(history: History, before: CpuPlan): number {
     taken.push(...held);
   }
 
-  const free = machine.usable.filter((core) => !touches(taken)(core));
+  const free = layout.usable.filter((core) => !touches(taken)(core));
   for (const { count } of tenants.filter(({ id }) => plan.refusals.has(id))) {
     expect(cpuCount(free)).toBeLessThan(count + 2);
   }

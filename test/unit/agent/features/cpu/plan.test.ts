@@ -150,7 +150,7 @@ describe('preferCpus', () => {
 
 describe('system CPUs', () => {
   const systemOf = (system) => {
-    const { cores, unmet } = on(TWO_NODES, {}, { system }).machine.system;
+    const { cores, unmet } = on(TWO_NODES, {}, { system }).layout.system;
     return [formatIdList(cpusOf(cores)), ...unmet];
   };
 
@@ -224,7 +224,7 @@ describe('containers that already run', () => {
   });
 
   test('get their cores late, but do not have their memory moved', () => {
-    const job = on(TWO_NODES, { bindMemory: true }).arrive('it', 2, { isUnderWay: true });
+    const job = on(TWO_NODES, { bindMemory: true }).arrive('it', 2, { isLongRunning: true });
     expect(job).toMatchObject({ cpus: '0,8', mems: undefined, unmet: [expect.stringContaining('not bound')] });
   });
 });

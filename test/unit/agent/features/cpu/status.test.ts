@@ -13,7 +13,7 @@ function instanceOf(history: History) {
     const { cpus = history.shared, mems = [] } = history.look(tenant.id);
     return { ...tenant, name: 'main', cpus, mems: String(mems) };
   });
-  const cpus = cpuStatus(history.machine, history.plan, containers as never);
+  const cpus = cpuStatus(history.layout, history.plan, containers as never);
   const node = findReply(JSON.stringify(fitReply(statusReply({ cpus })))).status;
   return { instanceId: 'i-1', capacity: 'gpu', outcome: 'done' as const, message: '', node };
 }

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { mergeEcsConfig } from '../../../../../agent/core/boot/ecs-config';
 import { awaitGpus, expectationFor, verifyGpuList } from '../../../../../agent/features/gpu/boot';
-import { arrivalRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
+import { inventoryRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
 import { NODE_PATHS } from '../../../../../lib/model/layout';
 import { GPU_LIST } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
@@ -24,7 +24,7 @@ function booted(gpu = {}) {
   const machine = machineWith(4);
   machine.write(BOOT_ID, 'first\n');
   machine.write(NODE_PATHS.spec, JSON.stringify(specWith({ gpu: { ...GPU, ...gpu } })));
-  arrivalRecord(machine.host).write({ expected: 4 });
+  inventoryRecord(machine.host).write({ expected: 4 });
   return machine;
 }
 
@@ -45,7 +45,7 @@ describe("ecs-init's list", () => {
     const [strict, lenient] = [booted(), booted({ onMissing: 'continue' })];
     if (text) for (const machine of [strict, lenient]) machine.write(GPU_LIST, text);
     expect(() => verifyGpuList(strict.host)).toThrow(message);
-    expect(arrivalRecord(strict.host).read().listRefusal).toMatch(message);
+    expect(inventoryRecord(strict.host).read().listRefusal).toMatch(message);
     expect(() => verifyGpuList(lenient.host)).not.toThrow();
   });
 

@@ -9,7 +9,7 @@ import { offlineEnv } from '../../../../support/offline-env';
 const AGENT = path.join(__dirname, '../../../../../bundle/agent/ecs-hpc-agent.js');
 
 /** A root with GPUs and nothing else: no spec, no daemon and no AWS. */
-export class Machine {
+export class FakeGpuHost {
   readonly root = fs.mkdtempSync(path.join(os.tmpdir(), 'gpu-'));
   readonly gpus = new StandInGpus(this.root);
   readonly env = { ...offlineEnv(), PATH: `${this.root}/usr/local/bin${path.delimiter}${process.env.PATH}` };
@@ -47,8 +47,8 @@ export class Machine {
 }
 
 /** Returns a maker of machines that are removed after the file's tests. */
-export function useMachines(): (count: number) => Machine {
-  const all: Machine[] = [];
+export function useMachines(): (count: number) => FakeGpuHost {
+  const all: FakeGpuHost[] = [];
   afterAll(() => Promise.all(all.map((machine) => machine.remove())));
-  return (count) => all[all.push(new Machine(count)) - 1];
+  return (count) => all[all.push(new FakeGpuHost(count)) - 1];
 }

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { Nvidia } from '../../../../../agent/features/gpu/host/nvidia';
 import {
   BASIC_FIELDS,
-  faultsOfLook,
+  faultsOfSample,
   fieldsInHelp,
-  readLook,
+  readSample,
   WANTED_FIELDS,
 } from '../../../../../agent/features/gpu/smi-output';
 import { NOT_LOADED } from '../../../../sandbox/node/gpus/gpus';
@@ -16,9 +16,9 @@ const PATIENT_MS = 30_000;
 const machineWith = useMachines();
 
 const read = (stdout, { code = 0, stderr = '', asked = BASIC_FIELDS } = {}) =>
-  readLook({ code, stdout, stderr }, asked);
+  readSample({ code, stdout, stderr }, asked);
 const row = (index) => `${index}, 00000000:A${index}:00.0, GPU-${index}`;
-const codesOf = (look, expected) => faultsOfLook(look, expected).map(({ code }) => code);
+const codesOf = (sample, expected) => faultsOfSample(sample, expected).map(({ code }) => code);
 const withValues = (values) =>
   read(`${row(0)}, ${Object.values(values).join(', ')}\n`, { asked: [...BASIC_FIELDS, ...Object.keys(values)] });
 
@@ -31,8 +31,8 @@ describe('values', () => {
     '[Insufficient Permissions]',
   ])('%s is no fault in any field', (value) => {
     const fields = WANTED_FIELDS.slice(BASIC_FIELDS.length);
-    const look = withValues(Object.fromEntries(fields.map((field) => [field, value])));
-    expect(look).toMatchObject({ working: ['0000:a0:00'], faults: [], warnings: [] });
+    const sample = withValues(Object.fromEntries(fields.map((field) => [field, value])));
+    expect(sample).toMatchObject({ working: ['0000:a0:00'], faults: [], warnings: [] });
   });
 
   test.each([
@@ -55,8 +55,8 @@ describe('values', () => {
 
 describe('output', () => {
   test("is read by its header's order, with units and Windows line ends", () => {
-    const look = read('uuid, memory.total [MiB], remapped_rows.pending, pci.bus_id\r\nGPU-1, 5 MiB, Yes, 0:0\r\n');
-    expect(codesOf(look, 1)).toEqual(['needs-reset']);
+    const sample = read('uuid, memory.total [MiB], remapped_rows.pending, pci.bus_id\r\nGPU-1, 5 MiB, Yes, 0:0\r\n');
+    expect(codesOf(sample, 1)).toEqual(['needs-reset']);
   });
 
   test('counts a repeated row once', () => {
@@ -82,8 +82,8 @@ describe('output', () => {
   });
 
   test('a corrupt infoROM is a warning', () => {
-    const look = read(`${row(0)}\nWARNING: infoROM is corrupted at gpu 0000:A0:00.0\n`, { code: 14 });
-    expect(look).toMatchObject({ listed: 1, faults: [], warnings: [{ code: 'inforom' }] });
+    const sample = read(`${row(0)}\nWARNING: infoROM is corrupted at gpu 0000:A0:00.0\n`, { code: 14 });
+    expect(sample).toMatchObject({ listed: 1, faults: [], warnings: [{ code: 'inforom' }] });
   });
 });
 
@@ -98,10 +98,10 @@ describe('fuzzing', () => {
   test('garbage is never a GPU, and gives short printable messages', () => {
     fc.assert(
       fc.property(garbage, garbage, fc.nat(255), (stdout, stderr, code) => {
-        const look = read(stdout, { code, stderr });
-        expect(look.listed).toBe(0);
+        const sample = read(stdout, { code, stderr });
+        expect(sample.listed).toBe(0);
         expect(fieldsInHelp(stdout)).toBeUndefined();
-        for (const fault of faultsOfLook(look, 1))
+        for (const fault of faultsOfSample(sample, 1))
           expect(`${fault.code} ${fault.message}`).toMatch(/^[a-z-]+ [ -~]{0,250}$/);
       }),
       SEEDED,
@@ -121,9 +121,9 @@ describe('fuzzing', () => {
 
   test.each(['x', ' ', ', ', '\n', '[', '"', '0:', 'GPU is lost\n'])('a megabyte of %j hides no later row', (unit) => {
     const noise = unit.repeat(2 ** 20 / unit.length);
-    const look = read(`${noise}\n${row(0)}\n`, { code: 3, stderr: noise });
-    expect(look.listed).toBe(1);
-    expect(JSON.stringify(look).length).toBeLessThan(1000);
+    const sample = read(`${noise}\n${row(0)}\n`, { code: 3, stderr: noise });
+    expect(sample.listed).toBe(1);
+    expect(JSON.stringify(sample).length).toBeLessThan(1000);
   });
 });
 
@@ -131,8 +131,8 @@ describe('asking', () => {
   test('is only for the fields that the driver lists, which are looked up once', async () => {
     const { host, gpus } = machineWith(2);
     const nvidia = new Nvidia(host);
-    await nvidia.look(PATIENT_MS);
-    expect((await nvidia.look(PATIENT_MS)).working).toHaveLength(2);
+    await nvidia.sample(PATIENT_MS);
+    expect((await nvidia.sample(PATIENT_MS)).working).toHaveLength(2);
     const query = expect.stringMatching(/^--query-gpu=(?!.*reset_status).*gpu_recovery_action/);
     expect(gpus.calls).toEqual(['--help-query-gpu', query, query]);
   });
@@ -145,16 +145,16 @@ describe('asking', () => {
       `[ "$1" = --help-query-gpu ] && exit 2\nexec sh '${__dirname}/../../../../sandbox/node/gpus/nvidia-smi.sh' "$@"`,
     );
     const nvidia = new Nvidia(machine.host);
-    await nvidia.look(PATIENT_MS);
+    await nvidia.sample(PATIENT_MS);
     const before = machine.gpus.calls.length;
-    expect(codesOf(await nvidia.look(PATIENT_MS), 1)).toEqual(['needs-reset']);
+    expect(codesOf(await nvidia.sample(PATIENT_MS), 1)).toEqual(['needs-reset']);
     expect(machine.gpus.calls).toHaveLength(before + 1);
   });
 
   test('falls back on the basic fields when a refusal names none', async () => {
     const machine = machineWith(1);
     machine.setCommand('nvidia-smi', `[ "$1" = --query-gpu=${BASIC_FIELDS} ] || exit 2\necho '${row(0)}'`);
-    expect(await new Nvidia(machine.host).look(PATIENT_MS)).toMatchObject({ listed: 1, faults: [] });
+    expect(await new Nvidia(machine.host).sample(PATIENT_MS)).toMatchObject({ listed: 1, faults: [] });
   });
 
   test.each([
@@ -163,7 +163,7 @@ describe('asking', () => {
   ])('ends on time when nvidia-smi %s', async (_name, script) => {
     const machine = machineWith(1);
     machine.setCommand('nvidia-smi', script);
-    expect(codesOf(await new Nvidia(machine.host).look(200), 1)).toEqual(['hung', 'missing']);
+    expect(codesOf(await new Nvidia(machine.host).sample(200), 1)).toEqual(['hung', 'missing']);
   });
 });
 
@@ -181,7 +181,7 @@ describeWithCaptures(() => {
       const csv = sectionOf(capture, `${phase} :: query-gpu`);
       expect(read(csv)).toEqual(healthy);
       gpus.answerWith(csv);
-      expect(await new Nvidia(host).look(PATIENT_MS)).toEqual(healthy);
+      expect(await new Nvidia(host).sample(PATIENT_MS)).toEqual(healthy);
     }
   });
 

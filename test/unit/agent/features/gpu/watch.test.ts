@@ -5,7 +5,7 @@ import { Store } from '../../../../../agent/core/state/store';
 import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
 import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
-import { failedLook, lookAt } from './looks';
+import { failedSample, sampleOf } from './samples';
 
 /* The watch and the real way out, on a simulated clock. */
 
@@ -19,9 +19,9 @@ afterEach(() => jest.useRealTimers());
 function watch({
   gpu = {},
   spec = {},
-  arrival = {},
+  inventory = {},
   stored = undefined,
-  look = lookAt(4) as unknown,
+  sample = sampleOf(4) as unknown,
   registered = 4,
 } = {}) {
   const store = new Store(EMPTY_STATE, () => undefined);
@@ -30,13 +30,13 @@ function watch({
   const membershipRecord = { read: () => ({ joined: true }), write: () => {} };
   const node = { ...context, store, membershipRecord } as never;
   const membership = new Membership(node, new WayOut(node, () => membership.record), { doubt: () => {} });
-  const arrived = { expected: 4, verified: true, ...arrival };
+  const arrived = { expected: 4, verified: true, ...inventory };
   const ports = {
     ...context,
-    arrival: { read: jest.fn(() => arrived) },
+    inventory: { read: jest.fn(() => arrived) },
     verdict: { read: () => stored, write: jest.fn() },
     reportFault: (fault) => membership.reportFault(fault),
-    look: jest.fn().mockResolvedValue(look),
+    sample: jest.fn().mockResolvedValue(sample),
     lacksFabricManager: jest.fn().mockResolvedValue(false),
     followKernelLog: jest.fn().mockReturnValue({}),
     countRegistered: jest.fn().mockResolvedValue(registered),
@@ -66,13 +66,13 @@ test('a healthy node asks ECS once, and nvidia-smi once a minute', async () => {
   const node = watch();
   expect(await node.after(HOUR)).toEqual(HEALTHY);
   expect(await node.after()).toEqual(HEALTHY);
-  expect([node.ports.countRegistered.mock.calls.length, node.ports.look.mock.calls.length]).toEqual([1, 61]);
+  expect([node.ports.countRegistered.mock.calls.length, node.ports.sample.mock.calls.length]).toEqual([1, 61]);
 });
 
 test.each([false, true])(
   'a node is degraded from when its fabric manager is known to be down until it is back (GPUs report a fabric: %s)',
   async (reportsFabric) => {
-    const node = watch({ look: { ...lookAt(4), reportsFabric } });
+    const node = watch({ sample: { ...sampleOf(4), reportsFabric } });
     const degraded = { gpu: 'degraded:4/4', problems: ['gpu-no-fabric'] };
     for (const [isLacking, expected] of [
       [undefined, HEALTHY],
@@ -87,11 +87,11 @@ test.each([false, true])(
 );
 
 test('a short interval does not shorten the time that nvidia-smi is given', () => {
-  expect(watch({ gpu: { checkIntervalMs: 1000 } }).ports.look).toHaveBeenCalledWith(MINUTE);
+  expect(watch({ gpu: { checkIntervalMs: 1000 } }).ports.sample).toHaveBeenCalledWith(MINUTE);
 });
 
 test('a fatal Xid wakes the loop and retires the node, though nvidia-smi is hanging', async () => {
-  const node = watch({ look: new Promise(() => undefined) });
+  const node = watch({ sample: new Promise(() => undefined) });
   node.logKernel(xidLine(79));
   node.logKernel(xidLine(119));
   expect(node.store.state.retirement).toBeDefined();
@@ -145,26 +145,26 @@ test('a verdict that cannot be stored still retires the node', async () => {
 
 describe('nvidia-smi', () => {
   test.each([
-    [failedLook('hung'), 'degraded:0/4', 'failed:hung'],
-    [lookAt(3), 'degraded:3/4', 'failed:missing'],
-  ])('is never healthy after one bad look, fatal after two, and then left alone', async (look, first, second) => {
-    const node = watch({ look });
+    [failedSample('hung'), 'degraded:0/4', 'failed:hung'],
+    [sampleOf(3), 'degraded:3/4', 'failed:missing'],
+  ])('is never healthy after one bad sample, fatal after two, and then left alone', async (sample, first, second) => {
+    const node = watch({ sample });
     expect(await node.after()).toEqual({ gpu: first, problems: ['gpu-not-ready'] });
     expect(await node.after(10_000)).toMatchObject({ gpu: second, deadline: HOUR + 10_000 });
     await node.after(HOUR);
-    expect(node.ports.look).toHaveBeenCalledTimes(2);
+    expect(node.ports.sample).toHaveBeenCalledTimes(2);
   });
 
   test('may fail now and then', async () => {
     const node = watch();
-    node.ports.look.mockImplementation(async () =>
-      node.ports.look.mock.calls.length % 2 ? lookAt(4) : failedLook('hung'),
+    node.ports.sample.mockImplementation(async () =>
+      node.ports.sample.mock.calls.length % 2 ? sampleOf(4) : failedSample('hung'),
     );
     expect((await node.after(HOUR)).deadline).toBeUndefined();
   });
 
   test('that cannot be started costs no node', async () => {
-    const node = watch({ look: failedLook('no-nvidia-smi') });
+    const node = watch({ sample: failedSample('no-nvidia-smi') });
     expect(await node.after(HOUR)).toEqual({ gpu: 'degraded:0/4', problems: ['gpu-not-ready'] });
   });
 });
@@ -194,8 +194,8 @@ describe('a node that carried on', () => {
   const carriedOn = (count, changes = {}) =>
     watch({
       gpu: { onMissing: 'continue' },
-      arrival: { carriedOnWith: lookAt(count).working },
-      look: count > 0 ? lookAt(count) : failedLook('driver'),
+      inventory: { carriedOnWith: sampleOf(count).working },
+      sample: count > 0 ? sampleOf(count) : failedSample('driver'),
       registered: count,
       ...changes,
     });
@@ -210,18 +210,18 @@ describe('a node that carried on', () => {
   });
 
   test('is retired for a GPU that it had', async () => {
-    const [byXid, byLook] = [carriedOn(3), carriedOn(3, { look: lookAt(2) })];
+    const [byXid, bySample] = [carriedOn(3), carriedOn(3, { sample: sampleOf(2) })];
     byXid.logKernel(xidLine(79, 2));
     expect(await byXid.after()).toMatchObject({ gpu: 'failed:xid-79', deadline: HOUR });
-    expect(await byLook.after(MINUTE)).toMatchObject({ gpu: 'failed:missing', deadline: expect.any(Number) });
+    expect(await bySample.after(MINUTE)).toMatchObject({ gpu: 'failed:missing', deadline: expect.any(Number) });
   });
 
   test.each([true, false])(
     'is healthy if the last GPU came in time to register, and then answers for it',
     async (verified) => {
       const node = carriedOn(3, {
-        arrival: { carriedOnWith: lookAt(3).working, verified },
-        look: lookAt(4),
+        inventory: { carriedOnWith: sampleOf(3).working, verified },
+        sample: sampleOf(4),
         registered: 4,
       });
       expect(await node.after()).toEqual(HEALTHY);
@@ -233,7 +233,7 @@ describe('a node that carried on', () => {
 });
 
 test('a type that the stack does not know is degraded, with the fix', async () => {
-  const node = watch({ arrival: { expected: 0, unknownType: 'g9.large' } });
+  const node = watch({ inventory: { expected: 0, unknownType: 'g9.large' } });
   expect(await node.after()).toEqual({ gpu: 'degraded:0/0', problems: ['gpu-count-unknown'] });
   expect(node.feature.problems[0].message).toMatch(/g9.large is not in instanceTypes.*expectedCount/);
 });

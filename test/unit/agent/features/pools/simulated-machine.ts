@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { PoolMachine } from '../../../../../agent/features/pools/ports';
+import type { PoolStorage } from '../../../../../agent/features/pools/ports';
 import type { Manifest } from '../../../../../agent/features/pools/schemas';
 import { sum } from '../../../../../lib/model/quantities';
 
@@ -43,7 +43,7 @@ export class SimulatedMachine {
   }
 
   /** For one life of the agent. `step` comes before each effect, and throws if the agent has died. */
-  port(step: () => void): PoolMachine {
+  port(step: () => void): PoolStorage {
     this.loads = [];
     const update = ({ id }: Manifest, change: Partial<Manifest>) => {
       step();

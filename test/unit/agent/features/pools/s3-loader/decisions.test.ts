@@ -2,16 +2,16 @@ import fc from 'fast-check';
 import { checksumOf } from '../../../../../../agent/features/pools/s3-loader/checksum';
 import { type CrcName, combineCrcs, createCrc } from '../../../../../../agent/features/pools/s3-loader/crc';
 import { ResponseReader } from '../../../../../../agent/features/pools/s3-loader/s3/connection';
-import { parseSource, Survey } from '../../../../../../agent/features/pools/s3-loader/survey';
+import { parseSource, SourceListing } from '../../../../../../agent/features/pools/s3-loader/source-listing';
 import { digestOf } from '../../../../../sandbox/services/s3-objects';
 
 const SEEDED = { seed: 5, numRuns: 200 };
 
 describe('keys', () => {
   function place(keys: string[], { url = 's3://data/set/', size = 0 } = {}) {
-    const survey = new Survey(parseSource(url), Infinity);
+    const listing = new SourceListing(parseSource(url), Infinity);
     const inListedOrder = keys.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
-    return inListedOrder.map((key) => survey.add({ key, size, etag: '' }).path);
+    return inListedOrder.map((key) => listing.add({ key, size, etag: '' }).path);
   }
 
   test.each([

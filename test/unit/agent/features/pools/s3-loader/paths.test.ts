@@ -3,7 +3,7 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import fc from 'fast-check';
 import { Destination } from '../../../../../../agent/features/pools/s3-loader/destination';
-import { parseSource, Survey } from '../../../../../../agent/features/pools/s3-loader/survey';
+import { parseSource, SourceListing } from '../../../../../../agent/features/pools/s3-loader/source-listing';
 import { startLoaderBed, treeOf } from './bed';
 
 /** Places the keys as a load does, and gives each file its key for content. */
@@ -12,10 +12,10 @@ async function treeFrom(keys: string[]) {
   const pool = path.join(parent, 'pool');
   fs.mkdirSync(pool);
   try {
-    const survey = new Survey(parseSource('s3://data/set/'), Infinity);
+    const listing = new SourceListing(parseSource('s3://data/set/'), Infinity);
     const destination = new Destination(pool, { mode: 0o755 });
     for (const key of keys.toSorted()) {
-      const entry = survey.add({ key: `set/${key}`, size: key.endsWith('/') ? 0 : key.length, etag: '' });
+      const entry = listing.add({ key: `set/${key}`, size: key.endsWith('/') ? 0 : key.length, etag: '' });
       if (entry.isFolder) destination.addFolder(entry.path);
       else await destination.addFile(entry.path, entry.size, async (fd) => fs.writeFileSync(fd, key));
     }
@@ -50,7 +50,7 @@ test('a key is refused, or has the path that a file system would resolve it to, 
   fc.assert(
     fc.property(key, fc.constantFrom('f', '.', '..'), (folders, name) => {
       const text = [...folders, name].join('/');
-      const add = () => new Survey(parseSource('s3://data/'), Infinity).add({ key: text, size: 1, etag: '' });
+      const add = () => new SourceListing(parseSource('s3://data/'), Infinity).add({ key: text, size: 1, etag: '' });
       const resolved = path.posix.normalize(`./${text}`);
       if (name !== 'f' || resolved.startsWith('../')) expect(add).toThrow('cannot be a path in a pool');
       else expect(add().path).toBe(resolved);

@@ -33,14 +33,14 @@ export function parseSource(url: string): Source {
   return { url, bucket, key, base, isPrefix: base === key };
 }
 
-/** Gives each object of a listing its place, and adds the listing up. Its memory does not grow with the listing. */
-export class Survey {
+/** Gives each object of a listing its path in the pool, and adds the listing up. Its memory does not grow with the listing. */
+export class SourceListing {
   files = 0;
   bytes = 0;
   /** The first file that has a byte to read. */
   sample?: S3Object;
   private pagedBytes = 0;
-  private readonly listing = createHash('sha256');
+  private readonly hash = createHash('sha256');
   /**
    * The files whose keys begin the latest key. S3 lists in order, so no other can clash with a later folder that is
    * spelt the same. Keys that meet only as paths, as `a//b` and `a/b` do, are left to the destination.
@@ -58,7 +58,7 @@ export class Survey {
 
   /** Equal for two listings of the same versions of the same objects. */
   get fingerprint(): string {
-    return this.listing.copy().digest('hex');
+    return this.hash.copy().digest('hex');
   }
 
   /** Throws unless the object can have a place. */
@@ -75,7 +75,7 @@ export class Survey {
     const clash = this.leadingFiles.find((file) => key[file.length] === '/');
     if (clash && !isFolder) throw refuse(`needs ${JSON.stringify(clash)} to be a folder, and that key is a file`);
 
-    this.listing.update(`${key}\0${size}\0${etag}\0`);
+    this.hash.update(`${key}\0${size}\0${etag}\0`);
     if (!isFolder) {
       this.leadingFiles.push(key);
       this.files++;

@@ -1,8 +1,8 @@
 import type { Cpuset } from '../../platform/docker/types';
-import type { Managed } from './containers';
+import type { ManagedContainer } from './managed-container';
 import type { Cgroups } from './ports';
 
-/** runc takes several times as long from making a cgroup to running the container's command. */
+/** A fraction of the time that runc takes between making a cgroup and running the container's command. */
 const POLL_MS = 2;
 const GIVE_UP_MS = 30_000;
 
@@ -13,8 +13,8 @@ const GIVE_UP_MS = 30_000;
  * the command runs, and has sized its thread pools. The cgroup exists well before that, and can be written. The update
  * must still follow: Docker and systemd would each put their own record back.
  */
-export class HeadStart {
-  private readonly awaited = new Map<string, { container: Managed; cpuset: Cpuset; until: number }>();
+export class EarlyPinning {
+  private readonly awaited = new Map<string, { container: ManagedContainer; cpuset: Cpuset; until: number }>();
   private timer?: NodeJS.Timeout;
 
   constructor(
@@ -22,7 +22,7 @@ export class HeadStart {
     private readonly now: () => number,
   ) {}
 
-  begin(container: Managed, cpuset: Cpuset): void {
+  begin(container: ManagedContainer, cpuset: Cpuset): void {
     this.cgroups.write(container, cpuset);
     this.end(container.id);
     if (container.phase !== 'created') return;

@@ -4,7 +4,7 @@ import { CPU_UNITS_PER_VCPU } from '../../../lib/model/quantities';
 import type { PlaceholderSpec } from '../../../lib/model/spec';
 import { ECS_LABELS } from '../../platform/docker/ecs-labels';
 import type { DockerContainer } from '../../platform/docker/types';
-import type { Tenant } from './plan';
+import type { TaskContainer } from './plan';
 
 /**
  * Pause containers hold a task's namespaces: this name for `awsvpc`, with `~namespace` for a shared IPC or PID
@@ -15,7 +15,7 @@ const PAUSE_CONTAINER_PREFIX = '~internal~ecs~pause';
 const NO_CPU_SHARES = 2;
 
 /** A container that the agent pins. Its environment, which holds the task's secrets, is not kept. */
-export interface Managed extends Tenant, Omit<DockerContainer, 'env' | 'labels'> {
+export interface ManagedContainer extends TaskContainer, Omit<DockerContainer, 'env' | 'labels'> {
   readonly name: string;
 }
 
@@ -29,7 +29,7 @@ export function isManaged(labels: DockerContainer['labels'], placeholder: Placeh
   );
 }
 
-export function toManaged({ labels, env, ...container }: DockerContainer): Managed {
+export function toManaged({ labels, env, ...container }: DockerContainer): ManagedContainer {
   const { cpuShares } = container;
   const visible = env.findLast((entry) => entry.startsWith('NVIDIA_VISIBLE_DEVICES=')) ?? '';
   return {

@@ -2,7 +2,7 @@
  * A queue for each container. Its calls to Docker run in order, and never behind another container's,
  * which Docker holds up for as long as that one takes to start.
  */
-export class Lanes {
+export class ContainerQueues {
   private readonly tails = new Map<string, Promise<unknown>>();
 
   run(id: string, step: () => Promise<void>): Promise<void> {
