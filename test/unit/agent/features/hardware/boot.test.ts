@@ -14,7 +14,7 @@ let host: Host;
 beforeEach(() => {
   const root = fs.mkdtempSync(path.join(os.tmpdir(), 'hardware-'));
   host = new Host(root, { PATH: `${root}/bin` });
-  jest.spyOn(console, 'error').mockImplementation(() => {});
+  jest.spyOn(console, 'log').mockImplementation(() => {});
 });
 afterEach(() => fs.rmSync(host.path('/'), { recursive: true }));
 
