@@ -1,20 +1,31 @@
-const common = {
-  transform: { '^.+\\.ts$': ['ts-jest', { diagnostics: false }] },
+const { availableParallelism } = require('node:os');
+
+const SUPPORT = '<rootDir>/test/support/jest';
+const CDK = '/node_modules/(aws-cdk-lib|constructs|cdk-nag)/';
+
+const tier = (displayName, folders) => ({
+  displayName,
+  roots: folders.map((folder) => `<rootDir>/test/${folder}`),
+  testMatch: ['**/*.test.ts'],
+  transform: {
+    '\\.ts$': `${SUPPORT}/transform-typescript.js`,
+    [`${CDK}.*\\.js$`]: `${SUPPORT}/load-once.js`,
+  },
+  transformIgnorePatterns: [`^(?!.*${CDK}).*/node_modules/`],
   setupFiles: ['<rootDir>/test/support/offline.ts'],
-};
+  // Reading a global is slow in jest's sandbox, and the seeded histories read these millions of times.
+  sandboxInjectedGlobals: ['Array', 'JSON', 'Map', 'Math', 'Number', 'Object', 'Set', 'String'],
+});
 
 module.exports = {
   testTimeout: 60_000,
-  // Tests mostly wait for other processes, so one worker a core is not too many.
-  maxWorkers: '100%',
+  // The e2e and host tests spend part of their time waiting for other processes.
+  maxWorkers: availableParallelism() + 1,
+  globalSetup: `${SUPPORT}/global-setup.ts`,
+  reporters: [...(process.env.CI ? [`${SUPPORT}/no-skips.js`] : []), 'default'],
   projects: [
-    {
-      ...common,
-      displayName: 'main',
-      roots: ['<rootDir>/test'],
-      testMatch: ['**/*.test.ts'],
-      testPathIgnorePatterns: ['<rootDir>/test/host/'],
-    },
-    { ...common, displayName: 'host', roots: ['<rootDir>/test/host'], testMatch: ['**/*.test.ts'] },
+    tier('unit', ['unit']),
+    tier('e2e', ['e2e', 'sandbox', 'compat', 'aws', 'support']),
+    tier('host', ['host']),
   ],
 };

@@ -5,20 +5,19 @@ import { buildSync } from 'esbuild';
 import * as tar from 'tar';
 import { version } from '../package.json';
 
-/* Builds `bundle/`: the CLI, the agent, and the archive of the agent that instances download. */
+/* Builds `bundle/`: the CLI, the agent, and the archive of the agent that instances download, unless it is up to date. */
 
 const root = path.join(__dirname, '..');
 const output = path.join(root, 'bundle');
-// Built aside and moved in file by file, so that a running sandbox never finds a file missing.
-fs.mkdirSync(output, { recursive: true });
-const staging = fs.mkdtempSync(path.join(output, '.staging-'));
+const cache = path.join(root, '.cache');
+const lastBuilt = path.join(cache, 'bundle.sha256');
 
-function bundle(folder: string, entryPoints: Record<string, string>, external: string[] = []): void {
+function bundle(outdir: string, entryPoints: Record<string, string>, external: string[] = []): void {
   buildSync({
     absWorkingDir: root,
     entryPoints,
     external,
-    outdir: path.join(staging, folder),
+    outdir,
     bundle: true,
     minify: true,
     platform: 'node',
@@ -38,15 +37,14 @@ function filesIn(folder: string): string[] {
     .sort();
 }
 
-function buildAgent(): void {
-  const folder = path.join(staging, 'agent');
+function buildAgent(folder: string): void {
   // The daemon is a file of its own, so that the local verbs never parse the SDK.
   bundle(
-    'agent',
+    folder,
     { 'ecs-hpc-agent': 'agent/main.ts', daemon: 'agent/daemon.ts', 'join-ipc': 'agent/features/pools/join-ipc.ts' },
     ['./daemon.js'],
   );
-  bundle('agent', {
+  bundle(folder, {
     's3-loader': 'agent/features/pools/s3-loader/main.ts',
     's3-loader-worker': 'agent/features/pools/s3-loader/worker.ts',
   });
@@ -67,13 +65,35 @@ function buildAgent(): void {
   );
 }
 
-try {
-  buildAgent();
-  bundle('cli', { 'ecs-hpc': 'bin/ecs-hpc/main.ts' });
-  for (const file of filesIn(staging)) {
-    fs.mkdirSync(path.dirname(path.join(output, file)), { recursive: true });
-    fs.renameSync(path.join(staging, file), path.join(output, file));
+/** Covers the output too, so that a missing or edited file is built again. */
+function fingerprint(): string {
+  const hash = createHash('sha256');
+  const inFolders = ['agent', 'bin', 'lib', 'bundle'].flatMap((folder) =>
+    filesIn(path.join(root, folder)).map((file) => path.join(folder, file)),
+  );
+  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', 'scripts/bundle.ts', ...inFolders]) {
+    hash.update(`${file}\0`).update(fs.readFileSync(path.join(root, file)));
   }
-} finally {
-  fs.rmSync(staging, { recursive: true });
+  return hash.digest('hex');
+}
+
+function build(): void {
+  // Built aside and moved in file by file, so that a running sandbox never finds a file missing.
+  const staging = fs.mkdtempSync(path.join(cache, 'bundle-'));
+  try {
+    buildAgent(path.join(staging, 'agent'));
+    bundle(path.join(staging, 'cli'), { 'ecs-hpc': 'bin/ecs-hpc/main.ts' });
+    for (const file of filesIn(staging)) {
+      fs.mkdirSync(path.dirname(path.join(output, file)), { recursive: true });
+      fs.renameSync(path.join(staging, file), path.join(output, file));
+    }
+  } finally {
+    fs.rmSync(staging, { recursive: true });
+  }
+}
+
+for (const folder of [output, cache]) fs.mkdirSync(folder, { recursive: true });
+if (!fs.existsSync(lastBuilt) || fs.readFileSync(lastBuilt, 'utf8') !== fingerprint()) {
+  build();
+  fs.writeFileSync(lastBuilt, fingerprint());
 }

@@ -9,6 +9,7 @@ import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/sta
 import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import { MAX_AMOUNT } from '../../lib/model/quantities';
+import { sized } from '../support/soak';
 import { figures, NOW, PLAIN, reservation, statusReply, target } from '../unit/bin/fixtures';
 import { describeWithRelease, releasedTree } from './release';
 
@@ -166,7 +167,7 @@ function decisions(reply, whole, judge = judgeWait) {
 }
 
 test('a status at any or all of the limits fits, says what it lacks, and leads the CLI to the same decisions', () => {
-  forBusyStatuses(50, (whole) => {
+  forBusyStatuses(sized({ quick: 10, soak: 50 }), (whole) => {
     const fitted = fitReply(whole);
     expect(bytes(fitted)).toBeLessThan(CUT_AT);
     const read = findReply(line(fitted));

@@ -35,7 +35,7 @@ function synthesizeStack(outdir: string, gpuProps: object): string {
 }
 
 /** One sandbox for a test file, with no instances until the tests launch them. */
-export class Bed {
+export class Deployment {
   sandbox: Sandbox;
   private folder: string;
 

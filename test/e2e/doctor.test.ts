@@ -1,5 +1,5 @@
 import { eventually } from '../support/eventually';
-import { Bed, expectRemaining } from './bed';
+import { Deployment, expectRemaining } from './bed';
 
 /* Each test makes one thing untrue of the sandbox, and expects the check that is meant to notice. */
 
@@ -7,7 +7,7 @@ const IMAGE = '/aws/service/ecs/optimized-ami/amazon-linux-2023/gpu/recommended/
 const PROBE = 'doctor --capacity gpu --probe';
 const IMPATIENT_PROBE = `${PROBE} --timeout 1s`;
 
-const bed = new Bed();
+const bed = new Deployment();
 let node;
 let free: number;
 

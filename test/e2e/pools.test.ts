@@ -9,7 +9,7 @@ import { App, Size, Stack } from 'aws-cdk-lib/core';
 import { HpcCapacity, Pool, PoolSource } from '../../lib';
 import { POOLS_FOLDER } from '../../lib/model/features/pools/pools';
 import { eventually } from '../support/eventually';
-import { Bed, expectRemaining, GIB } from './bed';
+import { Deployment, expectRemaining, GIB } from './bed';
 import { runCli } from './cli';
 
 /* `mount` is a stand-in here, so a pool is a plain folder. test/host/pools has the real thing. */
@@ -17,7 +17,7 @@ import { runCli } from './cli';
 const AWKWARD_PREFIX = "live/it's 100% $(größe)/";
 const outdir = fs.mkdtempSync(path.join(os.tmpdir(), 'ecs-hpc-pools-'));
 
-class PoolsBed extends Bed {
+class PoolsDeployment extends Deployment {
   override synthesize(): string {
     const app = new App({ outdir });
     const stack = new Stack(app, 'Pools');
@@ -45,7 +45,7 @@ class PoolsBed extends Bed {
   }
 }
 
-const bed = new PoolsBed();
+const bed = new PoolsDeployment();
 let node;
 let free: number;
 

@@ -1,8 +1,8 @@
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import { formatMemory } from '../../lib/model/quantities';
-import { Bed, expectRemaining, GIB } from './bed';
+import { Deployment, expectRemaining, GIB } from './bed';
 
-const bed = new Bed();
+const bed = new Deployment();
 const STRANGER = 'i-00000000000000bad';
 let node;
 

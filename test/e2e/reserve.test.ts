@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/eventually';
-import { Bed, expectRemaining, GIB } from './bed';
+import { Deployment, expectRemaining, GIB } from './bed';
 import { CLI, start } from './cli';
 
-const bed = new Bed();
+const bed = new Deployment();
 let node;
 let other;
 let free: number;

@@ -1,9 +1,9 @@
 import { Size } from 'aws-cdk-lib/core';
 import { eventually } from '../support/eventually';
-import { Bed, expectRemaining, GIB } from './bed';
+import { Deployment, expectRemaining, GIB } from './bed';
 import { hasTerminals, startCliOnTerminal } from './cli';
 
-const bed = new Bed();
+const bed = new Deployment();
 
 const expectTerminated = (node) => eventually(() => expect(node.terminated).toBe(true));
 const terminationsOf = (node) =>

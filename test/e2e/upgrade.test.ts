@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { Bed } from './bed';
+import { Deployment } from './bed';
 
 const OLD_BUILD = '000000000001';
 const ARCHIVE = path.join(__dirname, '../../bundle/agent.tar.gz');
@@ -11,7 +11,7 @@ const hasTools = spawnSync('sh', ['-c', 'command -v jq && command -v sha256sum']
 const testWithTools = hasTools ? test : test.skip;
 const unlessSkipped = hasTools ? '' : " (skipped: the node's download script needs jq and sha256sum on PATH)";
 
-const bed = new Bed();
+const bed = new Deployment();
 
 /** A node that runs today's agent under another build's name. */
 async function launchOldNode() {

@@ -15,9 +15,18 @@ export interface SynthesizeOptions {
   readonly env?: NodeJS.ProcessEnv;
 }
 
-/** Runs an app as the CDK CLI would, with the context in cdk.json, and returns its cloud assembly's folder. */
+/**
+ * Runs an app as the CDK CLI would, with the context in cdk.json, and returns its cloud assembly's folder.
+ * Within one run of jest, later callers get a copy of the first one's assembly.
+ */
 export async function synthesize({ app = 'bin/app.ts', outdir, env }: SynthesizeOptions = {}): Promise<string> {
   const folder = outdir ?? fs.mkdtempSync(path.join(os.tmpdir(), 'cdk.out-'));
+  const { SHARED_ASSEMBLIES } = process.env;
+  const shared = SHARED_ASSEMBLIES && !env && path.join(SHARED_ASSEMBLIES, encodeURIComponent(app));
+  if (shared && fs.existsSync(shared)) {
+    fs.cpSync(shared, folder, { recursive: true });
+    return folder;
+  }
   const { context } = JSON.parse(fs.readFileSync(path.join(ROOT, 'cdk.json'), 'utf8'));
   const settings = {
     CDK_OUTDIR: folder,
@@ -33,5 +42,17 @@ export async function synthesize({ app = 'bin/app.ts', outdir, env }: Synthesize
     if (!outdir) fs.rmSync(folder, { recursive: true, force: true });
     throw new Error(`could not synthesize ${app}:\n${error.stderr || error.message}`);
   }
+  if (shared) share(folder, shared);
   return folder;
+}
+
+/** Copied aside and renamed, since other workers may be reading or sharing the same app. */
+function share(assembly: string, shared: string): void {
+  const partial = fs.mkdtempSync(`${shared}-`);
+  fs.cpSync(assembly, partial, { recursive: true });
+  try {
+    fs.renameSync(partial, shared);
+  } catch (error) {
+    if (!fs.existsSync(shared)) throw error;
+  }
 }

@@ -9,7 +9,7 @@ import { HostUnfit, isIsolated, requireTools, runIsolated, thisProcess } from '.
 import { Sandbox, synthesize } from '../sandbox';
 import { GUEST_PACKAGES, qemu } from './qemu';
 import { guestRuntime } from './runtime';
-import { Bed, type Scenario } from './scenario';
+import { type Scenario, VmNode } from './scenario';
 
 /* `npm run test:vm [-- SCENARIO...]`: boots app.ts's user data in qemu, and runs the files in scenarios/ against it. */
 
@@ -59,7 +59,7 @@ async function main(): Promise<number> {
     await step('boot', () => boot(guest));
     for (const name of scenarios) {
       const scenario: Scenario = require(path.join(SCENARIOS, name)).default;
-      await step(name, () => scenario(new Bed(guest, sandbox)));
+      await step(name, () => scenario(new VmNode(guest, sandbox)));
     }
     return 0;
   } catch (error) {

@@ -8,13 +8,13 @@ import type { Sandbox, Task } from '../sandbox';
  * Each file in `scenarios/` exports one as its default. They run one after another on the same guest,
  * so each gives back what it took.
  */
-export type Scenario = (bed: Bed) => Promise<void>;
+export type Scenario = (bed: VmNode) => Promise<void>;
 
 /** Emulation is slow: Node takes seconds to start. */
 const PATIENCE_MS = 180_000;
 
 /** A registered guest, and what scenarios commonly do with it. */
-export class Bed {
+export class VmNode {
   constructor(
     readonly guest: Guest,
     readonly sandbox: Sandbox,

@@ -5,29 +5,35 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { devDependencies, name, peerDependencies, version } from '../../../package.json';
+import { devDependencies, files, name, peerDependencies, version } from '../../../package.json';
 import { offlineEnv } from '../../support/offline-env';
+import { IS_SOAK } from '../../support/soak';
 
 /*
- * Installs the last commit into empty CDK apps, from a tarball and from git, and uses it there.
- * It needs the npm registry and builds the package twice, so it is not part of `npm test`.
+ * Packs what `npm run build` last made, installs it into an empty CDK app, and uses it there. It needs the npm
+ * registry, so it is not part of `npm test`. A soak also installs the last commit from git, which builds it again.
  */
 
 const ROOT = path.join(__dirname, '../../..');
 const PEERS = Object.keys(peerDependencies).map((peer) => `${peer}@${devDependencies[peer]}`);
 const work = fs.mkdtempSync(path.join(os.tmpdir(), 'package-'));
 
-// npm may need a proxy to reach its registry. The product never gets one.
-const proxies = Object.fromEntries(Object.entries(process.env).filter(([key]) => /_proxy$/i.test(key)));
+// npm may need a proxy and its certificate to reach the registry. The product gets neither.
+const proxies = Object.fromEntries(
+  Object.entries(process.env).filter(([key]) => /_proxy$|^NODE_EXTRA_CA_CERTS$/i.test(key)),
+);
 const npmEnv = { ...offlineEnv(), ...proxies, npm_config_prefer_offline: 'true', npm_config_audit: 'false' };
 const npm = (cwd: string, ...args: string[]) =>
   execFileSync('npm', args, { cwd, env: npmEnv, encoding: 'utf8', stdio: 'pipe' });
 
 function packedTarball(): string {
-  const clone = path.join(work, 'clone');
-  execFileSync('git', ['clone', '--quiet', ROOT, clone]);
-  fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(clone, 'node_modules'));
-  npm(clone, 'pack', '--pack-destination', work);
+  // npm 10 runs `prepare` even with --ignore-scripts, so a copy without that script is packed.
+  const copy = path.join(work, 'package');
+  for (const file of [...files, 'package.json', 'README.md', 'LICENSE']) {
+    fs.cpSync(path.join(ROOT, file), path.join(copy, file), { recursive: true });
+  }
+  npm(copy, 'pkg', 'delete', 'scripts.prepare');
+  npm(copy, 'pack', '--ignore-scripts', '--pack-destination', work);
   return path.join(work, `${name}-${version}.tgz`);
 }
 
@@ -72,7 +78,7 @@ function checkPrograms(app: string): void {
 try {
   const tarball = packedTarball();
   execFileSync(path.join(ROOT, 'node_modules/.bin/publint'), ['--strict', tarball], { stdio: 'inherit' });
-  const sources = { 'npm pack': tarball, git: `git+${pathToFileURL(ROOT)}` };
+  const sources = { 'npm pack': tarball, ...(IS_SOAK && { git: `git+${pathToFileURL(ROOT)}` }) };
   for (const [label, source] of Object.entries(sources)) {
     const app = install(source);
     checkSynthesis(app);

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import type { AgentRequest } from '../../../lib/model/protocol';
 import { type Amounts, RESOURCES } from '../../../lib/model/quantities';
 import { type LocalNode, Sandbox } from '../../sandbox';
+import { sized } from '../../support/soak';
 import { assemblyOf, eventually } from '../bed';
 import { askOnce } from '../bed/agent-socket';
 import { heldFor, placeholdersOf } from '../bed/ledger';
@@ -14,9 +15,11 @@ import { heldFor, placeholdersOf } from '../bed/ledger';
 
 jest.setTimeout(180_000);
 
-/** 200 kills in all. Each history has a sandbox of its own, which slows down as stopped tasks pile up. */
-const SEEDS = [1, 2, 3, 4, 5].map((offset) => Number(process.env.CRASH_SEED ?? 0) + offset);
-const KILLS = 40;
+/** 200 kills in a soak. Each history has a sandbox of its own, which slows down as stopped tasks pile up. */
+const SEEDS = sized({ quick: [1], soak: [1, 2, 3, 4, 5] }).map(
+  (offset) => Number(process.env.CRASH_SEED ?? 0) + offset,
+);
+const KILLS = sized({ quick: 25, soak: 40 });
 const NAMES = ['cache', 'index'];
 const NOTHING: Amounts = { memory: 0, cpu: 0 };
 

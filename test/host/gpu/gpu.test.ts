@@ -2,6 +2,7 @@ import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { GPU_LIST, NOT_LOADED, xidLine } from '../../sandbox/node/gpus/gpus';
+import { IS_SOAK } from '../../support/soak';
 import { KERNEL_SHAPES } from '../../unit/agent/features/gpu/kernel-shapes';
 import { Bed, type BedNode, Docker, eventually } from '../bed';
 import { writeInto } from '../boot/furnish';
@@ -42,7 +43,7 @@ async function withGuest(capacity: string, scenario: (guest: Guest) => Promise<v
 }
 
 test.concurrent.each([
-  [90, /round 3, attempt 10 of 10: 0 of 4/],
+  ...(IS_SOAK ? [[90, /round 3, attempt 10 of 10: 0 of 4/]] : []),
   [29, /^attempt 10 of 10: 0 of 4/m],
   [1, /^attempt 1 of 10: 0 of 4/],
 ])('GPUs that are %d s late are waited for', async (seconds, logged) => {

@@ -106,7 +106,7 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
   const templates = new Map<string, LaunchSettings[]>();
   const configurations = new Map<string, LaunchSettings>();
 
-  const settings = (source, { InstanceType, UserData = '' }, profile = '', tags = {}): LaunchSettings => {
+  const settings = (source, { InstanceType, CpuOptions, UserData = '' }, profile = '', tags = {}): LaunchSettings => {
     const userData = Buffer.from(UserData, 'base64');
     if (userData.length > MAX_USER_DATA_BYTES) {
       throw new Error(`the user data has ${userData.length} bytes, and EC2 allows ${MAX_USER_DATA_BYTES}`);
@@ -114,6 +114,7 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
     return {
       source,
       instanceType: InstanceType,
+      cpuOptions: CpuOptions,
       userData: userData.toString(),
       role: roleOfProfile.get(lastSegment(profile)),
       tags,

@@ -7,14 +7,14 @@ import { NODE_PATHS } from '../../../lib/model/layout';
 import { offlineEnv } from '../../support/offline-env';
 import type { Response } from '../http/server';
 import { Daemon } from './daemon';
-import { standInHardware } from './devices';
+import { ONLINE_CPUS, SMT_CONTROL, standInHardware } from './devices';
 import { settingsIn } from './ecs-config';
 import { StandInGpus } from './gpus/gpus';
 import { hardwareOf } from './hardware';
 import { Instance, type Placement } from './instance';
 import { Processes, type RunOptions } from './processes';
 import { STAND_IN_FOLDER, STAND_IN_LOG, writeStandIns } from './stand-ins';
-import { filesWrittenBy } from './user-data';
+import { ECS_DROP_INS, filesWrittenBy } from './user-data';
 
 const AGENT_BUNDLE = path.join(__dirname, '../../../bundle/agent');
 const LISTEN_TIMEOUT_MS = 30_000;
@@ -105,22 +105,20 @@ export class LocalNode extends Instance {
   }
 
   async firstBoot(): Promise<void> {
-    const { memTotalKiB, cpus } = hardwareOf(this.instanceType);
+    const { memTotalKiB, gpus } = hardwareOf(this.instanceType);
     await this.listen();
     this.systemdUrl = await this.serve(({ body }) => this.systemctl(JSON.parse(body)));
     const files = {
       '/proc/meminfo': `MemTotal:       ${memTotalKiB} kB\nMemFree:        ${memTotalKiB} kB\nMemAvailable:   ${memTotalKiB} kB\n`,
-      '/sys/devices/system/cpu/online': cpus > 1 ? `0-${cpus - 1}\n` : '0\n',
       [NODE_PATHS.ecsConfig]: '',
       [NODE_PATHS.bootLog]: '',
       [STAND_IN_LOG]: '',
       ...filesWrittenBy(this.userData),
     };
-    const hardware = standInHardware(this.instanceType, JSON.parse(files[NODE_PATHS.spec] ?? '{}').hardware);
+    const hardware = standInHardware(this.instanceType, this.launch.cpuOptions);
     for (const [file, text] of Object.entries({ ...files, ...hardware.files })) this.write(file, text);
     fs.mkdirSync(this.path(path.dirname(NODE_PATHS.state)), { recursive: true });
     this.installAgent();
-    const { gpus } = hardwareOf(this.instanceType);
     if (gpus > 0) this.gpus.install(gpus);
     writeStandIns(this.root, { ...hardware.commands, ...this.options.standIns });
     this.powerOn();
@@ -165,7 +163,7 @@ export class LocalNode extends Instance {
   /** Reads the node's files anew, as a restarted ECS agent does. */
   override startEcsAgent(): void {
     const memTotalKiB = Number(/^MemTotal:\s*(\d+)/m.exec(this.read('/proc/meminfo'))[1]);
-    const ranges = this.read('/sys/devices/system/cpu/online').split(',');
+    const ranges = this.read(ONLINE_CPUS).split(',');
     const cpus = ranges
       .map((it) => it.split('-').map(Number))
       .reduce((n, [first, last = first]) => n + last - first + 1, 0);
@@ -210,14 +208,23 @@ export class LocalNode extends Instance {
     const { code, stdout, stderr } = await this.run('ecs-hpc-agent boot');
     fs.appendFileSync(this.path(NODE_PATHS.bootLog), stdout + stderr);
     if (code !== 0) this.giveUp(`ecs-hpc-agent boot exited with ${code}: ${stderr}`);
+    if (this.read(SMT_CONTROL).trim() === 'off') {
+      const { filesWithSmtOff } = standInHardware(this.instanceType, this.launch.cpuOptions);
+      for (const [file, text] of Object.entries(filesWithSmtOff)) this.write(file, text);
+    }
+  }
+
+  private hasGpuDropIn(): boolean {
+    const names = fs.existsSync(this.path(ECS_DROP_INS)) ? fs.readdirSync(this.path(ECS_DROP_INS)) : [];
+    return names.some((name) => /^ExecStartPre=.* gpu verify\b/m.test(this.read(ECS_DROP_INS + name)));
   }
 
   /** As the unit does on GPU capacity: ecs-init lists the GPUs, again and again until the drop-in accepts the list. */
   private async startEcsService(): Promise<void> {
-    const { gpu, onStartupFailure } = JSON.parse(this.read(NODE_PATHS.spec));
+    const { onStartupFailure } = JSON.parse(this.read(NODE_PATHS.spec));
     // A kept node would go on for ever, and its caller with it.
     const giveUpAt = onStartupFailure === 'keep' ? performance.now() + KEPT_TIMEOUT_MS : Number.POSITIVE_INFINITY;
-    while (gpu) {
+    while (this.hasGpuDropIn()) {
       this.gpus.listForEcs();
       const { code, stderr } = await this.run('ecs-hpc-agent gpu verify');
       if (code === 0) break;

@@ -1,6 +1,7 @@
 import * as path from 'node:path';
 
 const ECS_CONFIG = '/etc/ecs/ecs.config';
+export const ECS_DROP_INS = '/etc/systemd/system/ecs.service.d/';
 const HEREDOC = /^\s*cat\s(?=.*?<<-?\s*(?<quote>['"]?)(?<end>\w+)\k<quote>)(?=.*?(?<mode>>>?)\s*(?<file>\/[^\s<]+))/;
 const ECHO = /^\s*echo\s+(?<text>.*?)\s*(?<mode>>>?)\s*(?<file>\/\S+)\s*$/;
 const COPY = /^\s*cp\s+(?<from>\/\S+)\s+(?<file>\/\S+)\s*$/;
@@ -41,6 +42,8 @@ export function filesWrittenBy(userData: string): Record<string, string> {
     else if (copy && files[copy.from]) write(copy, files[copy.from]);
   }
   return Object.fromEntries(
-    Object.entries(files).filter(([file]) => file === ECS_CONFIG || file.startsWith('/etc/ecs-hpc/')),
+    Object.entries(files).filter(
+      ([file]) => file === ECS_CONFIG || file.startsWith(ECS_DROP_INS) || file.startsWith('/etc/ecs-hpc/'),
+    ),
   );
 }

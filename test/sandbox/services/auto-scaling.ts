@@ -3,10 +3,16 @@ import { type Api, ApiError, page, type Tags, tagKeys } from '../api';
 import type { Instance } from '../node/instance';
 
 /** What a launch template's version or a launch configuration gives an instance. */
+export interface CpuOptions {
+  readonly CoreCount?: number;
+  readonly ThreadsPerCore?: number;
+}
+
 export interface LaunchSettings {
   /** As DescribeAutoScalingGroups shows it, for a group and for an instance alike. */
   readonly source: { LaunchTemplate?: object; LaunchConfigurationName?: string };
   readonly instanceType?: string;
+  readonly cpuOptions?: CpuOptions;
   readonly userData: string;
   readonly role?: string;
   readonly tags: Tags;

@@ -1,12 +1,12 @@
 import * as assert from 'node:assert/strict';
 import type { Task } from '../../sandbox';
 import { containerName } from '../runtime';
-import type { Bed } from '../scenario';
+import type { VmNode } from '../scenario';
 
 const JOB = 'grep Cpus_allowed_list /proc/self/status; trap exit TERM; sleep 1d & wait';
 
 /** CPU classes under systemd and cgroup v2, on two nodes that each have one core of two threads. */
-export default async function (bed: Bed) {
+export default async function (bed: VmNode) {
   const { guest } = bed;
   const start = (cpuClass: string, cpu: number) =>
     bed.startTask(JOB, { cpu, dockerLabels: { 'hpc.cpu-class': cpuClass } });

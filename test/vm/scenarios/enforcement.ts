@@ -1,13 +1,13 @@
 import * as assert from 'node:assert/strict';
 import { containerName } from '../runtime';
-import type { Bed } from '../scenario';
+import type { VmNode } from '../scenario';
 
 const SLICE = '/sys/fs/cgroup/ecstasks.slice';
 const TARGET_MIB = 320;
 const JOB_MIB = 600;
 
 /** `enforceReservations` caps all tasks together, never below their use, and again after systemd undoes it. */
-export default async function (bed: Bed) {
+export default async function (bed: VmNode) {
   const { guest } = bed;
   const cap = () => bed.mibIn(`${SLICE}/memory.max`);
   const use = () => bed.mibIn(`${SLICE}/memory.current`);

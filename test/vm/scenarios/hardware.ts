@@ -1,9 +1,9 @@
 import * as assert from 'node:assert/strict';
 import { checkVolumeLifetime, Rig } from '../../unit/agent/features/hardware/rig';
-import type { Bed } from '../scenario';
+import type { VmNode } from '../scenario';
 
 /** What needs a kernel of its own: RAID 0, huge pages, and taking threads offline. */
-export default async function (bed: Bed) {
+export default async function (bed: VmNode) {
   const { guest } = bed;
   const rig = await Rig.create((script) => guest.sh(script), 'ecs-hpc-agent');
   await checkVolumeLifetime(rig, 4);

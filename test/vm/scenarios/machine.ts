@@ -1,8 +1,8 @@
 import * as assert from 'node:assert/strict';
-import type { Bed } from '../scenario';
+import type { VmNode } from '../scenario';
 
 /** The guest is what the other scenarios take it for, and the agent is shielded from the OOM killer there. */
-export default async function ({ guest, note }: Bed) {
+export default async function ({ guest, note }: VmNode) {
   const docker = await guest.sh("docker info --format '{{.CgroupDriver}} v{{.CgroupVersion}}'");
   assert.equal(docker, 'systemd v2');
   assert.equal(await guest.sh('cat /sys/devices/system/node/online'), '0-1');

@@ -1,9 +1,9 @@
 import * as assert from 'node:assert/strict';
 import { containerName } from '../runtime';
-import type { Bed } from '../scenario';
+import type { VmNode } from '../scenario';
 
 /** The image that the node built holds a reservation, uses next to nothing, and returns after a Docker restart. */
-export default async function (bed: Bed) {
+export default async function (bed: VmNode) {
   const { guest } = bed;
   const before = guest.node.remaining().memory;
   const [placeholder] = await bed.reserve('cache', '--memory=512MiB');

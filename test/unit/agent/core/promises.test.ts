@@ -1,10 +1,13 @@
 import * as fc from 'fast-check';
 import * as plan from '../../../../agent/core/retirement/plan';
+import { sized } from '../../../support/soak';
 import { History, histories } from './history';
 import { LeavingHistory, leavingHistories } from './leaving-history';
 
 // For a longer search: PROPERTY_RUNS=20000 PROPERTY_SEED=7 npx jest promises
-const settings = { seed: Number(process.env.PROPERTY_SEED ?? 203), numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
+const numRuns = Number(process.env.PROPERTY_RUNS ?? sized({ quick: 60, soak: 300 }));
+const settings = { seed: Number(process.env.PROPERTY_SEED ?? 203), numRuns };
+const untilFailure = { ...settings, numRuns: Math.max(numRuns, 300), endOnFailure: true };
 
 const holdsWith = (options = {}) => fc.asyncProperty(histories, (steps) => new History(options).play(steps));
 
@@ -18,7 +21,7 @@ test('without "record each stop first", some history overcommits', async () => {
     const unrecorded = (slice) => (slice.stop === 'recorded' ? { ...slice, stop: undefined } : slice);
     store.write = (state) => write({ ...state, slices: state.slices.map(unrecorded) });
   };
-  const { failed, errorInstance } = await fc.check(holdsWith({ tamper }), { ...settings, endOnFailure: true });
+  const { failed, errorInstance } = await fc.check(holdsWith({ tamper }), untilFailure);
   expect(failed).toBe(true);
   expect(String(errorInstance)).toContain('promise 2');
 });
@@ -38,7 +41,7 @@ describe('a node with work on it', () => {
     jest
       .spyOn(plan, 'nextRetirementStep')
       .mockImplementation((retirement, view) => next({ drainedAt: 0, ...retirement }, view));
-    const { errorInstance } = await fc.check(leavesSafely, { ...settings, endOnFailure: true });
+    const { errorInstance } = await fc.check(leavesSafely, untilFailure);
     expect(String(errorInstance)).toContain('terminated undrained');
   });
 });

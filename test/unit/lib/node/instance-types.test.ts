@@ -8,6 +8,7 @@ import { CfnParameter, Size } from 'aws-cdk-lib/core';
 import { lookUpInstanceType } from '../../../../lib/node/instance-types';
 import { visibleMemory } from '../../../../lib/node/standing-reservations';
 import { readDescriptions, renderTable } from '../../../../scripts/instance-types';
+import { describeRealCaptures } from '../../../support/soak';
 import { launchData, types, withCapacity } from '../fixtures';
 
 const imageOf = (props) =>
@@ -31,9 +32,25 @@ describe('the table', () => {
     expect(lookUpInstanceType(name)).toBeUndefined(),
   );
 
-  const MEASURED = path.join(__dirname, '../../../../../shared/data/ec2/measured.json.gz');
-  (fs.existsSync(MEASURED) ? test : test.skip)('bounds the memory of real instances (needs ../shared/data)', () => {
-    const measured = Object.entries(JSON.parse(gunzipSync(fs.readFileSync(MEASURED)).toString()))
+  // Of over 900 types measured, these show the least and the most of their advertised memory.
+  test.each([
+    ['t3.nano', 407],
+    ['vt1.3xlarge', 22_510],
+    ['g6.xlarge', 15_359],
+    ['i2.8xlarge', 245_942],
+    ['x1e.32xlarge', 3_935_080],
+  ])('bounds the memory of a real %s, %i MiB', (name, seen) => {
+    const { least, most } = visibleMemory(lookUpInstanceType(name).memoryMiB);
+    expect(seen).toBeGreaterThanOrEqual(least);
+    expect(seen).toBeLessThanOrEqual(most);
+  });
+});
+
+describeRealCaptures('ec2', (folder) => {
+  test('the table bounds the memory of real instances', () => {
+    const measured = Object.entries(
+      JSON.parse(gunzipSync(fs.readFileSync(path.join(folder, 'measured.json.gz'))).toString()),
+    )
       .map(([name, { memory }]) => ({ name, seen: memory?.total_mb, advertised: lookUpInstanceType(name)?.memoryMiB }))
       .filter(({ seen, advertised }) => seen && advertised);
     const outside = measured.filter(({ seen, advertised }) => {

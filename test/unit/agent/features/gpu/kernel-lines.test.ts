@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { Findings } from '../../../../../agent/features/gpu/finding';
 import { KernelLineParser } from '../../../../../agent/features/gpu/kernel-lines';
 import { xidLine } from '../../../../sandbox/node/gpus/gpus';
-import { describeWithCaptures, readCapture } from './captures';
+import { describeRealCaptures } from '../../../../support/soak';
+import { readCapture } from './captures';
 import { KERNEL_SHAPES } from './kernel-shapes';
 
 const SEEDED = { seed: 4, numRuns: 300 };
@@ -109,9 +110,17 @@ describe('fuzzing', () => {
   });
 });
 
-describeWithCaptures(() => {
+test('a GSP timeout is fatal, as `dmesg -T` prints it', () => {
+  const line = (call: string) =>
+    '[Mon Mar  3 09:15:02 2025] NVRM: Xid (PCI:0000:4f:00): 119, pid=811, name=trainer, Timeout after 6s of ' +
+    `waiting for RPC response from GPU2 GSP! Expected function ${call} (0x2080 0x4).`;
+  const found = parse(['76 (GSP_RM_CONTROL)', '10 (FREE)'].map(line).join('\n'));
+  expect(found).toMatchObject(Array(2).fill({ code: 'xid-119', fatal: true, gpu: '0000:4f:00' }));
+});
+
+describeRealCaptures('gpu', (folder) => {
   test('each line of a GSP timeout is fatal', () => {
-    const found = parse(readCapture('xid-119-lines.log'));
+    const found = parse(readCapture(folder, 'xid-119-lines.log'));
     expect(found).toMatchObject(Array(5).fill({ code: 'xid-119', fatal: true, gpu: '0000:9b:00' }));
   });
 });

@@ -8,7 +8,8 @@ import {
   WANTED_FIELDS,
 } from '../../../../../agent/features/gpu/smi-output';
 import { NOT_LOADED } from '../../../../sandbox/node/gpus/gpus';
-import { describeWithCaptures, H100, L40S, readCapture, sectionOf } from './captures';
+import { describeRealCaptures } from '../../../../support/soak';
+import { H100, L40S, readCapture, sectionOf } from './captures';
 import { useMachines } from './gpu-host';
 
 const SEEDED = { seed: 4, numRuns: 300 };
@@ -167,38 +168,81 @@ describe('asking', () => {
   });
 });
 
-describeWithCaptures(() => {
+async function expectHealthy(help: string, answers: string[], address: string, reportsFabric: boolean) {
+  const healthy = { listed: 1, working: [address], reportsFabric, faults: [], warnings: [] };
+  const asked = fieldsInHelp(help);
+  expect(asked).toEqual(WANTED_FIELDS.filter((field) => !field.startsWith('reset_status')));
+
+  const { host, gpus } = machineWith(1);
+  for (const csv of answers) {
+    expect(read(csv)).toEqual(healthy);
+    gpus.answerWith(csv);
+    expect(await new Nvidia(host).sample(PATIENT_MS)).toEqual(healthy);
+  }
+}
+
+/** @param listing the output of `lspci -nn` */
+async function expectFabricManagerNeeded(listing: string, needsIt: boolean) {
+  const machine = machineWith(0);
+  for (const [, address, kind, vendor] of listing.matchAll(/^(\S+) .*?\[(\w{4})\]: .*\[(\w{4}):\w{4}\]/gm)) {
+    machine.write(`/sys/bus/pci/devices/${address}/vendor`, `0x${vendor}\n`);
+    machine.write(`/sys/bus/pci/devices/${address}/class`, `0x${kind}00\n`);
+  }
+  machine.setCommand('systemctl', 'exit 3');
+  expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(needsIt);
+  machine.setCommand('systemctl', '[ "$*" = "is-active nvidia-fabricmanager" ]');
+  expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(false);
+}
+
+describe('as drivers 590 and 595 answer', () => {
+  test.each([
+    ['H100', 'Completed', 'Success', true],
+    ['L40S', 'N/A', 'N/A', false],
+  ])('an %s is healthy', (model, state, status, reportsFabric) => {
+    const values = {
+      name: `NVIDIA ${model}`,
+      uuid: 'GPU-0',
+      'pci.bus_id': '00000000:3C:00.0',
+      index: '0',
+      gpu_recovery_action: 'None',
+      'ecc.errors.uncorrected.volatile.total': '0',
+      'retired_pages.pending': '[N/A]',
+      'remapped_rows.pending': 'No',
+      'remapped_rows.failure': 'No',
+      'temperature.gpu': '41',
+      'temperature.gpu.tlimit': '46',
+      'fabric.state': state,
+      'fabric.status': status,
+      'fabric.health.route_recovery_in_progress': 'N/A',
+    };
+    const help = Object.keys(values)
+      .map((field) => `"${field}" or "an_alias"\nNot the same as "reset_status.reset_required".\n`)
+      .join('\n');
+    const csv = `${Object.keys(values).join(', ')}\n${Object.values(values).join(', ')}\n`;
+    return expectHealthy(help, [csv], '0000:3c:00', reportsFabric);
+  });
+
+  const GPU = '10:1c.0 3D controller [0302]: NVIDIA GPU [10de:20b0]';
+  test.each([
+    ["NVIDIA's bridge", '80:1a.0 Bridge [0680]: NVIDIA NVSwitch [10de:1af1]', true],
+    ["another maker's bridge", '00:01.3 Bridge [0680]: Intel ACPI [8086:7113]', false],
+  ])('a GPU beside %s', (_, bridge, needsIt) => expectFabricManagerNeeded(`${GPU}\n${bridge}\n`, needsIt));
+});
+
+describeRealCaptures('gpu', (folder) => {
   test.each([
     [H100, '0000:00:09', true],
     [L40S, '0000:01:00', false],
-  ])('%s is healthy, idle and under load', async (capture, address, reportsFabric) => {
-    const healthy = { listed: 1, working: [address], reportsFabric, faults: [], warnings: [] };
-    const asked = fieldsInHelp(sectionOf(capture, 'capabilities :: help-query-gpu'));
-    expect(asked).toEqual(WANTED_FIELDS.filter((field) => !field.startsWith('reset_status')));
-
-    const { host, gpus } = machineWith(1);
-    for (const phase of ['idle', 'load']) {
-      const csv = sectionOf(capture, `${phase} :: query-gpu`);
-      expect(read(csv)).toEqual(healthy);
-      gpus.answerWith(csv);
-      expect(await new Nvidia(host).sample(PATIENT_MS)).toEqual(healthy);
-    }
+  ])('%s is healthy, idle and under load', (name, address, reportsFabric) => {
+    const section = (title: string) => sectionOf(readCapture(folder, name), title);
+    const answers = [section('idle :: query-gpu'), section('load :: query-gpu')];
+    return expectHealthy(section('capabilities :: help-query-gpu'), answers, address, reportsFabric);
   });
 
   test.each([
     ['lspci.nn.a100', true],
     ['lspci.nn.a10', false],
-  ])('%s needs the fabric manager: %s', async (listing, needsIt) => {
-    const machine = machineWith(0);
-    for (const [, address, kind, vendor] of readCapture(listing).matchAll(
-      /^(\S+) .*?\[(\w{4})\]: .*\[(\w{4}):\w{4}\]/gm,
-    )) {
-      machine.write(`/sys/bus/pci/devices/${address}/vendor`, `0x${vendor}\n`);
-      machine.write(`/sys/bus/pci/devices/${address}/class`, `0x${kind}00\n`);
-    }
-    machine.setCommand('systemctl', 'exit 3');
-    expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(needsIt);
-    machine.setCommand('systemctl', '[ "$*" = "is-active nvidia-fabricmanager" ]');
-    expect(await new Nvidia(machine.host).lacksFabricManager()).toBe(false);
-  });
+  ])('%s needs the fabric manager: %s', (name, needsIt) =>
+    expectFabricManagerNeeded(readCapture(folder, name), needsIt),
+  );
 });

@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
 import * as fc from 'fast-check';
 import { sum } from '../../../../../lib/model/quantities';
+import { sized } from '../../../../support/soak';
 import { GIB, MINUTE } from '../../simulated-node';
 import { PoolNode, SOURCE, STANDING } from './pool-node';
 
 /* Random histories of one node's pools, judged by the scheduler's truth and the kernel's. */
 
 // For a longer search: PROPERTY_RUNS=20000 PROPERTY_SEED=7 npx jest pools/promises
-const settings = { seed: Number(process.env.PROPERTY_SEED ?? 5), numRuns: Number(process.env.PROPERTY_RUNS ?? 100) };
+const numRuns = Number(process.env.PROPERTY_RUNS ?? sized({ quick: 30, soak: 100 }));
+const settings = { seed: Number(process.env.PROPERTY_SEED ?? 5), numRuns };
 
 const NAMES = ['weights', 'genome'];
 const name = fc.constantFrom('weights', ...NAMES);
@@ -149,6 +151,6 @@ test('pools never take more than is reserved, never show a half, and end as the 
 
 test('without a look for users, some history hands back memory that is in use', async () => {
   const blind = fc.asyncProperty(histories, (steps) => play(steps, { hidesUsers: true }));
-  const { errorInstance } = await fc.check(blind, { ...settings, endOnFailure: true });
+  const { errorInstance } = await fc.check(blind, { ...settings, numRuns: Math.max(numRuns, 100), endOnFailure: true });
   expect(String(errorInstance)).toContain('promise 2');
 });

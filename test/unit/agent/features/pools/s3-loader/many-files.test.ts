@@ -1,8 +1,9 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
+import { sized } from '../../../../../support/soak';
 import { startLoaderBed } from './bed';
 
-const FILES = 100_000;
+const FILES = sized({ quick: 3_000, soak: 100_000 });
 /** An empty file needs no request. `EVERY_FILE_FULL=1` gives all of them content, which takes minutes. */
 const ONE_IN = process.env.EVERY_FILE_FULL ? 1 : 100;
 
@@ -12,7 +13,7 @@ const REPORT_PEAK = `import os from 'node:os';
   os.availableParallelism = () => 192;
   if (isMainThread) process.on('exit', () => console.error(process.resourceUsage().maxRSS));`;
 
-test('100,000 small files are loaded in less than 256 MiB', async () => {
+test(`${FILES} small files are loaded in less than 256 MiB`, async () => {
   const bed = await startLoaderBed();
   const nameOf = (index: number) => `shard-${index % 100}/record-${index}`;
   const textOf = (index: number) => (index % ONE_IN === 0 ? `record ${index}` : '');

@@ -5,21 +5,17 @@ import { readTopology } from '../../../../../agent/features/cpu/host/read-topolo
 import { cpuCount, cpusOf, type Topology } from '../../../../../agent/features/cpu/topology';
 import { Host } from '../../../../../agent/platform/host';
 import { formatIdList, idSet, parseIdList, parseIdMask } from '../../../../../lib/model/cpu-set';
-import { checkProperties, History } from './history';
-import { pci, scratchFolder, server, topologyOf } from './sysfs';
+import { checkProperties } from './history';
+import { P4D_GPUS } from './p4d';
+import { scratchFolder } from './sysfs';
 
-/* Real machines' sysfs. The captures have licences of their own, so they lie beside the repository. */
-
-const CAPTURES = path.join(__dirname, '../../../../../../shared/data/topologies');
 /** Most of a capture's files, and nothing to do with topology. */
 const BULK = ['memory[0-9]*', 'cpuidle', 'power', 'thermal_throttle', 'acpi_cppc'];
 
-if (fs.existsSync(CAPTURES)) describeCaptures();
-else test.skip(`captured machines: there is no folder ${CAPTURES}`, () => {});
-
-function describeCaptures() {
-  const names = fs.readdirSync(CAPTURES).filter((name) => fs.existsSync(path.join(CAPTURES, name, 'expected.json')));
-  const expectedOf = (name) => JSON.parse(fs.readFileSync(path.join(CAPTURES, name, 'expected.json'), 'utf8'));
+/** Tests of real machines' sysfs, as captured in `captures`. */
+export function describeCaptures(captures: string) {
+  const names = fs.readdirSync(captures).filter((name) => fs.existsSync(path.join(captures, name, 'expected.json')));
+  const expectedOf = (name) => JSON.parse(fs.readFileSync(path.join(captures, name, 'expected.json'), 'utf8'));
   const topologies = new Map<string, Topology>();
 
   function captured(name: string): Topology {
@@ -29,7 +25,7 @@ function describeCaptures() {
       try {
         execFileSync('tar', [
           '-xf',
-          path.join(CAPTURES, name, archive),
+          path.join(captures, name, archive),
           '-C',
           folder,
           ...BULK.map((name) => `--exclude=${name}`),
@@ -85,8 +81,8 @@ function describeCaptures() {
     expect(formatIdList(cpusOf(captured(name).cores.filter(({ kind }) => kind === 'efficiency')))).toBe(cpus);
   });
 
-  test('on the p4d, eight one-GPU jobs each land on the node of their GPU, in whatever order they come', () => {
-    const layout = fs.readFileSync(path.join(CAPTURES, 'aws-gpu-layouts/p4d-24xl-topo.xml'), 'utf8');
+  test('the p4d has its GPUs where our fixture says', () => {
+    const layout = fs.readFileSync(path.join(captures, 'aws-gpu-layouts/p4d-24xl-topo.xml'), 'utf8');
     const gpus = layout
       .split('<cpu ')
       .slice(1)
@@ -94,22 +90,6 @@ function describeCaptures() {
         const local = parseIdMask(/affinity="([^"]+)"/.exec(section)[1]);
         return [...section.matchAll(/busid="([^"]+)" class="0x0302/g)].map(([, address]) => ({ address, node, local }));
       });
-    expect(gpus).toHaveLength(8);
-    const topology = topologyOf(
-      Object.assign(server({ coresPerCache: 24 }), ...gpus.map(({ address, node }) => pci(address, node))),
-    );
-
-    for (const [order, count, system] of [
-      ['01234567', 12, undefined],
-      ['76543210', 12, undefined],
-      ['40517263', 10, { count: 4 }],
-    ] as const) {
-      const history = new History(topology, { system, classes: [{ name: 'gpu', near: [{ kind: 'gpu' }] }] });
-      for (const { address, local } of [...order].map((index) => gpus[index])) {
-        const { cores, unmet } = history.arrive('gpu', count, { gpus: [address] });
-        expect(cpusOf(cores).filter((cpu) => local.includes(cpu))).toHaveLength(count);
-        expect(unmet).toEqual([]);
-      }
-    }
+    expect(gpus).toEqual(P4D_GPUS);
   });
 }
