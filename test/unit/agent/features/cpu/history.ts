@@ -11,7 +11,6 @@ import {
 } from '../../../../../agent/features/cpu/topology';
 import { formatIdList } from '../../../../../lib/model/cpu-set';
 import type { CpuSpec } from '../../../../../lib/model/features/cpu/cpu';
-import { sized } from '../../../../support/soak';
 
 /** Containers coming and going on one machine. In it a GPU's UUID is its PCI address. */
 export class History {
@@ -99,7 +98,7 @@ export function checkProperties(topology: Topology): void {
       }
     },
   );
-  fc.assert(property, { seed: 6, numRuns: sized({ quick: 5, soak: 15 }) });
+  fc.assert(property, { seed: 6, numRuns: 15 });
   expect(placements).toBeGreaterThan(20);
 }
 
