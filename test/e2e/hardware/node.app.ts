@@ -22,3 +22,5 @@ new HpcCapacity(stack, 'Mixed', {
   instanceTypes: [new ec2.InstanceType('m7i.xlarge'), new ec2.InstanceType('m7i.2xlarge')],
   hyperthreading: false,
 });
+
+new HpcCapacity(stack, 'Gpu', { cluster, instanceTypes: [new ec2.InstanceType('g6e.xlarge')] });

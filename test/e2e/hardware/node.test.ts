@@ -35,3 +35,9 @@ test('a node with fewer disks than its spec needs does not join', async () => {
   const launch = sandbox.launch({ capacity: 'mpi', instanceType: 'r6in.32xlarge' });
   await expect(launch).rejects.toThrow(/failed to boot.*instance.store/is);
 });
+
+test('ECS waits for `gpu verify` only where user data wrote its drop-in', async () => {
+  const launch = (capacity: string) => sandbox.launch({ capacity });
+  const [gpu, cpu] = [await launch('gpu'), await launch('mixed')];
+  expect([gpu.hasGpuDropIn(), cpu.hasGpuDropIn()]).toEqual([true, false]);
+});

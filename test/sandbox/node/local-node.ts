@@ -214,7 +214,8 @@ export class LocalNode extends Instance {
     }
   }
 
-  private hasGpuDropIn(): boolean {
+  /** Whether `ecs.service` runs `gpu verify` before it starts. */
+  hasGpuDropIn(): boolean {
     const names = fs.existsSync(this.path(ECS_DROP_INS)) ? fs.readdirSync(this.path(ECS_DROP_INS)) : [];
     return names.some((name) => /^ExecStartPre=.* gpu verify\b/m.test(this.read(ECS_DROP_INS + name)));
   }
