@@ -10,13 +10,14 @@ test.each([
   ['cache', 'ecs-hpc.cache'],
   ['pool.genome', 'ecs-hpc.pool.genome'],
   ['pool:genome', 'ecs-hpc-pool.genome'],
+  ['later:a', 'ecs-hpc-later.a'],
   ['partition:team.a', 'ecs-hpc-partition.team.a'],
 ])('the reservation %s has the group %s, and is known by its released group too', (name, group) => {
   expect(taskGroupOf(name)).toBe(group);
   expect([group, `ecs-hpc:${name}`].map(reservationOfGroup)).toEqual([name, name]);
 });
 
-test.each(['', 'family:live', 'ecs-hpc.', 'ecs-hpc.a b', 'ecs-hpc-other.a', 'ecs-hpc:other:a'])(
+test.each(['', 'family:live', 'ecs-hpc.', 'ecs-hpc.a b', 'ecs-hpc-.a', 'ecs-hpc:a:b:c'])(
   'the group "%s" names no reservation',
   (group) => expect(reservationOfGroup(group)).toBeUndefined(),
 );
