@@ -1,10 +1,10 @@
 #!/usr/bin/env node
-import { asFailure } from './failure';
-import { INTERRUPTED } from './output/interruption';
+import { asFailure } from './output/failure';
+import { INTERRUPTED } from './output/interruption-report';
 import { Terminal } from './output/terminal';
 import { runProgram } from './program';
-import type { Report } from './report';
-import { ownArguments } from './selection';
+import type { Report } from './output/report';
+import { ownArguments } from './fleet/select/selection';
 
 const EXIT_ON_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 /** How long a reader gets to take the report, once a signal has come on top of it. */

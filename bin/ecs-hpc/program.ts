@@ -1,20 +1,20 @@
 import { Command, CommanderError, Option } from 'commander';
 import { InputError } from '../../lib/model/quantities';
 import { version } from '../../package.json';
-import { release } from './commands/release';
-import { reserve } from './commands/reserve';
-import { retire } from './commands/retire';
-import { status } from './commands/status';
-import { upgrade } from './commands/upgrade';
-import { addDoctorCommand } from './doctor/command';
-import { commonOptionsOf, refuseIgnoredFlags } from './flags';
-import { addRunCommand } from './jobs/command';
+import { release } from './commands/release/command';
+import { reserve } from './commands/reserve/command';
+import { retire } from './commands/retire/command';
+import { status } from './commands/status/command';
+import { upgrade } from './commands/upgrade/command';
+import { addDoctorCommand } from './commands/doctor/command';
+import { commonOptionsOf, refuseIgnoredFlags } from './commands/ignored-flags';
+import { addRunCommand } from './commands/run/command';
 import type { Terminal } from './output/terminal';
-import { addPartitionCommands } from './partitions/command';
-import { addPoolCommands } from './pools/command';
-import type { Report } from './report';
-import { collect, joinInstanceIds, notEmpty, ownArguments } from './selection';
-import { addSizeCommands } from './spark/command';
+import { addPartitionCommands } from './commands/partition/command';
+import { addPoolCommands } from './commands/pool/command';
+import type { Report } from './output/report';
+import { collect, joinInstanceIds, notEmpty, ownArguments } from './fleet/select/selection';
+import { addSizeCommands } from './commands/size/command';
 
 const EPILOGUE = `
 Examples:

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import { release } from '../../bin/ecs-hpc/commands/release';
-import { reserve } from '../../bin/ecs-hpc/commands/reserve';
-import { status } from '../../bin/ecs-hpc/commands/status';
+import { release } from '../../bin/ecs-hpc/commands/release/command';
+import { reserve } from '../../bin/ecs-hpc/commands/reserve/command';
+import { status } from '../../bin/ecs-hpc/commands/status/command';
 import { RESERVE } from '../../lib/model/verbs/core';
 import { parseRequest } from '../../lib/model/verbs/requests';
 import { GIB } from '../unit/agent/simulated-node';

@@ -1,13 +1,13 @@
-import { readRecords } from '../../bin/ecs-hpc/aws/records';
-import { readJob } from '../../bin/ecs-hpc/jobs/record';
-import { doubtsAbout } from '../../bin/ecs-hpc/other-releases';
+import { readRecords } from '../../bin/ecs-hpc/aws/parameter-store';
+import { readJob } from '../../bin/ecs-hpc/commands/run/job-record';
+import { doubtsAbout } from '../../bin/ecs-hpc/fleet/replies/other-releases';
 import { changeReport } from '../../bin/ecs-hpc/output/change-report';
-import { statusReport } from '../../bin/ecs-hpc/output/status-report';
-import { chooseInstances } from '../../bin/ecs-hpc/partitions/choice';
-import { judgePoolWait } from '../../bin/ecs-hpc/pools/following';
-import { resultOf } from '../../bin/ecs-hpc/results';
-import { findReply } from '../../bin/ecs-hpc/schemas';
-import { judgeWait } from '../../bin/ecs-hpc/waiting';
+import { statusReport } from '../../bin/ecs-hpc/commands/status/status-report';
+import { chooseInstances } from '../../bin/ecs-hpc/commands/partition/choice';
+import { judgePoolWait } from '../../bin/ecs-hpc/commands/pool/following';
+import { resultOf } from '../../bin/ecs-hpc/fleet/instance-result';
+import { findReply } from '../../bin/ecs-hpc/fleet/replies/schema';
+import { judgeWait } from '../../bin/ecs-hpc/commands/reserve/following';
 import { NOW, PLAIN, record, reservation, statusReply, target } from '../unit/bin/fixtures';
 
 /* Today's CLI, given what a later agent or stack might say. */

@@ -1,10 +1,10 @@
 import * as path from 'node:path';
 import * as fc from 'fast-check';
 import { fitReply } from '../../agent/core/control/reply-budget';
-import { layOutMemory } from '../../bin/ecs-hpc/memory-layout';
-import { statusText } from '../../bin/ecs-hpc/output/status-text';
-import { findReply } from '../../bin/ecs-hpc/schemas';
-import { judgeWait } from '../../bin/ecs-hpc/waiting';
+import { layOutMemory } from '../../bin/ecs-hpc/commands/status/memory-layout';
+import { statusText } from '../../bin/ecs-hpc/commands/status/node-tables';
+import { findReply } from '../../bin/ecs-hpc/fleet/replies/schema';
+import { judgeWait } from '../../bin/ecs-hpc/commands/reserve/following';
 import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/status';
 import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
 import { MAX_RESERVATIONS } from '../../lib/model/names';

@@ -2,12 +2,12 @@ import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import type { ECSClient } from '@aws-sdk/client-ecs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import pLimit from 'p-limit';
-import { Failure } from '../failure';
-import { Ledger } from '../ledger';
-import { Budget, backOff } from '../pacing';
-import type { Selection } from '../selection';
+import { Failure } from '../output/failure';
+import { Ledger } from '../fleet/change-tracker';
+import { Budget, backOff } from './rate-limits';
+import type { Selection } from '../fleet/select/selection';
 import { createClients, type Deadlines } from './clients';
-import { type CallContext, explain } from './explain';
+import { type CallContext, explain } from './explain-error';
 
 /** Rate limits are the whole account's, so a run takes only a small share. */
 const CONCURRENT_CALLS = 4;

@@ -1,7 +1,7 @@
 import { formatTime } from '../../../lib/model/quantities';
-import { byCapacityAndId, type Stray } from '../fleet';
-import type { Report } from '../report';
-import { exitCodeOf, type InstanceResult, type Outcome, overallOutcome, resultOfStray } from '../results';
+import { byCapacityAndId, type Stray } from '../fleet/select/targets';
+import type { Report } from './report';
+import { exitCodeOf, type InstanceResult, type Outcome, overallOutcome, resultOfStray } from '../fleet/instance-result';
 import { type Style, type Tint, table } from './style';
 import { count } from './words';
 

@@ -1,4 +1,4 @@
-import { clusterOf, type Selection } from '../selection';
+import { clusterOf, type Selection } from '../fleet/select/selection';
 
 /** More ids than this would bury the message that they are part of. */
 const MOST_NAMED_INSTANCES = 5;

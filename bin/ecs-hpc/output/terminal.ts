@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import ora, { type Ora } from 'ora';
-import type { Failure } from '../failure';
-import type { Ledger } from '../ledger';
-import { describeProgress, type Progress } from '../progress';
-import type { Report } from '../report';
-import { interruptionReport } from './interruption';
+import type { Failure } from './failure';
+import type { Ledger } from '../fleet/change-tracker';
+import { describeProgress, type Progress } from './progress-line';
+import type { Report } from './report';
+import { interruptionReport } from './interruption-report';
 import { type Style, usesColour } from './style';
 import { printable } from './words';
 

@@ -1,4 +1,4 @@
-import type { Target } from '../../../bin/ecs-hpc/fleet';
+import type { Target } from '../../../bin/ecs-hpc/fleet/select/targets';
 import { CORE_VERBS } from '../../../lib/model/verbs/core';
 
 export const PLAIN = { colour: false };

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { joined } from '../../../../agent/features/pools/oci-config';
-import { describeFollowing, isWorthFollowing } from '../../../../bin/ecs-hpc/pools/following';
+import { describeFollowing, isWorthFollowing } from '../../../../bin/ecs-hpc/commands/pool/following';
 import { poolConstraint, poolLabel, poolsAttribute } from '../../../../lib/model/features/pools/pools';
 import { POOL_CREATE } from '../../../../lib/model/features/pools/verbs';
 import { decodeText, encodeText, parseRequest } from '../../../../lib/model/verbs/requests';

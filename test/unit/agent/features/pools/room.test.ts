@@ -2,7 +2,7 @@ import { EMPTY_STATE, State } from '../../../../../agent/core/state/state';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { StandingWatch } from '../../../../../agent/features/pools/standing-watch';
 import { parseVersioned } from '../../../../../agent/platform/stored-file';
-import { poolNotes } from '../../../../../bin/ecs-hpc/pools/status';
+import { poolNotes } from '../../../../../bin/ecs-hpc/commands/pool/status';
 import { GIB, MINUTE } from '../../simulated-node';
 import { specWith } from '../../spec';
 import { PoolNode, SOURCE } from './pool-node';

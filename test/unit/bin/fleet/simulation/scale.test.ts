@@ -1,7 +1,7 @@
-import { release } from '../../../../../bin/ecs-hpc/commands/release';
-import { reserve } from '../../../../../bin/ecs-hpc/commands/reserve';
-import { status } from '../../../../../bin/ecs-hpc/commands/status';
-import { interruptionReport } from '../../../../../bin/ecs-hpc/output/interruption';
+import { release } from '../../../../../bin/ecs-hpc/commands/release/command';
+import { reserve } from '../../../../../bin/ecs-hpc/commands/reserve/command';
+import { status } from '../../../../../bin/ecs-hpc/commands/status/command';
+import { interruptionReport } from '../../../../../bin/ecs-hpc/output/interruption-report';
 import { GIB } from '../../../agent/simulated-node';
 import { id, PLAIN } from '../../fixtures';
 import { SELECTION, SimulatedFleet } from './simulated-fleet';

@@ -1,0 +1,104 @@
+import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
+import { type CapacityProvider, DescribeCapacityProvidersCommand } from '@aws-sdk/client-ecs';
+import type { CapacityRecord } from '../../../../lib/model/capacity-record';
+import type { NodeStatus } from '../../../../lib/model/features';
+import { ATTRIBUTES } from '../../../../lib/model/names';
+import type { Account } from '../../aws/account';
+import { describeGroups } from '../../aws/auto-scaling-groups';
+import { findUnreachable, INSTANCES_PER_CALL } from '../../fleet/send/reachability';
+import { getParameter } from '../../aws/parameter-store';
+import { runDocument } from '../../fleet/send/run-document';
+import { asFailure, Failure } from '../../output/failure';
+import type { Stray, Target } from '../../fleet/select/targets';
+import { chunks } from '../../aws/rate-limits';
+import type { Answer } from '../../fleet/instance-result';
+
+const IMAGE_PARAMETERS = '/aws/service/ecs/optimized-ami/amazon-linux-2023';
+const IMAGE_VARIANTS = ['', 'arm64/', 'gpu/', 'neuron/'];
+export const DOCTORS_RESERVATION = 'ecs-hpc-doctor';
+
+/** What does not depend on the capacity. A failure stands for what could not be read. */
+export interface Surroundings {
+  readonly providers: readonly CapacityProvider[] | Failure;
+  /** The ids of the current ECS-optimized images. */
+  readonly currentImages: readonly string[] | Failure;
+}
+
+/** All that the read-only checks judge one capacity by. */
+export interface Examination extends Surroundings {
+  readonly record: CapacityRecord;
+  readonly targets: readonly Target[];
+  /** Whether `targets` is the whole capacity. */
+  readonly isWhole: boolean;
+  readonly group: AutoScalingGroup | undefined | Failure;
+  readonly unreachable: readonly Stray[] | Failure;
+  /** From as many of the nodes as one command reaches. */
+  readonly statuses: readonly Answer[];
+  /** A dry run of `reserve` on one node. */
+  readonly rehearsal?: Answer;
+}
+
+export function nodesIn({ statuses }: Examination): (Target & { readonly node: NodeStatus })[] {
+  return statuses.flatMap(({ instance, reply }) => (reply?.status ? [{ ...instance, node: reply.status }] : []));
+}
+
+/** No grant gives these rights, so the usual advice on a denial would mislead. */
+const lacking = (right: string) => (error: unknown) => {
+  const failure = asFailure(error);
+  return failure.code === 'access-denied' ? new Failure(failure.code, `your role also needs ${right}`) : failure;
+};
+
+async function readCurrentImages(account: Account): Promise<string[]> {
+  const parameters = await Promise.all(
+    IMAGE_VARIANTS.map((variant) => getParameter(account, `${IMAGE_PARAMETERS}/${variant}recommended/image_id`)),
+  );
+  // Not every Region has every variant.
+  return parameters.flatMap((parameter) => parameter?.Value ?? []);
+}
+
+async function readProviders(account: Account): Promise<CapacityProvider[]> {
+  const pages = await account.pages('ecs:DescribeCapacityProviders', (nextToken) =>
+    account.ecs.send(new DescribeCapacityProvidersCommand({ nextToken })),
+  );
+  return pages.flatMap((page) => page.capacityProviders ?? []);
+}
+
+export async function readSurroundings(account: Account): Promise<Surroundings> {
+  const [providers, currentImages] = await Promise.all([
+    readProviders(account).catch(lacking('ecs:DescribeCapacityProviders')),
+    readCurrentImages(account).catch(lacking(`ssm:GetParameter on ${IMAGE_PARAMETERS}/*`)),
+  ]);
+  return { providers, currentImages };
+}
+
+/** Changes nothing. */
+export async function examine(
+  account: Account,
+  record: CapacityRecord,
+  targets: readonly Target[],
+): Promise<Omit<Examination, keyof Surroundings>> {
+  const [group, unreachable] = await Promise.all([
+    describeGroups(account, [{ record }]).then(([found]) => found, asFailure),
+    Promise.all(chunks(targets, INSTANCES_PER_CALL).map((some) => findUnreachable(account, some))).then(
+      (strays) => strays.flat(),
+      asFailure,
+    ),
+  ]);
+  const absent = new Set(unreachable instanceof Failure ? targets : unreachable.map(({ instance }) => instance));
+  const statuses = await runDocument(account, sampleOf(targets.filter((it) => !absent.has(it))), { verb: 'status' });
+
+  const willing = statuses.find(({ reply }) => reply?.status && !reply.status.retirement);
+  const [rehearsal] = await runDocument(account, willing ? [willing.instance] : [], {
+    verb: 'reserve',
+    parameters: { Name: DOCTORS_RESERVATION, Memory: '6MiB', DryRun: true },
+  });
+  return { record, targets, isWhole: !account.selection.instanceIds, group, unreachable, statuses, rehearsal };
+}
+
+/** Nodes that say something is wrong come first, and then the emptiest, among which a probe finds its node. */
+function sampleOf(targets: readonly Target[]): Target[] {
+  const isAiling = ({ attributes }: Target) => attributes?.[ATTRIBUTES.state] !== 'ready';
+  const byTasks = targets.toSorted((a, b) => a.ecs.runningTasks - b.ecs.runningTasks);
+  const ailing = byTasks.filter(isAiling).slice(0, INSTANCES_PER_CALL / 2);
+  return [...new Set([...ailing, ...byTasks])].slice(0, INSTANCES_PER_CALL);
+}

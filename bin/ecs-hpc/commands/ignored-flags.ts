@@ -1,0 +1,100 @@
+import type { Command, Option } from 'commander';
+import { InputError } from '../../../lib/model/quantities';
+
+interface IgnoredFlags {
+  /** As typed, such as `size spark`. */
+  readonly command: string;
+  readonly flags: readonly string[];
+  /** They are ignored only beside this flag. */
+  readonly with?: string;
+  /** They are ignored unless this flag is given too. */
+  readonly without?: string;
+  readonly why: string;
+}
+
+const LIMITS = ['--max-concurrency', '--max-errors'];
+
+/**
+ * Every flag that a command would parse and then ignore. Refusals and help both come from here.
+ * `--dry-run` rehearses a whole command line, so it takes whatever the real run would obey, such as `--wait`.
+ */
+const IGNORED: readonly IgnoredFlags[] = [
+  {
+    command: 'size spark',
+    flags: ['--cluster', '--capacity', '--instance', '--profile', '--region', '--dry-run', ...LIMITS],
+    why: 'it only calculates, and reaches no account or instance',
+  },
+  { command: 'status', flags: ['--dry-run', '--max-errors'], why: 'it changes nothing' },
+  { command: 'status', flags: ['--max-concurrency'], with: '--no-nodes', why: 'no node is asked' },
+  { command: 'run', flags: ['--instance', ...LIMITS], why: "ECS chooses a job's instances, and when each task starts" },
+  { command: 'run', flags: ['--timeout'], without: '--wait', why: 'it limits the wait' },
+  { command: 'doctor', flags: ['--dry-run'], without: '--probe', why: 'it changes nothing' },
+  { command: 'doctor', flags: ['--dry-run'], with: '--probe', why: 'a probe has to change a node' },
+  { command: 'doctor', flags: ['--max-errors'], why: 'it makes every check, and always releases its probe' },
+  { command: 'doctor', flags: ['--timeout'], without: '--probe', why: "it limits the probe's wait" },
+];
+
+/** In the AWS CLI and in spark-submit a later one overrides an earlier, and people's aliases rely on that. */
+const OVERRIDABLE = ['cluster', 'profile', 'region', 'propertiesFile'];
+
+function rulesFor(command: string, flag: string): IgnoredFlags[] {
+  return IGNORED.filter((rule) => rule.command === command && rule.flags.includes(flag));
+}
+
+function pathOf(command: Command): string {
+  return command.parent ? `${pathOf(command.parent)} ${command.name()}`.trim() : '';
+}
+
+/** Why `command` would ignore one of the `typed` flags, if it would. */
+export function whyIgnored(command: string, typed: readonly string[]): string | undefined {
+  for (const flag of typed) {
+    const rule = rulesFor(command, flag).find(
+      (each) => (!each.with || typed.includes(each.with)) && !(each.without && typed.includes(each.without)),
+    );
+    if (!rule) continue;
+    const condition = rule.with ? ` with ${rule.with}` : rule.without ? ` without ${rule.without}` : '';
+    return `${flag} has no effect on \`${command}\`${condition}: ${rule.why}; leave ${flag} out`;
+  }
+  return undefined;
+}
+
+/** The program's own options, less those that `command` has no use for. */
+export function commonOptionsOf(command: Command): Option[] {
+  const options = command.parent ? [...command.parent.options, ...commonOptionsOf(command.parent)] : [];
+  const isIgnored = ({ long = '' }: Option) => {
+    const rules = rulesFor(pathOf(command), long);
+    // Between them, a rule with a flag and a rule without it cover every case.
+    return rules.some((rule) => !rule.without && (!rule.with || rules.some(({ without }) => without === rule.with)));
+  };
+  return options.filter((option) => !isIgnored(option));
+}
+
+/** Has the program refuse what was typed in vain, before any command runs. A variable of the environment is not typed. */
+export function refuseIgnoredFlags(program: Command): void {
+  const typed: { readonly option: Option; readonly words: string }[] = [];
+  const listen = (command: Command): void => {
+    for (const option of command.options) {
+      command.on(`option:${option.name()}`, (value?: string) => {
+        typed.push({ option, words: [option.long, value].filter(Boolean).join(' ') });
+      });
+    }
+    command.commands.forEach(listen);
+  };
+  listen(program);
+
+  program.hook('preAction', (_, command) => {
+    const flags = typed.flatMap(({ option }) => option.long ?? []);
+    const why = whyIgnored(pathOf(command), flags);
+    if (why) throw new InputError(why);
+
+    // Of a flag that is repeated, only the last counts, unless it collects its values.
+    const values = command.optsWithGlobals();
+    for (const { option, words } of typed) {
+      const setting = option.attributeName();
+      const last = typed.findLast((each) => each.option.attributeName() === setting)?.words;
+      if (words !== last && !OVERRIDABLE.includes(setting) && !Array.isArray(values[setting])) {
+        throw new InputError(`${words} has no effect, since ${last} follows it; give only one`);
+      }
+    }
+  });
+}

@@ -1,0 +1,88 @@
+import { DescribeTasksCommand, RunTaskCommand, type RunTaskRequest, type Task } from '@aws-sdk/client-ecs';
+import type { Account } from '../../aws/account';
+import { asFailure, Failure } from '../../output/failure';
+import { backOff, chunks } from '../../aws/rate-limits';
+import { clusterOf } from '../../fleet/select/selection';
+import { placementProblem, type Sighting, sighted } from './task-result';
+import type { RunPlan } from './plan';
+
+const RUN_LIMIT = 10;
+const DESCRIBE_LIMIT = 100;
+/** ECS agents reconnect several times an hour, and take no task meanwhile. */
+const AGENT_ATTEMPTS = 4;
+
+export interface Launch {
+  readonly tasks: readonly Task[];
+  /** Why the rest were not started. */
+  readonly failure?: Failure;
+}
+
+interface Order {
+  readonly startedBy: string;
+  readonly count: number;
+  /** @param unanswered how many more a call is out for. They can start without it ever returning. */
+  onProgress(started: readonly Task[], unanswered: number): void;
+  isHalted?(): boolean;
+}
+
+function requestFor(account: Account, { job, overrides }: RunPlan, startedBy: string): RunTaskRequest {
+  return {
+    cluster: clusterOf(account.selection),
+    taskDefinition: job.taskDefinition,
+    capacityProviderStrategy: [{ capacityProvider: job.capacityProvider, weight: 1 }],
+    networkConfiguration: job.subnets && {
+      awsvpcConfiguration: { subnets: job.subnets, securityGroups: job.securityGroups },
+    },
+    overrides,
+    propagateTags: 'TASK_DEFINITION',
+    startedBy,
+  };
+}
+
+/** Starts tasks until there are `count` or ECS refuses. Those that started are returned either way. */
+export async function startTasks(account: Account, plan: RunPlan, run: Order): Promise<Launch> {
+  const request = requestFor(account, plan, run.startedBy);
+  const tasks: Task[] = [];
+  const pause = backOff(500, 5000);
+  for (let batch = 0, setbacks = 0; tasks.length < run.count && !run.isHalted?.(); batch++) {
+    const count = Math.min(RUN_LIMIT, run.count - tasks.length);
+    run.onProgress(tasks, count);
+    // With the token, a request that is sent again after a lost reply starts nothing twice.
+    const command = new RunTaskCommand({ ...request, count, clientToken: `${run.startedBy}-${batch}` });
+    const reply = await account.call('ecs:RunTask', () => account.ecs.send(command)).catch(asFailure);
+    if (reply instanceof Failure) {
+      const doubt = `${reply.message}; up to ${count} more may have started`;
+      return { tasks, failure: reply.mayPass ? new Failure(reply.code, doubt) : reply };
+    }
+    const { tasks: started = [], failures = [] } = reply;
+    tasks.push(...started);
+    run.onProgress(tasks, 0);
+    if (started.length === count) continue;
+
+    const reasons = [...new Set(failures.map(({ reason = 'no reason' }) => reason))];
+    setbacks = started.length > 0 ? 1 : setbacks + 1;
+    if (!reasons.includes('AGENT') || setbacks >= AGENT_ATTEMPTS) {
+      const why = reasons.map((reason) => placementProblem(reason, plan) ?? reason).join('; ');
+      return {
+        tasks,
+        failure: new Failure('not-placed', why || 'ECS started fewer tasks than asked, and gave no reason'),
+      };
+    }
+    await pause();
+  }
+  return { tasks };
+}
+
+/** Looks again at the tasks that have not ended. */
+export async function lookAgain(account: Account, sightings: readonly Sighting[]): Promise<Sighting[]> {
+  const arns = sightings.filter(({ isOver }) => !isOver).flatMap(({ task }) => task.taskArn ?? []);
+  const replies = await Promise.all(
+    chunks(arns, DESCRIBE_LIMIT).map((tasks) =>
+      account.call('ecs:DescribeTasks', () =>
+        account.ecs.send(new DescribeTasksCommand({ cluster: clusterOf(account.selection), tasks })),
+      ),
+    ),
+  );
+  const found = new Map(replies.flatMap(({ tasks = [] }) => tasks).map((task) => [task.taskArn, task]));
+  return sightings.map((earlier) => sighted(earlier, found.get(earlier.task.taskArn), performance.now()));
+}

@@ -1,0 +1,59 @@
+import { Failure, type FailureCode } from '../output/failure';
+import type { Instance } from './select/targets';
+import { type InstanceResult, resultOfStray } from './instance-result';
+import type { Selection } from './select/selection';
+
+/** An instance that cannot be reached says nothing about the change. Run Command does not count those either. */
+const UNREACHED: readonly (FailureCode | undefined)[] = ['ssm-offline', 'unknown-to-ssm'];
+
+/** The change that a run set out to make. */
+export interface Subject {
+  readonly command: string;
+  readonly selection: Selection;
+  readonly name?: string;
+  readonly issuedAt?: string;
+}
+
+/** What is known, at any moment, of each instance's part in a change. */
+export class Ledger {
+  /** Once set, nothing more is sent. */
+  isHalted = false;
+  subject?: Subject;
+  private readonly latest = new Map<string, InstanceResult>();
+  private readonly setbacks = new Set<string>();
+
+  get results(): InstanceResult[] {
+    return [...this.latest.values()];
+  }
+
+  get size(): number {
+    return this.latest.size;
+  }
+
+  /** How many instances have refused or failed. */
+  get errors(): number {
+    return this.setbacks.size;
+  }
+
+  select(instances: readonly Instance[]): void {
+    this.presume(instances, new Failure('not-sent', 'not changed: nothing was sent to it'));
+  }
+
+  /** Called before the call is made, since it can take effect without ever returning, and again with its id. */
+  sending(instances: readonly Instance[], commandId?: string): void {
+    const sent = commandId ? `sent as command ${commandId}` : 'sent';
+    this.presume(instances, new Failure('no-answer', `${sent}, but not answered yet: it may take effect`), commandId);
+  }
+
+  record(result: InstanceResult): void {
+    const { instanceId, outcome, code } = result;
+    this.latest.set(instanceId, result);
+    if (outcome === 'refused' || (outcome === 'failed' && !UNREACHED.includes(code))) this.setbacks.add(instanceId);
+  }
+
+  private presume(instances: readonly Instance[], failure: Failure, commandId?: string): void {
+    for (const instance of instances) {
+      this.latest.set(instance.instanceId, { ...resultOfStray({ instance, failure }), commandId });
+    }
+  }
+}

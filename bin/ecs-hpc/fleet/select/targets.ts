@@ -1,0 +1,96 @@
+import type { CapacityRecord } from '../../../../lib/model/capacity-record';
+import type { Figures } from '../../../../lib/model/protocol';
+import { Failure } from '../../output/failure';
+import type { Selection } from './selection';
+
+/** A container instance as ECS describes it. Part of the JSON of `status`. */
+export interface EcsView {
+  readonly containerInstanceArn: string;
+  readonly status: string;
+  readonly agentConnected: boolean;
+  /** Placeholders and daemons included. */
+  readonly runningTasks: number;
+  readonly pendingTasks: number;
+  readonly registered: Figures;
+  readonly remaining: Figures;
+}
+
+export interface Instance {
+  readonly instanceId: string;
+  readonly capacity?: string;
+  readonly partitionAttribute?: string;
+  readonly ecs?: EcsView;
+  /** The custom attributes, ours and the user's, as ECS last heard them. */
+  readonly attributes?: Readonly<Record<string, string>>;
+  readonly imageId?: string;
+  readonly ecsAgentVersion?: string;
+}
+
+/** An instance that documents can be sent to. */
+export interface Target extends Instance {
+  readonly ecs: EcsView;
+  readonly record: CapacityRecord;
+}
+
+/** An instance that was selected, but is no target. */
+export interface Stray {
+  readonly instance: Instance;
+  readonly failure: Failure;
+}
+
+export interface Fleet {
+  readonly records: readonly CapacityRecord[];
+  readonly targets: readonly Target[];
+  readonly strays: readonly Stray[];
+}
+
+function whyNoTarget(selection: Selection, { capacity, ecs }: Instance): Failure {
+  if (!ecs) {
+    return new Failure(
+      'not-in-cluster',
+      `not registered in cluster "${selection.cluster}"; check the id with \`ecs-hpc status\`, or let a new instance finish starting`,
+    );
+  }
+  if (capacity === undefined) {
+    return new Failure(
+      'not-in-capacity',
+      'belongs to no capacity; only instances launched by HpcCapacity, or with a NodeAgent, run the agent',
+    );
+  }
+  if (selection.capacity !== undefined) {
+    return new Failure(
+      'not-in-capacity',
+      `belongs to capacity "${capacity}", not "${selection.capacity}"; leave --capacity out to reach it`,
+    );
+  }
+  return new Failure(
+    'unknown-capacity',
+    `its capacity "${capacity}" is no longer deployed; deploy it again, or terminate the instance through Auto Scaling`,
+  );
+}
+
+/** Pairs each selected instance with its capacity's record, or with the reason that it has none. */
+export function assembleFleet(
+  selection: Selection,
+  records: readonly CapacityRecord[],
+  found: readonly Instance[],
+): Fleet {
+  const byId = new Map<string, Instance>(selection.instanceIds?.map((instanceId) => [instanceId, { instanceId }]));
+  for (const instance of found) {
+    // An instance that registered afresh leaves its old, disconnected entry behind.
+    if (!byId.get(instance.instanceId)?.ecs?.agentConnected) byId.set(instance.instanceId, instance);
+  }
+  const targets: Target[] = [];
+  const strays: Stray[] = [];
+  for (const instance of [...byId.values()].sort(byCapacityAndId)) {
+    const record = records.find(({ capacity }) => capacity === instance.capacity);
+    if (record && instance.ecs) targets.push({ ...instance, ecs: instance.ecs, record });
+    else strays.push({ instance, failure: whyNoTarget(selection, instance) });
+  }
+  return { records, targets, strays };
+}
+
+export function byCapacityAndId(a: Instance, b: Instance): number {
+  const key = ({ capacity = '', instanceId }: Instance) => `${capacity} ${instanceId}`;
+  return key(a) < key(b) ? -1 : 1;
+}

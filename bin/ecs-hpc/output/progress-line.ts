@@ -1,0 +1,24 @@
+import { formatDuration } from '../../../lib/model/quantities';
+import type { Ledger } from '../fleet/change-tracker';
+
+export interface Progress {
+  readonly answered: number;
+  readonly total: number;
+  readonly elapsedMs: number;
+  /** How long pacing alone will keep the last instance waiting. */
+  readonly pacedMs: number;
+  /** For a change. */
+  readonly ledger?: Ledger;
+}
+
+/** The first answers are slowed by the start, so the rate means little before this share has come. */
+const TELLING_SHARE = 0.1;
+const WORTH_SAYING_MS = 5000;
+
+export function describeProgress({ answered, total, elapsedMs, pacedMs }: Progress): string {
+  const byRate = answered > total * TELLING_SHARE ? (elapsedMs / answered) * (total - answered) : 0;
+  const leftMs = Math.max(byRate, pacedMs);
+  const step = leftMs > 120_000 ? 60_000 : WORTH_SAYING_MS;
+  const estimate = leftMs < WORTH_SAYING_MS ? '' : `, about ${formatDuration(Math.round(leftMs / step) * step)} left`;
+  return `${answered} of ${total} answered${estimate}`;
+}
