@@ -1,14 +1,14 @@
 #!/usr/bin/env node
+import { ownArguments } from './commands/arguments';
 import { asFailure } from './output/failure';
 import { INTERRUPTED } from './output/interruption-report';
+import type { Report } from './output/report';
 import { Terminal } from './output/terminal';
 import { runProgram } from './program';
-import type { Report } from './output/report';
-import { ownArguments } from './fleet/select/selection';
 
 const EXIT_ON_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
-/** How long a reader gets to take the report, once a signal has come on top of it. */
-const LAST_WORDS_MS = 5000;
+/** How long a reader gets to take the report, if a signal arrives while it is being written. */
+const FLUSH_TIMEOUT_MS = 5000;
 
 // The SDK is bundled, so its advice to change Node versions is nothing an operator can act on.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -33,7 +33,7 @@ const fail = (error: unknown) => end(terminal.cutShort(asFailure(error)));
 for (const [signal, exitCode] of Object.entries(EXIT_ON_SIGNAL)) {
   // One Ctrl-C can arrive twice, from the terminal and from npx, and the second must not cut the report.
   process.on(signal, () => {
-    if (isEnding) setTimeout(() => process.exit(exitCode), LAST_WORDS_MS);
+    if (isEnding) setTimeout(() => process.exit(exitCode), FLUSH_TIMEOUT_MS);
     else void end({ ...terminal.cutShort(INTERRUPTED), exitCode });
   });
 }

@@ -1,10 +1,8 @@
 import pLimit from 'p-limit';
-import { release } from '../../bin/ecs-hpc/commands/release/command';
-import { reserve } from '../../bin/ecs-hpc/commands/reserve/command';
-import { status } from '../../bin/ecs-hpc/commands/status/command';
 import { RESERVE } from '../../lib/model/verbs/core';
 import { parseRequest } from '../../lib/model/verbs/requests';
 import { GIB } from '../unit/agent/simulated-node';
+import { release, reserve, status } from '../unit/bin/fleet/simulation/commands';
 import { SELECTION, SimulatedFleet } from '../unit/bin/fleet/simulation/simulated-fleet';
 import { median } from './statistics';
 

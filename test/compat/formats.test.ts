@@ -81,8 +81,16 @@ function programAt(tree: string) {
       (file) => assignments(file).load(),
       (file, content) => assignments(file).save(content),
     ),
-    'capacity-record': { open: from('bin/ecs-hpc/schemas').parseCapacityRecord },
-    'job-record': { open: (text) => from('bin/ecs-hpc/jobs/record').readJob(accountWith(text), 'train') },
+    'capacity-record': {
+      open: from(tree === TODAY ? 'bin/ecs-hpc/aws/capacity-records' : 'bin/ecs-hpc/schemas').parseCapacityRecord,
+    },
+    'job-record': {
+      open: (text) =>
+        from(tree === TODAY ? 'bin/ecs-hpc/commands/run/job-record' : 'bin/ecs-hpc/jobs/record').readJob(
+          accountWith(text),
+          'train',
+        ),
+    },
   };
 }
 

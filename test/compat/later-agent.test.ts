@@ -1,14 +1,14 @@
-import { readRecords } from '../../bin/ecs-hpc/aws/parameter-store';
-import { readJob } from '../../bin/ecs-hpc/commands/run/job-record';
-import { doubtsAbout } from '../../bin/ecs-hpc/fleet/replies/other-releases';
-import { changeReport } from '../../bin/ecs-hpc/output/change-report';
-import { statusReport } from '../../bin/ecs-hpc/commands/status/status-report';
+import { readRecords } from '../../bin/ecs-hpc/aws/capacity-records';
 import { chooseInstances } from '../../bin/ecs-hpc/commands/partition/choice';
 import { judgePoolWait } from '../../bin/ecs-hpc/commands/pool/following';
-import { resultOf } from '../../bin/ecs-hpc/fleet/instance-result';
-import { findReply } from '../../bin/ecs-hpc/fleet/replies/schema';
 import { judgeWait } from '../../bin/ecs-hpc/commands/reserve/following';
+import { readJob } from '../../bin/ecs-hpc/commands/run/job-record';
+import { findReply } from '../../bin/ecs-hpc/features';
+import { resultOf } from '../../bin/ecs-hpc/fleet/instance-result';
+import { doubtsAbout } from '../../bin/ecs-hpc/fleet/replies/other-releases';
+import { changeReport } from '../../bin/ecs-hpc/output/change-report';
 import { NOW, PLAIN, record, reservation, statusReply, target } from '../unit/bin/fixtures';
+import { statusReport } from '../unit/bin/wiring';
 
 /* Today's CLI, given what a later agent or stack might say. */
 
@@ -16,7 +16,7 @@ const instance = target(1);
 const answerOf = (sent) => ({ instance, reply: findReply(JSON.stringify(sent)) });
 const report = (sent, records = [record()]) =>
   statusReport(
-    { selection: { cluster: 'hpc' }, fleet: { records, strays: [] }, answers: [answerOf(sent)], now: NOW },
+    { selection: { cluster: 'hpc' }, fleet: { records, nonTargets: [] }, answers: [answerOf(sent)], now: NOW },
     PLAIN,
   );
 const changed = (sent) => changeReport({ command: 'reserve', cluster: 'hpc' }, [], [resultOf(answerOf(sent))], PLAIN);

@@ -1,16 +1,16 @@
 import * as path from 'node:path';
 import * as fc from 'fast-check';
 import { fitReply } from '../../agent/core/control/reply-budget';
-import { layOutMemory } from '../../bin/ecs-hpc/commands/status/memory-layout';
-import { statusText } from '../../bin/ecs-hpc/commands/status/node-tables';
-import { findReply } from '../../bin/ecs-hpc/fleet/replies/schema';
 import { judgeWait } from '../../bin/ecs-hpc/commands/reserve/following';
+import { layOutMemory } from '../../bin/ecs-hpc/commands/status/memory-layout';
+import { findReply } from '../../bin/ecs-hpc/features';
 import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/status';
 import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import { MAX_AMOUNT } from '../../lib/model/quantities';
 import { sized } from '../support/soak';
 import { figures, NOW, PLAIN, reservation, statusReply, target } from '../unit/bin/fixtures';
+import { statusText } from '../unit/bin/wiring';
 import { describeWithRelease, releasedTree } from './release';
 
 /** The SSM agent cuts an output of this many bytes. */

@@ -2,12 +2,11 @@ import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import type { ECSClient } from '@aws-sdk/client-ecs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import pLimit from 'p-limit';
-import { Failure } from '../output/failure';
-import { Ledger } from '../fleet/change-tracker';
-import { Budget, backOff } from './rate-limits';
 import type { Selection } from '../fleet/select/selection';
+import { Failure } from '../output/failure';
 import { createClients, type Deadlines } from './clients';
-import { type CallContext, explain } from './explain-error';
+import { type CallContext, explainError } from './explain-error';
+import { backOff, TokenBucket } from './rate-limits';
 
 /** Rate limits are the whole account's, so a run takes only a small share. */
 const CONCURRENT_CALLS = 4;
@@ -18,11 +17,8 @@ export class Account {
   readonly ecs: ECSClient;
   readonly ssm: SSMClient;
   readonly autoScaling: AutoScalingClient;
-  readonly ledger = new Ledger();
-  /** For the nodes' calls. ECS allows an account 40 writes a second, and this stays under half in any ten seconds. */
-  readonly ecsWrites = new Budget(48, 15);
   /** Half of ECS's burst of 100, and of its 20 reads a second. */
-  private readonly ecsReads = new Budget(50, 10);
+  private readonly ecsReads = new TokenBucket(50, 10);
   private readonly limit = pLimit(CONCURRENT_CALLS);
 
   constructor(
@@ -36,7 +32,7 @@ export class Account {
     this.autoScaling = clients.autoScaling;
   }
 
-  /** Outlasts throttling, which the SDK's few retries do not, and throws nothing but a `Failure`. */
+  /** Retries a throttled call for longer than the SDK does. Throws nothing but a `Failure`. */
   call<T>(action: string, send: () => Promise<T>): Promise<T> {
     return this.limit(async () => {
       const giveUpAt = performance.now() + THROTTLING_PATIENCE_MS;
@@ -48,7 +44,7 @@ export class Account {
         } catch (error) {
           if (error instanceof Failure) throw error;
           const region = await this.ecs.config.region().catch(() => undefined);
-          const failure = explain(error, { ...this.selection, action, region, grant: this.grant });
+          const failure = explainError(error, { ...this.selection, action, region, grant: this.grant });
           if (failure.code !== 'throttled' || performance.now() > giveUpAt) throw failure;
           await pause();
         }

@@ -1,7 +1,7 @@
 import { type AutoScalingGroup, DescribeAutoScalingGroupsCommand } from '@aws-sdk/client-auto-scaling';
 import type { CapacityRecord } from '../../../lib/model/capacity-record';
-import { chunks } from './rate-limits';
 import type { Account } from './account';
+import { chunks } from './rate-limits';
 
 const NAMES_PER_DESCRIBE = 50;
 

@@ -3,8 +3,8 @@ import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import { ECSClient } from '@aws-sdk/client-ecs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { formatDuration } from '../../../lib/model/quantities';
-import { Failure } from '../output/failure';
 import type { Selection } from '../fleet/select/selection';
+import { Failure } from '../output/failure';
 
 export interface Deadlines {
   /** For one attempt, from the request to the last byte of its reply. The SDK makes three. */

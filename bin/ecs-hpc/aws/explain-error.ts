@@ -20,7 +20,7 @@ export const DEPLOY_THIS_RELEASE =
   'the stack is older than this ecs-hpc, so deploy it with the same version of cdk-ecs-hpc, and then run `ecs-hpc upgrade`';
 
 /** Says what an SDK error means for the operator, and what to do about it. */
-export function explain(error: unknown, context: CallContext): Failure {
+export function explainError(error: unknown, context: CallContext): Failure {
   const {
     name,
     message,
@@ -63,7 +63,7 @@ export function explain(error: unknown, context: CallContext): Failure {
     return new Failure(
       'endpoint-unreachable',
       `AWS could not be reached for ${action} (${said}); check the network, the region (${region}) and AWS_ENDPOINT_URL`,
-      { mayPass: true },
+      { isRetryable: true },
     );
   }
   switch (name) {
@@ -84,7 +84,7 @@ export function explain(error: unknown, context: CallContext): Failure {
     default:
       return new Failure('unexpected', `${action} failed with ${name}: ${said}`, {
         // A reply that cannot be parsed was damaged on its way, and the call may well have been carried out.
-        mayPass: $fault === 'server' || name === 'SyntaxError',
+        isRetryable: $fault === 'server' || name === 'SyntaxError',
       });
   }
 }

@@ -4,21 +4,10 @@ import {
   type Parameter,
   ParameterNotFound,
 } from '@aws-sdk/client-ssm';
-import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../../../lib/model/capacity-record';
 import { asFailure, Failure } from '../output/failure';
-import { parseCapacityRecord, whyUnreadable } from '../fleet/replies/schema';
 import type { Account } from './account';
 
-function recordIn({ Name, Value = '' }: Parameter): CapacityRecord {
-  const record = parseCapacityRecord(Value);
-  if (record) return record;
-  throw new Failure(
-    'unreadable-capacity',
-    `parameter ${Name} ${whyUnreadable('capacity', Value, CAPACITY_RECORD_VERSION)}`,
-  );
-}
-
-async function listParameters(account: Account, Path: string): Promise<Parameter[]> {
+export async function listParameters(account: Account, Path: string): Promise<Parameter[]> {
   const pages = await account.pages('ssm:GetParametersByPath', (NextToken) =>
     account.ssm.send(new GetParametersByPathCommand({ Path, NextToken })),
   );
@@ -49,16 +38,4 @@ export async function findParameter(
 
   const known = (await listParameters(account, folder)).map(({ Name = '' }) => Name.slice(folder.length + 1)).sort();
   throw found && known.includes(name) ? found : unknown(known);
-}
-
-/** The record of the selected capacity, or else of all the cluster's. */
-export async function readRecords(account: Account): Promise<CapacityRecord[]> {
-  const { cluster, capacity } = account.selection;
-  const folder = capacityRecordsPath(cluster);
-  if (capacity === undefined) return (await listParameters(account, folder)).map(recordIn);
-  const parameter = await findParameter(account, folder, capacity, (known) => {
-    const fix = known.length > 0 ? `use one of: ${known.join(', ')}` : 'it has none, so deploy an HpcCapacity first';
-    return new Failure('unknown-capacity', `cluster "${cluster}" has no capacity "${capacity}"; ${fix}`);
-  });
-  return [recordIn(parameter)];
 }

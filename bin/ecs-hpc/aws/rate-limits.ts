@@ -1,15 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** For calls that take only so many items. */
 export function chunks<T>(items: readonly T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
     items.slice(index * size, (index + 1) * size),
   );
 }
 
-export function sleep(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
-}
-
-/** A token bucket: our share of one of the account's request rates. */
-export class Budget {
+/** Our share of one of the account's request rates. */
+export class TokenBucket {
   private fullAt = 0;
 
   constructor(
@@ -30,7 +29,7 @@ export class Budget {
   }
 }
 
-/** Returns a function that sleeps longer each time. The jitter keeps concurrent callers apart. */
+/** The pause of every retry and poll: it sleeps longer each time. The jitter keeps concurrent callers apart. */
 export function backOff(firstMs: number, longestMs: number): () => Promise<void> {
   let ms = firstMs;
   return () => {

@@ -1,13 +1,13 @@
 import { Failure, type FailureCode } from '../output/failure';
-import type { Instance } from './select/targets';
-import { type InstanceResult, resultOfStray } from './instance-result';
+import { type InstanceResult, resultOfFailure } from './instance-result';
 import type { Selection } from './select/selection';
+import type { Instance } from './select/targets';
 
 /** An instance that cannot be reached says nothing about the change. Run Command does not count those either. */
 const UNREACHED: readonly (FailureCode | undefined)[] = ['ssm-offline', 'unknown-to-ssm'];
 
 /** The change that a run set out to make. */
-export interface Subject {
+export interface TrackedChange {
   readonly command: string;
   readonly selection: Selection;
   readonly name?: string;
@@ -15,12 +15,12 @@ export interface Subject {
 }
 
 /** What is known, at any moment, of each instance's part in a change. */
-export class Ledger {
+export class ChangeTracker {
   /** Once set, nothing more is sent. */
   isHalted = false;
-  subject?: Subject;
+  subject?: TrackedChange;
   private readonly latest = new Map<string, InstanceResult>();
-  private readonly setbacks = new Set<string>();
+  private readonly refusedOrFailed = new Set<string>();
 
   get results(): InstanceResult[] {
     return [...this.latest.values()];
@@ -32,7 +32,7 @@ export class Ledger {
 
   /** How many instances have refused or failed. */
   get errors(): number {
-    return this.setbacks.size;
+    return this.refusedOrFailed.size;
   }
 
   select(instances: readonly Instance[]): void {
@@ -48,12 +48,13 @@ export class Ledger {
   record(result: InstanceResult): void {
     const { instanceId, outcome, code } = result;
     this.latest.set(instanceId, result);
-    if (outcome === 'refused' || (outcome === 'failed' && !UNREACHED.includes(code))) this.setbacks.add(instanceId);
+    if (outcome === 'refused' || (outcome === 'failed' && !UNREACHED.includes(code)))
+      this.refusedOrFailed.add(instanceId);
   }
 
   private presume(instances: readonly Instance[], failure: Failure, commandId?: string): void {
     for (const instance of instances) {
-      this.latest.set(instance.instanceId, { ...resultOfStray({ instance, failure }), commandId });
+      this.latest.set(instance.instanceId, { ...resultOfFailure({ instance, failure }), commandId });
     }
   }
 }

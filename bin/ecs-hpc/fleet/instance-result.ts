@@ -1,11 +1,8 @@
 import type { Reply } from '../../../lib/model/features';
-import type { PartitionStatus } from '../../../lib/model/features/partitions/partitions';
-import type { PoolStatus } from '../../../lib/model/features/pools/status';
-import { EXIT_CODES, type ReservationStatus, type RetirementStatus } from '../../../lib/model/protocol';
+import { EXIT_CODES } from '../../../lib/model/protocol';
 import type { Failure, FailureCode } from '../output/failure';
-import type { Instance, Stray, Target } from './select/targets';
-import { type Unreadable, whyUnknownOutcome } from './replies/other-releases';
-import type { ReadReply } from './replies/schema';
+import { type ReadReply, type Unreadable, whyUnknownOutcome } from './replies/other-releases';
+import type { Instance, NonTarget, Target } from './select/targets';
 
 /** What came of sending a document to one instance. */
 export type Answer = { readonly instance: Target; readonly commandId?: string } & (
@@ -16,8 +13,8 @@ export type Answer = { readonly instance: Target; readonly commandId?: string } 
 /** Beside the node's own outcomes: `failed`, where it gave none, and `skipped`, where it was left alone. */
 export type Outcome = Reply['outcome'] | 'failed' | 'skipped';
 
-/** One entry of `instances` in the JSON. */
-export interface InstanceResult {
+/** One entry of `instances` in the JSON. It has the details of the node's reply, such as `reservation`. */
+export interface InstanceResult extends Omit<Reply, 'outcome' | 'dryRun' | 'status'> {
   readonly instanceId: string;
   readonly capacity?: string;
   readonly outcome: Outcome;
@@ -25,10 +22,6 @@ export interface InstanceResult {
   readonly code?: FailureCode;
   readonly message: string;
   readonly commandId?: string;
-  readonly reservation?: ReservationStatus;
-  readonly retirement?: RetirementStatus;
-  readonly pool?: PoolStatus;
-  readonly partition?: PartitionStatus;
   /** The node's own outcome, where this program does not know it. */
   readonly nodeOutcome?: string;
   readonly unreadable?: readonly Unreadable[];
@@ -38,18 +31,18 @@ export function resultFor({ instanceId, capacity }: Instance, outcome: Outcome, 
   return { instanceId, capacity, outcome, message };
 }
 
-export function resultOfStray({ instance, failure }: Stray): InstanceResult {
+export function resultOfFailure({ instance, failure }: NonTarget): InstanceResult {
   const { code, message } = failure;
   return { ...resultFor(instance, code === 'not-sent' ? 'skipped' : 'failed', message), code };
 }
 
 export function resultOf({ instance, commandId, reply, failure }: Answer): InstanceResult {
-  if (failure) return { ...resultOfStray({ instance, failure }), commandId };
+  if (failure) return { ...resultOfFailure({ instance, failure }), commandId };
   // The details include whatever a later agent has added.
   const { outcome, message, dryRun, status, ...details } = reply;
   const unknown = whyUnknownOutcome(reply);
   const verdict = unknown
-    ? { ...resultOfStray({ instance, failure: unknown }), nodeOutcome: outcome }
+    ? { ...resultOfFailure({ instance, failure: unknown }), nodeOutcome: outcome }
     : resultFor(instance, outcome, message);
   return { ...details, ...verdict, commandId };
 }

@@ -1,7 +1,14 @@
 import { formatTime } from '../../../lib/model/quantities';
-import { byCapacityAndId, type Stray } from '../fleet/select/targets';
+import { RESERVE } from '../../../lib/model/verbs/core';
+import {
+  exitCodeOf,
+  type InstanceResult,
+  type Outcome,
+  overallOutcome,
+  resultOfFailure,
+} from '../fleet/instance-result';
+import { byCapacityAndId, type NonTarget } from '../fleet/select/targets';
 import type { Report } from './report';
-import { exitCodeOf, type InstanceResult, type Outcome, overallOutcome, resultOfStray } from '../fleet/instance-result';
 import { type Style, type Tint, table } from './style';
 import { count } from './words';
 
@@ -34,7 +41,8 @@ function summarize(run: ChangeRun, results: readonly InstanceResult[]): string {
       : `${count(results.length, 'instance')}: ${tally.join(', ')}.`;
   if (run.dryRun) return `${summary} This was a dry run: nothing was changed.`;
   if (!results.some(({ outcome }) => outcome === 'waiting')) return summary;
-  const follow = run.command === 'reserve' ? 'add --wait to stay until it is held' : 'follow it with `ecs-hpc status`';
+  const follow =
+    run.command === RESERVE.name ? 'add --wait to stay until it is held' : 'follow it with `ecs-hpc status`';
   return `${summary} A waiting node carries on by itself; ${follow}.`;
 }
 
@@ -50,11 +58,11 @@ export function resultTable(instances: readonly InstanceResult[], style: Style):
 
 export function changeReport(
   run: ChangeRun,
-  strays: readonly Stray[],
+  nonTargets: readonly NonTarget[],
   results: readonly InstanceResult[],
   style: Style,
 ): Report {
-  const instances = [...results, ...strays.map(resultOfStray)].sort(byCapacityAndId);
+  const instances = [...results, ...nonTargets.map(resultOfFailure)].sort(byCapacityAndId);
   const message = summarize(run, instances);
   return {
     exitCode: exitCodeOf(instances),

@@ -2,6 +2,10 @@ import { EXIT_CODES } from '../../../lib/model/protocol';
 import { InputError } from '../../../lib/model/quantities';
 import type { Report } from './report';
 
+/** A feature adds its own codes to this, as keys, by `declare module`. */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface can be added to
+export interface FeatureFailureCodes {}
+
 /** Stable, for scripts. docs/cli.md describes each. */
 export type FailureCode =
   | 'usage'
@@ -32,31 +36,31 @@ export type FailureCode =
   | 'reservation-ended'
   | 'reservation-replaced'
   | 'unknown-launch-settings'
-  | 'not-lending'
-  | 'too-few-instances'
   | 'unknown-job'
   | 'unreadable-job'
   | 'too-large'
   | 'not-placed'
-  | 'unexpected';
+  | 'unexpected'
+  | keyof FeatureFailureCodes;
 
 export const NOTHING_SENT: readonly (FailureCode | undefined)[] = ['not-sent', 'ssm-offline', 'unknown-to-ssm'];
 
 /** Why a run, or one instance's part in it, went no further. The message gives the fix. */
 export class Failure extends Error {
   /** Whether the same request could well succeed in a moment. */
-  readonly mayPass: boolean;
+  readonly isRetryable: boolean;
 
   constructor(
     readonly code: FailureCode,
     message: string,
-    { mayPass = false } = {},
+    { isRetryable = false } = {},
   ) {
     super(message);
-    this.mayPass = mayPass;
+    this.isRetryable = isRetryable;
   }
 }
 
+/** Whatever was thrown becomes a `Failure` here, bad input included. */
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (error instanceof InputError) return new Failure('usage', error.message);

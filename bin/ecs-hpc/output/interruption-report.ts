@@ -1,10 +1,10 @@
-import { Failure, type FailureCode, failureReport } from './failure';
-import { byCapacityAndId } from '../fleet/select/targets';
-import type { Subject } from '../fleet/change-tracker';
-import type { Report } from './report';
+import type { TrackedChange } from '../fleet/change-tracker';
 import type { InstanceResult } from '../fleet/instance-result';
+import { byCapacityAndId } from '../fleet/select/targets';
 import { resultTable } from './change-report';
 import { statusCommand } from './command-line';
+import { Failure, type FailureCode, failureReport } from './failure';
+import type { Report } from './report';
 import type { Style } from './style';
 import { count } from './words';
 
@@ -20,7 +20,7 @@ export const INTERRUPTED = new Failure('interrupted', 'interrupted');
 export function interruptionReport(
   results: readonly InstanceResult[],
   style: Style,
-  { cause = INTERRUPTED, subject }: { readonly cause?: Failure; readonly subject?: Subject } = {},
+  { cause = INTERRUPTED, subject }: { readonly cause?: Failure; readonly subject?: TrackedChange } = {},
 ): Report {
   if (results.length === 0) {
     return failureReport(
@@ -43,6 +43,6 @@ export function interruptionReport(
   };
 }
 
-function howToFollow({ command, name, selection }: Subject): string {
+function howToFollow({ command, name, selection }: TrackedChange): string {
   return `; to see what came of ${command.replace('-', ' ')}${name ? ` "${name}"` : ''}, run ${statusCommand(selection)}`;
 }

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../../lib/model/quantities';
-import type { Ledger } from '../fleet/change-tracker';
+import type { ChangeTracker } from '../fleet/change-tracker';
 
 export interface Progress {
   readonly answered: number;
@@ -8,7 +8,7 @@ export interface Progress {
   /** How long pacing alone will keep the last instance waiting. */
   readonly pacedMs: number;
   /** For a change. */
-  readonly ledger?: Ledger;
+  readonly tracker?: ChangeTracker;
 }
 
 /** The first answers are slowed by the start, so the rate means little before this share has come. */

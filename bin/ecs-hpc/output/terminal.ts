@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import ora, { type Ora } from 'ora';
+import type { ChangeTracker } from '../fleet/change-tracker';
 import type { Failure } from './failure';
-import type { Ledger } from '../fleet/change-tracker';
+import { interruptionReport } from './interruption-report';
 import { describeProgress, type Progress } from './progress-line';
 import type { Report } from './report';
-import { interruptionReport } from './interruption-report';
 import { type Style, usesColour } from './style';
 import { printable } from './words';
 
@@ -21,8 +21,8 @@ export class Terminal {
   };
   readonly canAsk = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   /** The change whose progress is being shown, once there is one. */
-  ledger?: Ledger;
-  /** Set by a command that starts what no ledger describes. It reports what has been started so far. */
+  tracker?: ChangeTracker;
+  /** Set by a command that starts what no tracker describes. It reports what has been started so far. */
   reportSoFar?: (cause: Failure) => Report;
   /** Once set, the command starts nothing more, since the report would not have it. */
   isCutShort = false;
@@ -43,8 +43,8 @@ export class Terminal {
   /** Shows how many instances have answered, and how long the rest should take. */
   counter(activity: string): (progress: Progress) => void {
     return (progress) => {
-      this.ledger ??= progress.ledger;
-      if (this.ledger && this.isCutShort) this.ledger.isHalted = true;
+      this.tracker ??= progress.tracker;
+      if (this.tracker && this.isCutShort) this.tracker.isHalted = true;
       this.progress(`${activity}: ${describeProgress(progress)}`);
     };
   }
@@ -71,12 +71,12 @@ export class Terminal {
 
   /** Stops the command from starting more, and accounts for what it has started. */
   cutShort(cause: Failure): Report {
-    const { ledger } = this;
+    const { tracker } = this;
     this.isCutShort = true;
-    if (ledger) ledger.isHalted = true;
+    if (tracker) tracker.isHalted = true;
     return (
       this.reportSoFar?.(cause) ??
-      interruptionReport(ledger?.results ?? [], this.style, { cause, subject: ledger?.subject })
+      interruptionReport(tracker?.results ?? [], this.style, { cause, subject: tracker?.subject })
     );
   }
 

@@ -1,17 +1,18 @@
 import type { Command } from 'commander';
 import { parseDuration } from '../../../../lib/model/quantities';
-import { Account } from '../../aws/account';
 import { findFleet } from '../../fleet/select/find-fleet';
+import { type CommonOptions, parseChangeSelection, parseSelection } from '../../fleet/select/selection';
+import { Session } from '../../fleet/session';
 import { Failure } from '../../output/failure';
-import type { Terminal } from '../../output/terminal';
 import type { Report } from '../../output/report';
-import { type CommonOptions, notEmpty, parseChangeSelection, parseSelection } from '../../fleet/select/selection';
-import { type Examination, examine, nodesIn, readSurroundings } from './examination';
+import { notEmpty } from '../arguments';
+import type { Cli } from '../cli';
+import { type CapacityFinding, doctorReport } from './doctor-report';
+import { type Examination, examine, nodesIn, readAccountFacts } from './examination';
 import { about, type Finding } from './finding';
 import { checkGroup } from './group-checks';
 import { checkNodes } from './node-checks';
 import { isQuiet, Probe } from './probe';
-import { type CapacityFinding, doctorReport } from './doctor-report';
 
 /** AWS advises allowing its reads up to five minutes. */
 const DEFAULT_TIMEOUT = '5m';
@@ -21,7 +22,7 @@ interface DoctorOptions extends CommonOptions {
   readonly timeout?: string;
 }
 
-export function addDoctorCommand(program: Command, terminal: Terminal, done: (report: Report) => void): void {
+export function addDoctorCommand(program: Command, cli: Cli): void {
   program
     .command('doctor')
     .description('check permissions, reach, versions and scaling settings, and change nothing')
@@ -31,24 +32,26 @@ export function addDoctorCommand(program: Command, terminal: Terminal, done: (re
       `how long the probe waits for ECS's figures (default: ${DEFAULT_TIMEOUT})`,
       notEmpty,
     )
-    .action(async (_, command: Command) => done(await doctor(command.optsWithGlobals(), terminal)));
+    .action(async (_, command: Command) => cli.done(await doctor(cli, command.optsWithGlobals())));
 }
 
-async function doctor(options: DoctorOptions, terminal: Terminal): Promise<Report> {
+async function doctor(cli: Cli, options: DoctorOptions): Promise<Report> {
   const { probe = false, timeout = DEFAULT_TIMEOUT } = options;
   const patienceMs = parseDuration(timeout);
   const selection = (probe ? parseChangeSelection : parseSelection)(options);
-  const account = new Account(selection, probe ? 'grantOperate' : 'grantReadStatus');
+  const session = new Session(cli, selection, probe ? 'grantOperate' : 'grantReadStatus');
+  const { account, terminal } = session;
+  const features = cli.features.flatMap((feature) => feature.doctor ?? []);
 
   terminal.progress('Finding instances');
-  const [fleet, surroundings] = await Promise.all([findFleet(account), readSurroundings(account)]);
+  const [fleet, accountFacts] = await Promise.all([findFleet(account), readAccountFacts(account)]);
   if (fleet.records.length === 0) {
     throw new Failure(
       'unknown-capacity',
       `cluster "${selection.cluster}" has no capacities; deploy an HpcCapacity first`,
     );
   }
-  const findings: CapacityFinding[] = fleet.strays.flatMap(({ instance, failure }) =>
+  const findings: CapacityFinding[] = fleet.nonTargets.flatMap(({ instance, failure }) =>
     about('membership', 'failed', [instance], failure.message),
   );
   const examinations: Examination[] = [];
@@ -56,15 +59,16 @@ async function doctor(options: DoctorOptions, terminal: Terminal): Promise<Repor
     const targets = fleet.targets.filter((target) => target.record === record);
     if (selection.instanceIds && targets.length === 0) continue;
     terminal.progress(`Examining capacity ${record.capacity}`);
-    const examination = { ...surroundings, ...(await examine(account, record, targets)) };
+    const examination = { ...accountFacts, ...(await examine(session, record, targets)) };
     examinations.push(examination);
-    findings.push(...of(record.capacity, [...checkNodes(examination), ...checkGroup(examination)]));
+    const ofFeatures = features.flatMap(({ checks }) => checks?.(examination) ?? []);
+    findings.push(...of(record.capacity, [...checkNodes(examination), ...checkGroup(examination), ...ofFeatures]));
   }
   if (probe) {
-    const quiet = examinations.flatMap(nodesIn).find(isQuiet);
-    findings.push(
-      ...(quiet ? of(quiet.capacity, await new Probe(account, quiet, patienceMs, terminal).run()) : [NO_QUIET_NODE]),
-    );
+    const quiet = examinations
+      .flatMap(nodesIn)
+      .find((it) => isQuiet(it) && !features.some(({ isInUse }) => isInUse?.(it.node)));
+    findings.push(...(quiet ? of(quiet.capacity, await new Probe(session, quiet, patienceMs).run()) : [NO_QUIET_NODE]));
   }
   return doctorReport(selection.cluster, findings, probe, terminal.style);
 }

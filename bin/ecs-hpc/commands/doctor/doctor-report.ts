@@ -1,7 +1,7 @@
 import { EXIT_CODES } from '../../../../lib/model/protocol';
+import type { Report } from '../../output/report';
 import { type Style, type Tint, table } from '../../output/style';
 import { count } from '../../output/words';
-import type { Report } from '../../output/report';
 import type { Finding, Verdict } from './finding';
 
 const TINTS: Record<Verdict, Tint> = { ok: 'green', warning: 'yellow', failed: 'red', unknown: 'dim' };

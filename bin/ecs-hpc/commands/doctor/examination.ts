@@ -3,35 +3,38 @@ import { type CapacityProvider, DescribeCapacityProvidersCommand } from '@aws-sd
 import type { CapacityRecord } from '../../../../lib/model/capacity-record';
 import type { NodeStatus } from '../../../../lib/model/features';
 import { ATTRIBUTES } from '../../../../lib/model/names';
+import { MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
+import { RESERVE } from '../../../../lib/model/verbs/core';
 import type { Account } from '../../aws/account';
 import { describeGroups } from '../../aws/auto-scaling-groups';
-import { findUnreachable, INSTANCES_PER_CALL } from '../../fleet/send/reachability';
 import { getParameter } from '../../aws/parameter-store';
-import { runDocument } from '../../fleet/send/run-document';
-import { asFailure, Failure } from '../../output/failure';
-import type { Stray, Target } from '../../fleet/select/targets';
 import { chunks } from '../../aws/rate-limits';
 import type { Answer } from '../../fleet/instance-result';
+import type { NonTarget, Target } from '../../fleet/select/targets';
+import { findUnreachable, INSTANCES_PER_CALL } from '../../fleet/send/reachability';
+import { askStatus, runDocument } from '../../fleet/send/run-document';
+import type { Session } from '../../fleet/session';
+import { asFailure, Failure } from '../../output/failure';
 
 const IMAGE_PARAMETERS = '/aws/service/ecs/optimized-ami/amazon-linux-2023';
 const IMAGE_VARIANTS = ['', 'arm64/', 'gpu/', 'neuron/'];
 export const DOCTORS_RESERVATION = 'ecs-hpc-doctor';
 
 /** What does not depend on the capacity. A failure stands for what could not be read. */
-export interface Surroundings {
+export interface AccountFacts {
   readonly providers: readonly CapacityProvider[] | Failure;
   /** The ids of the current ECS-optimized images. */
   readonly currentImages: readonly string[] | Failure;
 }
 
 /** All that the read-only checks judge one capacity by. */
-export interface Examination extends Surroundings {
+export interface Examination extends AccountFacts {
   readonly record: CapacityRecord;
   readonly targets: readonly Target[];
   /** Whether `targets` is the whole capacity. */
   readonly isWhole: boolean;
   readonly group: AutoScalingGroup | undefined | Failure;
-  readonly unreachable: readonly Stray[] | Failure;
+  readonly unreachable: readonly NonTarget[] | Failure;
   /** From as many of the nodes as one command reaches. */
   readonly statuses: readonly Answer[];
   /** A dry run of `reserve` on one node. */
@@ -63,7 +66,7 @@ async function readProviders(account: Account): Promise<CapacityProvider[]> {
   return pages.flatMap((page) => page.capacityProviders ?? []);
 }
 
-export async function readSurroundings(account: Account): Promise<Surroundings> {
+export async function readAccountFacts(account: Account): Promise<AccountFacts> {
   const [providers, currentImages] = await Promise.all([
     readProviders(account).catch(lacking('ecs:DescribeCapacityProviders')),
     readCurrentImages(account).catch(lacking(`ssm:GetParameter on ${IMAGE_PARAMETERS}/*`)),
@@ -73,32 +76,33 @@ export async function readSurroundings(account: Account): Promise<Surroundings> 
 
 /** Changes nothing. */
 export async function examine(
-  account: Account,
+  session: Session,
   record: CapacityRecord,
   targets: readonly Target[],
-): Promise<Omit<Examination, keyof Surroundings>> {
+): Promise<Omit<Examination, keyof AccountFacts>> {
+  const { account } = session;
   const [group, unreachable] = await Promise.all([
     describeGroups(account, [{ record }]).then(([found]) => found, asFailure),
     Promise.all(chunks(targets, INSTANCES_PER_CALL).map((some) => findUnreachable(account, some))).then(
-      (strays) => strays.flat(),
+      (nonTargets) => nonTargets.flat(),
       asFailure,
     ),
   ]);
   const absent = new Set(unreachable instanceof Failure ? targets : unreachable.map(({ instance }) => instance));
-  const statuses = await runDocument(account, sampleOf(targets.filter((it) => !absent.has(it))), { verb: 'status' });
+  const statuses = await askStatus(session, sampleOf(targets.filter((it) => !absent.has(it))));
 
   const willing = statuses.find(({ reply }) => reply?.status && !reply.status.retirement);
-  const [rehearsal] = await runDocument(account, willing ? [willing.instance] : [], {
-    verb: 'reserve',
-    parameters: { Name: DOCTORS_RESERVATION, Memory: '6MiB', DryRun: true },
+  const [rehearsal] = await runDocument(session, willing ? [willing.instance] : [], {
+    verb: RESERVE,
+    request: { verb: 'reserve', name: DOCTORS_RESERVATION, memory: MIN_MEMORY_MIB, cpu: 0, dryRun: true },
   });
   return { record, targets, isWhole: !account.selection.instanceIds, group, unreachable, statuses, rehearsal };
 }
 
 /** Nodes that say something is wrong come first, and then the emptiest, among which a probe finds its node. */
 function sampleOf(targets: readonly Target[]): Target[] {
-  const isAiling = ({ attributes }: Target) => attributes?.[ATTRIBUTES.state] !== 'ready';
+  const isUnhealthy = ({ attributes }: Target) => attributes?.[ATTRIBUTES.state] !== 'ready';
   const byTasks = targets.toSorted((a, b) => a.ecs.runningTasks - b.ecs.runningTasks);
-  const ailing = byTasks.filter(isAiling).slice(0, INSTANCES_PER_CALL / 2);
-  return [...new Set([...ailing, ...byTasks])].slice(0, INSTANCES_PER_CALL);
+  const unhealthy = byTasks.filter(isUnhealthy).slice(0, INSTANCES_PER_CALL / 2);
+  return [...new Set([...unhealthy, ...byTasks])].slice(0, INSTANCES_PER_CALL);
 }

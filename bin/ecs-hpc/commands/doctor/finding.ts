@@ -1,5 +1,5 @@
-import type { Failure } from '../../output/failure';
 import type { Instance } from '../../fleet/select/targets';
+import type { Failure } from '../../output/failure';
 import { count } from '../../output/words';
 
 /** Stable, for scripts. docs/doctor.md describes each. */

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../../lib/model/quantities';
-import { Failure } from '../../output/failure';
 import { outdatedAmong } from '../../fleet/select/outdated';
+import { Failure } from '../../output/failure';
 import { type Examination, nodesIn } from './examination';
 import { about, type Finding, orElseOk, unknown } from './finding';
 

@@ -1,9 +1,9 @@
 import { ATTRIBUTES, MAX_ATTRIBUTES } from '../../../../lib/model/names';
-import { Failure } from '../../output/failure';
-import type { Target } from '../../fleet/select/targets';
-import { layOutMemory } from '../status/memory-layout';
 import { doubtsAbout } from '../../fleet/replies/other-releases';
+import type { Target } from '../../fleet/select/targets';
+import { Failure } from '../../output/failure';
 import { count } from '../../output/words';
+import { layOutMemory } from '../status/memory-layout';
 import { type Examination, nodesIn } from './examination';
 import { about, byCause, type Finding, orElseOk, unknown } from './finding';
 
@@ -72,7 +72,7 @@ function accounting(examination: Examination): readonly Finding[] {
   const gaps = nodes.flatMap((it) => layOutMemory(it.node, it.ecs).gaps.map((gap) => ({ it, ...gap })));
   const causes = (wanted: string) =>
     gaps.filter(({ code }) => code === wanted).map((gap) => [gap.it, gap.message] as const);
-  const lacksDaemon = nodes.filter(({ ecs, node }) => {
+  const lacksStanding = nodes.filter(({ ecs, node }) => {
     const isWaiting = node.reservations.some(({ kind, state }) => kind === 'standing' && state !== 'held');
     return isWaiting && ecs.status === 'ACTIVE';
   });
@@ -82,7 +82,7 @@ function accounting(examination: Examination): readonly Finding[] {
     ...about(
       'accounting',
       'failed',
-      lacksDaemon,
+      lacksStanding,
       "a standing reservation is not held; see the DAEMON service's events",
     ),
   ];

@@ -1,18 +1,19 @@
 import assert from 'node:assert';
 import type { NodeStatus } from '../../../../lib/model/features';
 import { ATTRIBUTES } from '../../../../lib/model/names';
-import { formatAmount, formatDuration, formatTime, MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
-import { CPU, DURATION } from '../../../../lib/model/verbs/values';
-import type { Account } from '../../aws/account';
-import { findInstances } from '../../fleet/select/find-fleet';
-import { type DocumentRun, runDocument } from '../../fleet/send/run-document';
-import { asFailure, Failure, failureReport } from '../../output/failure';
-import type { Instance, Target } from '../../fleet/select/targets';
-import { commandLine } from '../../output/command-line';
-import type { Terminal } from '../../output/terminal';
+import { formatAmount, formatDuration, MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
+import { RELEASE, RESERVE } from '../../../../lib/model/verbs/core';
+import type { Verb } from '../../../../lib/model/verbs/verb';
+import { findInstances } from '../../aws/container-instances';
 import { backOff } from '../../aws/rate-limits';
-import type { Report } from '../../output/report';
 import { type InstanceResult, resultOf } from '../../fleet/instance-result';
+import type { Instance, Target } from '../../fleet/select/targets';
+import { askStatus, type Order, runDocument } from '../../fleet/send/run-document';
+import type { Session } from '../../fleet/session';
+import { commandLine } from '../../output/command-line';
+import { asFailure, Failure, failureReport } from '../../output/failure';
+import type { Report } from '../../output/report';
+import { holdsNoReservation } from '../reserve/following';
 import { DOCTORS_RESERVATION } from './examination';
 import { about, type Check, type Finding, unknown } from './finding';
 
@@ -28,7 +29,7 @@ export type ProbedNode = Target & { readonly node: NodeStatus };
 /** One that runs nothing of anyone's, so that any change in ECS's figures is the probe's. */
 export function isQuiet({ ecs, node }: ProbedNode): boolean {
   const isSettled = node.reservations.every(({ kind, state }) => kind === 'standing' && state === 'held');
-  const isIdle = node.tasks + ecs.pendingTasks === 0 && !node.partition;
+  const isIdle = node.tasks + ecs.pendingTasks === 0;
   return ecs.status === 'ACTIVE' && ecs.agentConnected && node.state === 'ready' && isSettled && isIdle;
 }
 
@@ -37,26 +38,26 @@ export class Probe {
   private isReleased = false;
 
   constructor(
-    private readonly account: Account,
+    private readonly session: Session,
     private readonly target: ProbedNode,
     private readonly patienceMs: number,
-    private readonly terminal: Terminal,
   ) {}
 
   async run(): Promise<Finding[]> {
-    this.terminal.reportSoFar = (cause) => this.leftBehind(cause);
-    const reserved = await this.send('reserve', {
-      Memory: `${PROBE.memory}MiB`,
-      Cpu: CPU.spell(PROBE.cpu),
-      For: DURATION.spell(this.patienceMs + SPARE_LEASE_MS),
-      Now: true,
+    this.session.terminal.reportSoFar = (cause) => this.leftBehind(cause);
+    const name = DOCTORS_RESERVATION;
+    const forMs = this.patienceMs + SPARE_LEASE_MS;
+    const reserved = await this.send({
+      verb: RESERVE,
+      request: { verb: 'reserve', name, ...PROBE, forMs, now: true, issuedAt: Date.now() },
+      holdsNothing: holdsNoReservation,
     });
     if (reserved.code === 'access-denied') return about('probe-placeholder', 'failed', [this.target], reserved.message);
     const isHeld = reserved.reservation?.state === 'held';
     const findings = this.finding('probe-placeholder', isHeld, 'its placeholders started, and run', reserved.message);
     if (isHeld) findings.push(...(await this.whileHeld().catch((error) => unknown('probe-memory', asFailure(error)))));
     // Also after a failure, which may have come with the reservation made.
-    const released = await this.send('release');
+    const released = await this.send({ verb: RELEASE, request: { verb: 'release', name, issuedAt: Date.now() } });
     this.isReleased = released.outcome === 'done';
     const cleared = await this.afterRelease(released, isHeld).catch((error) =>
       unknown('probe-release', asFailure(error)),
@@ -68,7 +69,7 @@ export class Probe {
     const { instanceId } = this.target;
     const release = commandLine(
       `ecs-hpc release ${DOCTORS_RESERVATION} --instance ${instanceId}`,
-      this.account.selection,
+      this.session.selection,
     );
     const lease = formatDuration(this.patienceMs + SPARE_LEASE_MS);
     const fate = this.isReleased
@@ -76,7 +77,7 @@ export class Probe {
       : `may be held; it ends by itself within ${lease}, or with ${release}`;
     const message = `${cause.message}; the probe's reservation "${DOCTORS_RESERVATION}" on ${instanceId} ${fate}`;
     const report = failureReport(new Failure(cause.code, message));
-    const instances = this.account.ledger.results;
+    const instances = this.session.tracker.results;
     return {
       ...report,
       json: { ...report.json, command: 'doctor', name: DOCTORS_RESERVATION, instances },
@@ -143,7 +144,7 @@ export class Probe {
     const isInDoubt = ({ check, verdict }: Finding) =>
       verdict === 'failed' && /^probe-(memory|cpu|release)$/.test(check);
     if (!findings.some(isInDoubt)) return findings;
-    const [answer] = await runDocument(this.account, [this.target], { verb: 'status' });
+    const [answer] = await askStatus(this.session, [this.target]);
     const status = answer?.reply?.status;
     if (!status?.tasks || status.reservations.some(({ name }) => name === DOCTORS_RESERVATION)) return findings;
     const why = `a task started on ${this.target.instanceId} meanwhile; probe again`;
@@ -158,20 +159,18 @@ export class Probe {
     return about(check, holds ? 'ok' : 'failed', [this.target], holds ? ifSo : ifNot);
   }
 
-  private async send(verb: 'reserve' | 'release', parameters: DocumentRun['parameters'] = {}): Promise<InstanceResult> {
-    const [answer] = await runDocument(this.account, [this.target], {
-      verb,
-      parameters: { ...parameters, Name: DOCTORS_RESERVATION, IssuedAt: formatTime(Date.now()) },
-      onProgress: this.terminal.counter(`Probing ${this.target.instanceId} (${verb})`),
-    });
+  private async send<V extends Verb>(order: Order<V>): Promise<InstanceResult> {
+    const activity = `Probing ${this.target.instanceId} (${order.verb.name})`;
+    const [answer] = await runDocument(this.session, [this.target], { ...order, activity });
     assert(answer, 'every target gets an answer');
     return resultOf(answer);
   }
 
   /** ECS's reads lag, so this gives the first that satisfies, or else the last. */
   private async watch(isSatisfied: (instance: Instance) => boolean): Promise<Instance> {
-    const { account, target } = this;
-    this.terminal.progress(`Waiting for ECS's figures of ${target.instanceId}`);
+    const { target } = this;
+    const { account } = this.session;
+    this.session.terminal.progress(`Waiting for ECS's figures of ${target.instanceId}`);
     const giveUpAt = performance.now() + this.patienceMs;
     const pause = backOff(250, 5000);
     for (;;) {

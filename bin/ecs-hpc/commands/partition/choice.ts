@@ -1,7 +1,8 @@
-import { Failure, NOTHING_SENT } from '../../output/failure';
-import type { Target } from '../../fleet/select/targets';
-import { count } from '../../output/words';
+import { PARTITION_ATTRIBUTE } from '../../../../lib/model/features/partitions/partitions';
 import { type Answer, type InstanceResult, resultOf } from '../../fleet/instance-result';
+import type { Target } from '../../fleet/select/targets';
+import { Failure, NOTHING_SENT } from '../../output/failure';
+import { count } from '../../output/words';
 
 /** Which instances could be lent, by their nodes' own account: ECS's copy of the attribute can be minutes old. */
 export interface Choice {
@@ -51,7 +52,7 @@ export function chooseInstances(partition: string, statuses: readonly Answer[]):
 export function silentMembers(partition: string, statuses: readonly Answer[]): InstanceResult[] {
   return statuses.flatMap((answer) => {
     const { instance, commandId } = answer;
-    if (answer.reply?.status || instance.partitionAttribute !== partition) return [];
+    if (answer.reply?.status || instance.attributes?.[PARTITION_ATTRIBUTE] !== partition) return [];
     const why = answer.failure ?? new Failure('no-status', answer.reply.message);
     const message = `ECS shows it in partition "${partition}", but it could not be asked and was not counted: ${why.message}`;
     return [resultOf({ instance, commandId, failure: new Failure(why.code, message) })];

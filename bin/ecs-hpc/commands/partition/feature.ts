@@ -1,13 +1,27 @@
 import * as z from 'zod';
 import type { PartitionStatus } from '../../../../lib/model/features/partitions/partitions';
+import { partitionSentences } from '../../../../lib/model/features/partitions/partitions';
+import { schemaFor } from '../../../../lib/model/schema-for';
 import { openEnum } from '../../fleet/replies/other-releases';
+import type { CliFeature } from '../cli';
+import { addPartitionCommands } from './command';
 
-export const partitionStatusSchema = z.looseObject({
-  name: z.string(),
-  kind: openEnum<PartitionStatus['kind']>(),
-  state: openEnum<PartitionStatus['state']>(),
-  issuedAt: z.string().optional(),
-  expiresAt: z.string().optional(),
-  foreignTaskCount: z.number(),
-  foreignTasks: z.array(z.looseObject({ taskId: z.string(), family: z.string() })),
-});
+const partitionStatusSchema = schemaFor<PartitionStatus>()(
+  z.looseObject({
+    name: z.string(),
+    kind: openEnum<PartitionStatus['kind']>(),
+    state: openEnum<PartitionStatus['state']>(),
+    issuedAt: z.string().optional(),
+    expiresAt: z.string().optional(),
+    foreignTaskCount: z.number(),
+    foreignTasks: z.array(z.looseObject({ taskId: z.string(), family: z.string() })),
+  }),
+);
+
+export const PARTITIONS_FEATURE = {
+  addCommands: addPartitionCommands,
+  statusFields: { partition: partitionStatusSchema.optional() },
+  replyFields: { partition: partitionStatusSchema.optional() },
+  status: { notes: ({ partition }) => partitionSentences(partition) },
+  doctor: { isInUse: ({ partition }) => partition !== undefined },
+} satisfies CliFeature;

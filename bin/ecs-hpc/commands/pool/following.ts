@@ -1,10 +1,10 @@
 import { describeProgress, isAdvancing, judgePoolChange } from '../../../../lib/model/features/pools/status';
 import type { PoolAction } from '../../../../lib/model/features/pools/verbs';
 import { sum } from '../../../../lib/model/quantities';
+import { judgeSilence } from '../../fleet/follow/poll-status';
+import { type Answer, type InstanceResult, resultOfFailure } from '../../fleet/instance-result';
 import { whyUnlisted } from '../../fleet/replies/other-releases';
 import { count } from '../../output/words';
-import { type Answer, type InstanceResult, resultOfStray } from '../../fleet/instance-result';
-import { judgeSilence } from '../reserve/following';
 
 export interface PoolChange {
   readonly action: PoolAction;
@@ -28,7 +28,7 @@ export function judgePoolWait(
   if (!reply?.status) return judgeSilence(change.name, earlier, answer, silentMs);
   const pool = reply.status.pools?.find(({ name }) => name === change.name);
   const failure = pool ? undefined : whyUnlisted('pools', reply);
-  if (failure) return { ...resultOfStray({ instance, failure }), commandId: earlier.commandId };
+  if (failure) return { ...resultOfFailure({ instance, failure }), commandId: earlier.commandId };
   return { ...earlier, ...judgePoolChange(change, pool), pool };
 }
 

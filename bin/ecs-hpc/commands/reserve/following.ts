@@ -1,12 +1,11 @@
 import { toAmounts } from '../../../../lib/model/protocol';
 import { formatAmounts } from '../../../../lib/model/quantities';
-import { Failure, type FailureCode } from '../../output/failure';
-import { whyNoStatus, whyUnlisted } from '../../fleet/replies/other-releases';
-import { type Answer, type InstanceResult, resultOfStray } from '../../fleet/instance-result';
-
-/** Long enough for a reboot. */
-const SILENCE_LIMIT_MS = 10 * 60_000;
-const LASTING: readonly FailureCode[] = ['access-denied', 'bad-credentials', 'unknown-to-ssm', 'unreadable-reply'];
+import { type Following, judgeSilence } from '../../fleet/follow/poll-status';
+import { type Answer, type InstanceResult, resultOfFailure } from '../../fleet/instance-result';
+import { lacksPart, type ReadReply, whyUnlisted } from '../../fleet/replies/other-releases';
+import { Failure } from '../../output/failure';
+import type { Terminal } from '../../output/terminal';
+import { count } from '../../output/words';
 
 export interface Awaited {
   readonly name: string;
@@ -14,20 +13,12 @@ export interface Awaited {
   readonly issuedAt: number;
 }
 
-/** For a node that accepted a change to `name`, and now gives no status. */
-export function judgeSilence(name: string, earlier: InstanceResult, answer: Answer, silentMs: number): InstanceResult {
-  const why = answer.failure ?? whyNoStatus(answer.reply);
-  if (silentMs < SILENCE_LIMIT_MS && !LASTING.includes(why.code)) return earlier;
-  const failure = new Failure(why.code, `accepted "${name}", but can no longer be asked about it: ${why.message}`);
-  return { ...resultOfStray({ instance: answer.instance, failure }), commandId: earlier.commandId };
-}
-
 /** What a node's status means for a result that was `waiting`. `silentMs` is the time since it last gave one. */
 export function judgeWait(awaited: Awaited, earlier: InstanceResult, answer: Answer, silentMs: number): InstanceResult {
   const { instance, reply } = answer;
   const { name } = awaited;
   const { commandId } = earlier;
-  const fail = (why: Failure) => ({ ...resultOfStray({ instance, failure: why }), commandId });
+  const fail = (why: Failure) => ({ ...resultOfFailure({ instance, failure: why }), commandId });
 
   if (!reply?.status) return judgeSilence(name, earlier, answer, silentMs);
   const reservation = reply.status.reservations.find((found) => found.name === name && found.kind !== 'standing');
@@ -46,4 +37,20 @@ export function judgeWait(awaited: Awaited, earlier: InstanceResult, answer: Ans
   return reservation.state === 'held'
     ? { ...earlier, outcome: 'done', message: holds, reservation }
     : { ...earlier, message: `${holds} of ${wanted}`, reservation };
+}
+
+export function holdsNoReservation(reply: ReadReply): boolean {
+  return lacksPart(reply, 'reservation') || reply.reservation?.state === 'releasing';
+}
+
+export function untilHeld(awaited: Awaited, terminal: Terminal): Following {
+  return {
+    isUnfinished: ({ outcome }) => outcome === 'waiting',
+    judge: (...news) => judgeWait(awaited, ...news),
+    show: ([first, ...others]) =>
+      terminal.progress(
+        `Waiting for room on ${count(others.length + 1, 'instance')} (${first?.instanceId}: ${first?.message})`,
+      ),
+    longestPauseMs: 30_000,
+  };
 }

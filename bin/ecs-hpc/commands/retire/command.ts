@@ -1,26 +1,24 @@
+import { Option } from 'commander';
 import { ATTRIBUTES } from '../../../../lib/model/names';
 import { InputError } from '../../../../lib/model/quantities';
-import { RETIRE } from '../../../../lib/model/verbs/core';
-import { parseRequest } from '../../../../lib/model/verbs/requests';
-import { DURATION } from '../../../../lib/model/verbs/values';
-import { Account } from '../../aws/account';
-import { findFleet } from '../../fleet/select/find-fleet';
+import { RETIRE, type RetireRequest } from '../../../../lib/model/verbs/core';
+import type { Account } from '../../aws/account';
 import { describeGroups } from '../../aws/auto-scaling-groups';
-import { runDocument } from '../../fleet/send/run-document';
-import { conclude } from '../../fleet/follow/joined-and-left';
-import { Failure } from '../../output/failure';
-import type { Fleet, Target } from '../../fleet/select/targets';
+import { changeFleet, type Sent } from '../../fleet/change';
+import { type Answer, type InstanceResult, resultFor, resultOf, resultOfFailure } from '../../fleet/instance-result';
 import { outdatedAmong } from '../../fleet/select/outdated';
-import { changeReport } from '../../output/change-report';
-import { type Retirements, retirementPlan } from './plan-text';
-import type { Terminal } from '../../output/terminal';
-import { count } from '../../output/words';
+import type { CommonOptions } from '../../fleet/select/selection';
+import type { Fleet, Target } from '../../fleet/select/targets';
+import { askStatus, type Order, runDocument } from '../../fleet/send/run-document';
+import type { Session } from '../../fleet/session';
+import { Failure } from '../../output/failure';
 import type { Report } from '../../output/report';
-import { type Answer, type InstanceResult, resultFor, resultOf, resultOfStray } from '../../fleet/instance-result';
-import { type CommonOptions, parseChangeSelection } from '../../fleet/select/selection';
+import { count } from '../../output/words';
+import type { AddCommand, Cli } from '../cli';
+import { addVerbCommand, changeSession } from '../verb-command';
+import { type Retirements, retirementPlan } from './plan-text';
 
 interface RetireOptions extends CommonOptions {
-  readonly replace?: boolean;
   readonly outdated?: boolean;
   readonly yes?: boolean;
 }
@@ -36,7 +34,7 @@ async function chooseOutdated(account: Account, targets: readonly Target[]): Pro
   const spared: InstanceResult[] = [];
   for (const instance of targets) {
     const verdict = isOutdated(instance);
-    if (verdict instanceof Failure) spared.push(resultOfStray({ instance, failure: verdict }));
+    if (verdict instanceof Failure) spared.push(resultOfFailure({ instance, failure: verdict }));
     else if (verdict) chosen.push(instance);
     else spared.push(resultFor(instance, 'skipped', "up to date: launched with the group's current settings"));
   }
@@ -61,12 +59,11 @@ async function checkEmpty(account: Account, { records }: Fleet): Promise<void> {
 }
 
 /** Asks those that ECS shows as leaving, since only a node knows whether it is to be replaced. */
-async function findRetirements(account: Account, targets: readonly Target[], terminal: Terminal): Promise<Retirements> {
+async function findRetirements(session: Session, targets: readonly Target[]): Promise<Retirements> {
   const leaving = targets.filter(
     ({ ecs, attributes }) => ecs.status === 'DRAINING' || attributes?.[ATTRIBUTES.state] === 'retiring',
   );
-  const onProgress = terminal.counter('Asking the nodes that are draining');
-  const answers = await runDocument(account, leaving, { verb: 'status', onProgress });
+  const answers = await askStatus(session, leaving, 'Asking the nodes that are draining');
   return new Map(
     answers
       .filter(({ reply }) => !reply?.status || reply.status.retirement)
@@ -74,29 +71,51 @@ async function findRetirements(account: Account, targets: readonly Target[], ter
   );
 }
 
-export async function retire(options: RetireOptions, terminal: Terminal): Promise<Report> {
-  const request = parseRequest(RETIRE, { ...options, replace: options.replace || options.outdated });
-  const { deadlineMs, replace, dryRun } = request;
-  const account = new Account(parseChangeSelection(options), 'grantOperate');
-  const mustAsk = !options.yes && !dryRun;
-  if (mustAsk && !terminal.canAsk) {
+export const addRetireCommand: AddCommand = (program, cli) =>
+  addVerbCommand(program, cli, RETIRE, {
+    options: [
+      {
+        option: new Option('--outdated', 'only instances launched by an older deploy; implies --replace'),
+        before: 'deadline',
+      },
+      { option: new Option('-y, --yes', 'do not ask first') },
+    ],
+    run: (request, options: RetireOptions) => retire(cli, request, options),
+  });
+
+function retire(cli: Cli, request: RetireRequest, { outdated, yes, ...options }: RetireOptions): Promise<Report> {
+  const session = changeSession(cli, options);
+  const mustAsk = !yes && !request.dryRun;
+  if (mustAsk && !cli.terminal.canAsk) {
     throw new InputError(
       'retire terminates instances, and there is no terminal to ask on; see what it would do with --dry-run, then pass --yes',
     );
   }
+  return changeFleet(session, {
+    verb: RETIRE,
+    request: { ...request, replace: request.replace || outdated },
+    activity: 'Retiring',
+    isRemoval: true,
+    async whenEmpty(fleet) {
+      if (!outdated) await checkEmpty(session.account, fleet);
+    },
+    async send(targets, order) {
+      const choice = outdated ? await chooseOutdated(session.account, targets) : { chosen: targets, spared: [] };
+      return confirmAndSend(session, choice, order, mustAsk);
+    },
+  });
+}
 
-  terminal.progress('Finding instances');
-  const fleet = await findFleet(account);
-  const run = { command: 'retire', cluster: account.selection.cluster, dryRun } as const;
-  if (fleet.targets.length + fleet.strays.length === 0) {
-    if (!options.outdated) await checkEmpty(account, fleet);
-    return changeReport(run, [], [], terminal.style);
-  }
-  account.ledger.select(fleet.targets);
-  const { chosen, spared } = options.outdated
-    ? await chooseOutdated(account, fleet.targets)
-    : { chosen: fleet.targets, spared: [] };
-  const underWay: Retirements = replace ? new Map() : await findRetirements(account, chosen, terminal);
+async function confirmAndSend(
+  session: Session,
+  { chosen, spared }: Choice,
+  order: Order<typeof RETIRE>,
+  mustAsk: boolean,
+): Promise<Sent> {
+  const { terminal } = session;
+  const { request } = order;
+  const { replace } = request;
+  const underWay: Retirements = replace ? new Map() : await findRetirements(session, chosen);
 
   if (chosen.length > 0) {
     const plan = retirementPlan(chosen, request, terminal.style, underWay);
@@ -105,16 +124,13 @@ export async function retire(options: RetireOptions, terminal: Terminal): Promis
       throw new Failure('declined', 'nothing was retired');
     }
   }
-  const send = (targets: readonly Target[], Replace: boolean | undefined) =>
-    runDocument(account, targets, {
-      verb: 'retire',
-      parameters: { Deadline: deadlineMs !== undefined && DURATION.spell(deadlineMs), Replace, DryRun: dryRun },
-      onProgress: terminal.counter('Retiring'),
-    });
   // An older agent drops its replacement unless it is asked for one again.
   const kept = chosen.filter((target) => underWay.get(target)?.replace);
   const others = chosen.filter((target) => !kept.includes(target));
-  const answers = [...(await send(others, replace)), ...(await send(kept, true))];
+  const answers = [
+    ...(await runDocument(session, others, order)),
+    ...(await runDocument(session, kept, { ...order, request: { ...request, replace: true } })),
+  ];
 
   const keepsReplacement = ({ instance, reply }: Answer) =>
     !replace && reply && reply.outcome !== 'refused' && (reply.retirement?.replace ?? kept.includes(instance));
@@ -126,6 +142,5 @@ export async function retire(options: RetireOptions, terminal: Terminal): Promis
   };
   const results = [...answers.map(resultOfRetirement), ...spared];
   // Replacements join during the run, and were not missed.
-  if (replace || answers.some(keepsReplacement)) return changeReport(run, fleet.strays, results, terminal.style);
-  return conclude(account, fleet, run, results, terminal);
+  return { results, ignoresJoinedAndLeft: replace || answers.some(keepsReplacement) };
 }

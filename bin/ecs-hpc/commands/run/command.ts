@@ -3,18 +3,20 @@ import type { Command } from 'commander';
 import { checkName } from '../../../../lib/model/names';
 import { InputError, parseDuration, quote } from '../../../../lib/model/quantities';
 import { Account } from '../../aws/account';
-import { findInstances } from '../../fleet/select/find-fleet';
+import { findInstances } from '../../aws/container-instances';
+import { backOff } from '../../aws/rate-limits';
+import { type CommonOptions, parseSelection } from '../../fleet/select/selection';
 import { asFailure, type Failure } from '../../output/failure';
+import type { Report } from '../../output/report';
 import type { Terminal } from '../../output/terminal';
 import { count } from '../../output/words';
-import { backOff } from '../../aws/rate-limits';
-import type { Report } from '../../output/report';
-import { type CommonOptions, collect, notEmpty, parseCount, parseSelection } from '../../fleet/select/selection';
-import { isUnplaced, type Sighting, taskResult, whyWaiting } from './task-result';
-import { planRun, type RunPlan, readChanges, type TypedOverrides } from './plan';
+import { collect, notEmpty, ownArguments, parseCount } from '../arguments';
+import type { Cli } from '../cli';
 import { readJob } from './job-record';
+import { planRun, type RunPlan, readChanges, type TypedOverrides } from './plan';
 import { cutShortReport, type Run, runReport } from './run-report';
-import { lookAgain, startTasks } from './tasks';
+import { isUnplaced, type TrackedTask, taskResult, whyWaiting } from './task-result';
+import { refreshTasks, startTasks } from './tasks';
 
 /** A task that has an instance to go to is placed well within this. */
 const EXPLAIN_AFTER_MS = 5000;
@@ -28,13 +30,8 @@ interface RunOptions extends CommonOptions, TypedOverrides {
   readonly timeout?: string;
 }
 
-/** @param wordsAfterDashes how many arguments follow `--` */
-export function addRunCommand(
-  program: Command,
-  terminal: Terminal,
-  done: (report: Report) => void,
-  wordsAfterDashes: number,
-): void {
+export function addRunCommand(program: Command, { args, terminal, done }: Cli): void {
+  const wordsAfterDashes = args.slice(ownArguments(args).length + 1).length;
   program
     .command('run')
     .description('start tasks of a job profile')
@@ -72,9 +69,9 @@ async function run(name: string, words: string[], options: RunOptions, terminal:
   if (options.dryRun) return runReport({ ...asked, dryRun: true, tasks: [] }, terminal.style);
 
   const startedBy = `ecs-hpc-run-${randomBytes(8).toString('hex')}`;
-  const note = (sightings: readonly Sighting[], rest: Pick<Run, 'unanswered' | 'waited' | 'failure'>) => {
+  const note = (tracked: readonly TrackedTask[], rest: Pick<Run, 'unanswered' | 'waited' | 'failure'>) => {
     terminal.reportSoFar = (cause) => {
-      const tasks = sightings.map((sighting) => taskResult(sighting, plan));
+      const tasks = tracked.map((each) => taskResult(each, plan));
       return cutShortReport({ ...asked, startedBy, tasks, ...rest }, cause, terminal.style);
     };
   };
@@ -90,17 +87,17 @@ async function run(name: string, words: string[], options: RunOptions, terminal:
       terminal.progress(`Starting "${name}": ${started.length} of ${asked.count}`);
     },
   });
-  const first = launch.tasks.map((task): Sighting => ({ task }));
+  const first = launch.tasks.map((task): TrackedTask => ({ task }));
   const waited = options.wait && first.length > 0;
   if (waited)
     terminal.tell(`Waiting for ${count(first.length, 'task')}, started by ${startedBy}. Ctrl-C leaves them running.`);
-  const onSight = (sightings: readonly Sighting[]) => note(sightings, { waited, failure: launch.failure });
-  onSight(first);
+  const onUpdate = (tracked: readonly TrackedTask[]) => note(tracked, { waited, failure: launch.failure });
+  onUpdate(first);
   const watch: Watch = waited
-    ? await untilOver(account, plan, first, { timeoutMs, terminal, onSight })
-    : { sightings: first };
+    ? await untilOver(account, plan, first, { timeoutMs, terminal, onUpdate })
+    : { tracked: first };
 
-  const tasks = watch.sightings.map((sighting) => taskResult(sighting, plan));
+  const tasks = watch.tracked.map((each) => taskResult(each, plan));
   const failure = launch.failure ?? watch.failure;
   return runReport({ ...asked, startedBy, tasks, waited, failure, holdUp: watch.holdUp }, terminal.style);
 }
@@ -108,11 +105,11 @@ async function run(name: string, words: string[], options: RunOptions, terminal:
 interface Waiting {
   readonly timeoutMs: number;
   readonly terminal: Terminal;
-  onSight(sightings: readonly Sighting[]): void;
+  onUpdate(tracked: readonly TrackedTask[]): void;
 }
 
 interface Watch {
-  readonly sightings: readonly Sighting[];
+  readonly tracked: readonly TrackedTask[];
   readonly failure?: Failure;
   readonly holdUp?: string;
 }
@@ -120,31 +117,31 @@ interface Watch {
 async function untilOver(
   account: Account,
   plan: RunPlan,
-  first: readonly Sighting[],
-  { timeoutMs, terminal, onSight }: Waiting,
+  first: readonly TrackedTask[],
+  { timeoutMs, terminal, onUpdate }: Waiting,
 ): Promise<Watch> {
   const pause = backOff(250, 10_000);
   const giveUpAt = performance.now() + timeoutMs;
-  let [sightings, heardAt, explainAt] = [first, performance.now(), performance.now() + EXPLAIN_AFTER_MS];
+  let [tracked, heardAt, explainAt] = [first, performance.now(), performance.now() + EXPLAIN_AFTER_MS];
   let told: string | undefined;
   for (;;) {
     await pause();
     try {
-      sightings = await lookAgain(account, sightings);
+      tracked = await refreshTasks(account, tracked);
       heardAt = performance.now();
-      onSight(sightings);
+      onUpdate(tracked);
     } catch (error) {
       const failure = asFailure(error);
       const passes =
-        (failure.mayPass || failure.code === 'throttled') && performance.now() - heardAt < UNREACHABLE_PATIENCE_MS;
-      if (!passes) return { sightings, failure };
+        (failure.isRetryable || failure.code === 'throttled') && performance.now() - heardAt < UNREACHABLE_PATIENCE_MS;
+      if (!passes) return { tracked, failure };
     }
-    const left = sightings.filter(({ isOver }) => !isOver).length;
-    if (left === 0) return { sightings };
-    if (performance.now() >= giveUpAt) return { sightings, holdUp: await explainHoldUp(account, plan, sightings) };
+    const left = tracked.filter(({ isOver }) => !isOver).length;
+    if (left === 0) return { tracked };
+    if (performance.now() >= giveUpAt) return { tracked, holdUp: await explainHoldUp(account, plan, tracked) };
     if (performance.now() >= explainAt) {
       explainAt = performance.now() + EXPLAIN_EVERY_MS;
-      const holdUp = await explainHoldUp(account, plan, sightings);
+      const holdUp = await explainHoldUp(account, plan, tracked);
       if (holdUp && holdUp !== told) terminal.tell(holdUp);
       told = holdUp;
     }
@@ -155,9 +152,9 @@ async function untilOver(
 async function explainHoldUp(
   account: Account,
   plan: RunPlan,
-  sightings: readonly Sighting[],
+  tracked: readonly TrackedTask[],
 ): Promise<string | undefined> {
-  const { length } = sightings.filter(isUnplaced);
+  const { length } = tracked.filter(isUnplaced);
   if (length === 0) return undefined;
   const why = await findInstances(account, { ...account.selection, capacity: plan.job.capacity }).then(
     (instances) => whyWaiting(plan, instances),

@@ -1,13 +1,13 @@
 import { EXIT_CODES } from '../../../../lib/model/protocol';
 import { formatAmounts, formatMemory } from '../../../../lib/model/quantities';
-import { Failure } from '../../output/failure';
+import type { Selection } from '../../fleet/select/selection';
 import { commandLine } from '../../output/command-line';
+import { Failure } from '../../output/failure';
+import type { Report } from '../../output/report';
 import { type Style, type Tint, table } from '../../output/style';
 import { count, printable } from '../../output/words';
-import type { Report } from '../../output/report';
-import type { Selection } from '../../fleet/select/selection';
-import type { TaskResult } from './task-result';
 import type { RunPlan } from './plan';
+import type { TaskResult } from './task-result';
 
 export interface Run {
   readonly selection: Selection;

@@ -1,5 +1,5 @@
 import type { Task } from '@aws-sdk/client-ecs';
-import { SHARED } from '../../../../lib/model/features/partitions/partitions';
+import { PARTITION_ATTRIBUTE, SHARED } from '../../../../lib/model/features/partitions/partitions';
 import { formatAmounts, formatCpu, formatMemory } from '../../../../lib/model/quantities';
 import type { Instance } from '../../fleet/select/targets';
 import { count } from '../../output/words';
@@ -11,7 +11,7 @@ const STALE_READS_MS = 5 * 60_000;
 const KILLED = 137;
 
 /** What was last learnt of a task. */
-export interface Sighting {
+export interface TrackedTask {
   readonly task: Task;
   /** When ECS first left it out of a reply, if it still does. */
   readonly missingSince?: number;
@@ -19,7 +19,7 @@ export interface Sighting {
   readonly isOver?: boolean;
 }
 
-export function sighted(earlier: Sighting, task: Task | undefined, now: number): Sighting {
+export function updateTracked(earlier: TrackedTask, task: Task | undefined, now: number): TrackedTask {
   if (earlier.isOver) return earlier;
   // A later read can be the staler one.
   if (task && (task.version ?? 0) < (earlier.task.version ?? 0)) return { task: earlier.task };
@@ -40,9 +40,9 @@ export interface TaskResult {
   readonly message: string;
 }
 
-export const isUnplaced = ({ task, isOver }: Sighting) => !isOver && !task.containerInstanceArn;
+export const isUnplaced = ({ task, isOver }: TrackedTask) => !isOver && !task.containerInstanceArn;
 
-export function taskResult({ task, isOver }: Sighting, plan: RunPlan): TaskResult {
+export function taskResult({ task, isOver }: TrackedTask, plan: RunPlan): TaskResult {
   const known = { taskArn: task.taskArn ?? '', status: task.lastStatus ?? 'PROVISIONING' };
   if (!isOver) {
     return {
@@ -112,7 +112,9 @@ export function placementProblem(reason: string, plan: RunPlan): string | undefi
 export function whyWaiting(plan: RunPlan, instances: readonly Instance[]): string {
   const { capacity, partition, capacityLends, gpuCount } = plan.job;
   const active = instances.filter(({ ecs }) => ecs?.status === 'ACTIVE');
-  const open = active.filter((each) => !capacityLends || (each.partitionAttribute ?? SHARED) === (partition ?? SHARED));
+  const open = active.filter(
+    (each) => !capacityLends || (each.attributes?.[PARTITION_ATTRIBUTE] || SHARED) === (partition ?? SHARED),
+  );
   if (open.length === 0 && capacityLends && partition) {
     return `no instance is lent to partition "${partition}"; run \`ecs-hpc partition assign ${partition} --count N --capacity ${capacity}\``;
   }

@@ -1,10 +1,10 @@
 import { DescribeTasksCommand, RunTaskCommand, type RunTaskRequest, type Task } from '@aws-sdk/client-ecs';
 import type { Account } from '../../aws/account';
-import { asFailure, Failure } from '../../output/failure';
 import { backOff, chunks } from '../../aws/rate-limits';
 import { clusterOf } from '../../fleet/select/selection';
-import { placementProblem, type Sighting, sighted } from './task-result';
+import { asFailure, Failure } from '../../output/failure';
 import type { RunPlan } from './plan';
+import { placementProblem, type TrackedTask, updateTracked } from './task-result';
 
 const RUN_LIMIT = 10;
 const DESCRIBE_LIMIT = 100;
@@ -17,7 +17,7 @@ export interface Launch {
   readonly failure?: Failure;
 }
 
-interface Order {
+interface LaunchOptions {
   readonly startedBy: string;
   readonly count: number;
   /** @param unanswered how many more a call is out for. They can start without it ever returning. */
@@ -40,11 +40,11 @@ function requestFor(account: Account, { job, overrides }: RunPlan, startedBy: st
 }
 
 /** Starts tasks until there are `count` or ECS refuses. Those that started are returned either way. */
-export async function startTasks(account: Account, plan: RunPlan, run: Order): Promise<Launch> {
+export async function startTasks(account: Account, plan: RunPlan, run: LaunchOptions): Promise<Launch> {
   const request = requestFor(account, plan, run.startedBy);
   const tasks: Task[] = [];
   const pause = backOff(500, 5000);
-  for (let batch = 0, setbacks = 0; tasks.length < run.count && !run.isHalted?.(); batch++) {
+  for (let batch = 0, attempts = 0; tasks.length < run.count && !run.isHalted?.(); batch++) {
     const count = Math.min(RUN_LIMIT, run.count - tasks.length);
     run.onProgress(tasks, count);
     // With the token, a request that is sent again after a lost reply starts nothing twice.
@@ -52,7 +52,7 @@ export async function startTasks(account: Account, plan: RunPlan, run: Order): P
     const reply = await account.call('ecs:RunTask', () => account.ecs.send(command)).catch(asFailure);
     if (reply instanceof Failure) {
       const doubt = `${reply.message}; up to ${count} more may have started`;
-      return { tasks, failure: reply.mayPass ? new Failure(reply.code, doubt) : reply };
+      return { tasks, failure: reply.isRetryable ? new Failure(reply.code, doubt) : reply };
     }
     const { tasks: started = [], failures = [] } = reply;
     tasks.push(...started);
@@ -60,8 +60,8 @@ export async function startTasks(account: Account, plan: RunPlan, run: Order): P
     if (started.length === count) continue;
 
     const reasons = [...new Set(failures.map(({ reason = 'no reason' }) => reason))];
-    setbacks = started.length > 0 ? 1 : setbacks + 1;
-    if (!reasons.includes('AGENT') || setbacks >= AGENT_ATTEMPTS) {
+    attempts = started.length > 0 ? 1 : attempts + 1;
+    if (!reasons.includes('AGENT') || attempts >= AGENT_ATTEMPTS) {
       const why = reasons.map((reason) => placementProblem(reason, plan) ?? reason).join('; ');
       return {
         tasks,
@@ -74,8 +74,8 @@ export async function startTasks(account: Account, plan: RunPlan, run: Order): P
 }
 
 /** Looks again at the tasks that have not ended. */
-export async function lookAgain(account: Account, sightings: readonly Sighting[]): Promise<Sighting[]> {
-  const arns = sightings.filter(({ isOver }) => !isOver).flatMap(({ task }) => task.taskArn ?? []);
+export async function refreshTasks(account: Account, tracked: readonly TrackedTask[]): Promise<TrackedTask[]> {
+  const arns = tracked.filter(({ isOver }) => !isOver).flatMap(({ task }) => task.taskArn ?? []);
   const replies = await Promise.all(
     chunks(arns, DESCRIBE_LIMIT).map((tasks) =>
       account.call('ecs:DescribeTasks', () =>
@@ -84,5 +84,5 @@ export async function lookAgain(account: Account, sightings: readonly Sighting[]
     ),
   );
   const found = new Map(replies.flatMap(({ tasks = [] }) => tasks).map((task) => [task.taskArn, task]));
-  return sightings.map((earlier) => sighted(earlier, found.get(earlier.task.taskArn), performance.now()));
+  return tracked.map((earlier) => updateTracked(earlier, found.get(earlier.task.taskArn), performance.now()));
 }

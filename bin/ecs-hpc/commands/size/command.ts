@@ -5,9 +5,10 @@ import { InputError, parseMemory, quote } from '../../../../lib/model/quantities
 import { type Property, parseProperties } from '../../../../lib/model/spark/java-properties';
 import { SPARK_KEYS } from '../../../../lib/model/spark/settings';
 import { type SparkWarning, sizeSparkExecutor } from '../../../../lib/model/spark/sizing';
-import type { Terminal } from '../../output/terminal';
 import type { Report } from '../../output/report';
-import { collect, notEmpty } from '../../fleet/select/selection';
+import type { Terminal } from '../../output/terminal';
+import { collect, notEmpty } from '../arguments';
+import type { Cli } from '../cli';
 import { sizingJson, sizingText } from './spark-report';
 
 interface SparkOptions {
@@ -17,7 +18,7 @@ interface SparkOptions {
   readonly python?: boolean;
 }
 
-export function addSizeCommands(program: Command, terminal: Terminal, done: (report: Report) => void): void {
+export function addSizeCommands(program: Command, { terminal, done }: Cli): void {
   program
     .command('size')
     .description("work out a job's memory; needs no AWS account")

@@ -1,10 +1,10 @@
-import { GPU_ATTRIBUTE } from '../../../../lib/model/features/gpu/gpu';
 import { ATTRIBUTES } from '../../../../lib/model/names';
 import { formatAmounts } from '../../../../lib/model/quantities';
-import { memoryBar } from './memory-table';
-import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './ecs-cells';
-import type { InstanceStatus } from './status-report';
 import type { Cell } from '../../output/style';
+import type { StatusDisplay } from './display';
+import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './ecs-cells';
+import type { InstanceStatus } from './instance-status';
+import { memoryBar } from './memory-table';
 
 const SHOWN_APART: readonly string[] = Object.values(ATTRIBUTES);
 
@@ -19,13 +19,13 @@ function reservedOn({ attributes = {} }: InstanceStatus): string {
 }
 
 /** What the features publish, such as `gpu=healthy:4/4`. */
-function featuresOf({ attributes = {} }: InstanceStatus): Cell {
+function featuresOf({ attributes = {} }: InstanceStatus, displays: readonly StatusDisplay[]): Cell {
   const text = Object.entries(attributes)
     .filter(([name, value]) => name.startsWith('hpc.') && !SHOWN_APART.includes(name) && value !== '')
     .map(([name, value]) => `${name.slice('hpc.'.length)}=${value}`)
     .sort()
     .join('  ');
-  return { text, tint: attributes[GPU_ATTRIBUTE]?.startsWith('failed') ? 'red' : undefined };
+  return { text, tint: displays.some(({ showsFailure }) => showsFailure?.(attributes)) ? 'red' : undefined };
 }
 
 function barOf({ ecs }: InstanceStatus): string {
@@ -43,7 +43,7 @@ function notesOn(instance: InstanceStatus): string[] {
   return [...ecsNotes(instance), ...(instance.attributes?.[ATTRIBUTES.state] ? [] : [unheard])];
 }
 
-/** Like instances counted together, so that the few that a change missed stand out among thousands. */
+/** Instances that are alike are counted together, so that the few that a change missed stand out among thousands. */
 function summaryRows(instances: readonly InstanceStatus[]): Cell[][] {
   const kinds = new Map<string, { size: number; cells: Cell[] }>();
   for (const instance of instances) {
@@ -57,14 +57,17 @@ function summaryRows(instances: readonly InstanceStatus[]): Cell[][] {
 }
 
 /** What there is to show from ECS alone. The summary comes last, where a long listing leaves it on the screen. */
-export function fleetTables(instances: readonly InstanceStatus[]): StatusTable[] {
+export function attributeTables(
+  instances: readonly InstanceStatus[],
+  displays: readonly StatusDisplay[],
+): StatusTable[] {
   const row = (it: InstanceStatus) => [
     it.instanceId,
     ...ecsCells(it.ecs),
     barOf(it),
     stateOf(it),
     reservedOn(it),
-    featuresOf(it),
+    featuresOf(it, displays),
   ];
   return [
     [['INSTANCE', ...ECS_HEAD, 'REGISTERED MEMORY', 'NODE', 'RESERVED', 'FEATURES'], instances.map(row)],

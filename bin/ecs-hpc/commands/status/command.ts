@@ -1,36 +1,59 @@
 import { InputError } from '../../../../lib/model/quantities';
-import { Account } from '../../aws/account';
-import { findFleet } from '../../fleet/select/find-fleet';
+import { STATUS } from '../../../../lib/model/verbs/core';
+import { flagOf } from '../../../../lib/model/verbs/requests';
 import { describeGroups } from '../../aws/auto-scaling-groups';
-import { INSTANCES_PER_CALL } from '../../fleet/send/reachability';
-import { runDocument } from '../../fleet/send/run-document';
+import { findFleet } from '../../fleet/select/find-fleet';
 import { outdatedAmong } from '../../fleet/select/outdated';
-import { statusReport } from './status-report';
-import type { Terminal } from '../../output/terminal';
-import type { Report } from '../../output/report';
 import { type CommonOptions, parseSelection } from '../../fleet/select/selection';
+import { INSTANCES_PER_CALL } from '../../fleet/send/reachability';
+import { askStatus } from '../../fleet/send/run-document';
+import { Session } from '../../fleet/session';
+import type { Report } from '../../output/report';
+import type { AddCommand, Cli } from '../cli';
+import type { StatusDisplay, StatusSection } from './display';
+import { statusReport } from './status-report';
 
 interface StatusOptions extends CommonOptions {
-  readonly cpus?: boolean;
   /** Whether to ask the nodes. By default, only if one command reaches them all. */
   readonly nodes?: boolean;
 }
 
-export async function status(options: StatusOptions, terminal: Terminal): Promise<Report> {
-  const { cpus } = options;
-  if (cpus && options.nodes === false) throw new InputError('only the nodes know their CPUs; leave --no-nodes out');
-  const account = new Account(parseSelection(options), 'grantReadStatus');
+export const addStatusCommand: AddCommand = (program, cli) => {
+  const displays = cli.features.flatMap((feature) => feature.status ?? []);
+  const sections = displays.flatMap(({ section }) => section ?? []);
+  const command = program
+    .command(STATUS.name)
+    .description("show ECS's figures for each instance beside the node's own report")
+    .option('--nodes', `ask every node (default: only if there are at most ${INSTANCES_PER_CALL})`)
+    .option('--no-nodes', "ask no node, and show only ECS's figures and attributes");
+  for (const { flag, help } of sections) command.option(flagOf(flag), help);
+  command.action(async () => {
+    const asked = sections.filter(({ flag }) => command.getOptionValue(flag));
+    cli.done(await status(cli, command.optsWithGlobals(), displays, asked));
+  });
+};
+
+async function status(
+  cli: Cli,
+  options: StatusOptions,
+  displays: readonly StatusDisplay[],
+  sections: readonly StatusSection[],
+): Promise<Report> {
+  const [section] = sections;
+  if (section && options.nodes === false) {
+    throw new InputError(`only the nodes know ${section.subject}; leave --no-nodes out`);
+  }
+  const session = new Session(cli, parseSelection(options), 'grantReadStatus');
+  const { account, selection, terminal } = session;
 
   terminal.progress('Finding instances');
   const fleet = await findFleet(account);
-  const asksNodes = options.nodes ?? (cpus || fleet.targets.length <= INSTANCES_PER_CALL);
-  const onProgress = terminal.counter('Asking the nodes');
+  const asksNodes = options.nodes ?? (section !== undefined || fleet.targets.length <= INSTANCES_PER_CALL);
   const [answers, groups] = await Promise.all([
-    asksNodes ? runDocument(account, fleet.targets, { verb: 'status', onProgress }) : undefined,
+    asksNodes ? askStatus(session, fleet.targets, 'Asking the nodes') : undefined,
     // The groups only add a flag, which is not worth losing the rest for. `doctor` says why they cannot be read.
     describeGroups(account, fleet.targets).catch(() => []),
   ]);
-  const { selection } = account;
   const isOutdated = outdatedAmong(groups);
-  return statusReport({ selection, fleet, answers, isOutdated, now: Date.now(), cpus }, terminal.style);
+  return statusReport({ selection, fleet, answers, isOutdated, now: Date.now(), displays, sections }, terminal.style);
 }

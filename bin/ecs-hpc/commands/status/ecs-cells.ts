@@ -1,8 +1,8 @@
 import type { Figures } from '../../../../lib/model/protocol';
 import { CPU_UNITS_PER_VCPU } from '../../../../lib/model/quantities';
-import type { EcsView } from '../../fleet/select/targets';
-import type { InstanceStatus } from './status-report';
+import type { ContainerInstanceSummary } from '../../fleet/select/targets';
 import type { Cell, Tint } from '../../output/style';
+import type { InstanceStatus } from './instance-status';
 
 /* What `status` shows alike whether or not it asked the nodes. */
 
@@ -13,7 +13,7 @@ export const ECS_HEAD = ['ECS', 'MiB FREE/REG', 'vCPU FREE/REG'];
 
 const vcpus = ({ cpuUnits }: Figures) => Number((cpuUnits / CPU_UNITS_PER_VCPU).toFixed(2));
 
-export function ecsCells(ecs: EcsView | undefined): Cell[] {
+export function ecsCells(ecs: ContainerInstanceSummary | undefined): Cell[] {
   if (!ecs) return ['-', '-', '-'];
   return [
     { text: ecs.status, tint: ecs.status === 'ACTIVE' ? undefined : 'yellow' },

@@ -2,7 +2,7 @@ import type { NodeStatus } from '../../../../lib/model/features';
 import { type Problem, type ReservationStatus, toAmounts } from '../../../../lib/model/protocol';
 import { formatMemory, sum } from '../../../../lib/model/quantities';
 import { standingHolders } from '../../../../lib/model/spec';
-import type { EcsView } from '../../fleet/select/targets';
+import type { ContainerInstanceSummary } from '../../fleet/select/targets';
 
 export interface Holder {
   /** `system` is kept from ECS by something other than this library, such as the user's own `ECS_RESERVED_MEMORY`. */
@@ -21,7 +21,7 @@ export interface MemoryLayout {
   readonly gaps: readonly Problem[];
 }
 
-export function layOutMemory(node: NodeStatus, ecs: EcsView): MemoryLayout {
+export function layOutMemory(node: NodeStatus, ecs: ContainerInstanceSummary): MemoryLayout {
   const hostMiB = node.host.memoryMiB;
   const registeredMiB = ecs.registered.memoryMiB;
   const freeMiB = ecs.remaining.memoryMiB;

@@ -1,7 +1,7 @@
 import { formatMemory, sum } from '../../../../lib/model/quantities';
-import type { Holder } from './memory-layout';
-import type { InstanceStatus } from './status-report';
 import type { Cell } from '../../output/style';
+import type { InstanceStatus } from './instance-status';
+import type { Holder } from './memory-layout';
 
 export const MEMORY_HEAD = ['INSTANCE', 'HOST', 'REGISTERED', 'MEMORY', 'HOLDERS'];
 

@@ -1,24 +1,12 @@
 import { omissionSentences } from '../../../../lib/model/catalog';
-import { unmetSentences } from '../../../../lib/model/features/cpu/cpu';
-import { partitionSentences } from '../../../../lib/model/features/partitions/partitions';
-import { poolOfReservation } from '../../../../lib/model/features/pools/pools';
 import { type Figures, type ReservationStatus, toAmounts } from '../../../../lib/model/protocol';
 import { formatAmounts, formatDuration, formatMemory } from '../../../../lib/model/quantities';
-import { gpuCell, gpuNotes } from './gpu/feature';
 import { unreadableSentences } from '../../fleet/replies/other-releases';
-import { POOL_HEAD, poolNotes, poolRows } from '../pool/status';
-import { MEMORY_HEAD, memoryRows } from './memory-table';
+import type { Cell } from '../../output/style';
+import type { StatusDisplay } from './display';
 import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './ecs-cells';
-import type { InstanceStatus } from './status-report';
-import { type Cell, paint, type Style, table } from '../../output/style';
-import { count } from '../../output/words';
-
-export interface StatusView {
-  readonly cluster: string;
-  readonly capacities: readonly string[];
-  readonly instances: readonly InstanceStatus[];
-  readonly now: number;
-}
+import type { InstanceStatus } from './instance-status';
+import { MEMORY_HEAD, memoryRows } from './memory-table';
 
 const INSTANCE_HEAD = ['INSTANCE', ...ECS_HEAD, 'NODE', 'TASKS', 'RESERVED', 'OBSERVED'];
 const RESERVATION_HEAD = ['INSTANCE', 'RESERVATION', 'KIND', 'STATE', 'HELD', 'LEASE'];
@@ -42,14 +30,19 @@ function timeLeft(time: string, now: number): string {
   return ms > 0 ? `in ${formatDuration(ms)}` : 'now';
 }
 
-function lease({ name, kind, expiresAt, untilIdle }: ReservationStatus, now: number): string {
+function lease(reservation: ReservationStatus, displays: readonly StatusDisplay[], now: number): string {
+  const { kind, expiresAt, untilIdle } = reservation;
   if (expiresAt) return `ends ${timeLeft(expiresAt, now)}`;
   if (untilIdle) return 'until idle';
-  if (poolOfReservation(name)) return 'with the pool';
-  return kind === 'live' ? 'until released' : '-';
+  const ofFeature = displays.map(({ leaseOf }) => leaseOf?.(reservation)).find(Boolean);
+  return ofFeature ?? (kind === 'live' ? 'until released' : '-');
 }
 
-function reservationRows({ instanceId, node }: InstanceStatus, now: number): Cell[][] {
+function reservationRows(
+  { instanceId, node }: InstanceStatus,
+  displays: readonly StatusDisplay[],
+  now: number,
+): Cell[][] {
   return (node?.reservations ?? []).map((reservation) => {
     const { name, kind, state } = reservation;
     const [held, wanted] = [words(reservation.held), words(reservation.wanted)];
@@ -59,12 +52,12 @@ function reservationRows({ instanceId, node }: InstanceStatus, now: number): Cel
       kind,
       { text: state, tint: state === 'held' ? 'green' : 'yellow' },
       held === wanted ? held : `${held} (wants ${wanted})`,
-      lease(reservation, now),
+      lease(reservation, displays, now),
     ];
   });
 }
 
-function notesOn(instance: InstanceStatus, now: number): string[] {
+function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], now: number): string[] {
   const { instanceId, outcome, message, node, agentOutdated, memory, unreadable } = instance;
   const { retirement, taskMemoryCap: cap } = node ?? {};
   const notes = [
@@ -74,11 +67,9 @@ function notesOn(instance: InstanceStatus, now: number): string[] {
     ...ecsNotes(instance),
     ...(memory?.gaps ?? []).map((gap) => `Gap: ${gap.message}.`),
     ...(node?.problems ?? []).map((problem) => `${problem.code}: ${problem.message}`),
-    ...(node?.cpus ? unmetSentences(node.cpus) : []),
-    ...gpuNotes(node?.gpu),
+    ...displays.flatMap(({ warnings }) => (node && warnings?.(node)) ?? []),
     ...(node?.reservations ?? []).map(({ name, detail }) => detail && `"${name}": ${detail}`),
-    ...poolNotes(node?.pools),
-    ...partitionSentences(node?.partition),
+    ...displays.flatMap((display) => (node && display.notes?.(node)) ?? []),
     retirement &&
       `Retiring (${retirement.reason}): ${retirement.phase}, deadline ${timeLeft(retirement.deadline, now)}, ` +
         `${retirement.replace ? 'to be' : 'not to be'} replaced.`,
@@ -94,38 +85,36 @@ function notesOn(instance: InstanceStatus, now: number): string[] {
 }
 
 /** What there is to show of nodes that were asked. */
-export function nodeTables(instances: readonly InstanceStatus[], now: number): StatusTable[] {
-  const reservations = instances.flatMap((instance) => reservationRows(instance, now));
-  const notes = instances.flatMap((instance) => notesOn(instance, now).map((note) => [instance.instanceId, note]));
+export function nodeTables(
+  instances: readonly InstanceStatus[],
+  displays: readonly StatusDisplay[],
+  now: number,
+): StatusTable[] {
+  const reservations = instances.flatMap((instance) => reservationRows(instance, displays, now));
+  const notes = instances.flatMap((instance) =>
+    notesOn(instance, displays, now).map((note) => [instance.instanceId, note]),
+  );
+  const columns = displays
+    .flatMap(({ column }) => column ?? [])
+    .filter(({ cell }) => instances.some(({ node }) => node && cell(node)));
   return [
-    instances.some(({ node }) => node?.gpu)
-      ? [[...INSTANCE_HEAD, 'GPUS'], instances.map((each) => [...instanceRow(each), gpuCell(each.node?.gpu)])]
-      : [INSTANCE_HEAD, instances.map(instanceRow)],
+    [
+      [...INSTANCE_HEAD, ...columns.map(({ head }) => head)],
+      instances.map((each) => [
+        ...instanceRow(each),
+        ...columns.map(({ cell }) => (each.node && cell(each.node)) ?? '-'),
+      ]),
+    ],
     [MEMORY_HEAD, instances.flatMap(memoryRows)],
     [RESERVATION_HEAD, reservations],
-    [POOL_HEAD, instances.flatMap(({ instanceId, node }) => poolRows(instanceId, node?.pools))],
+    ...displays
+      .flatMap((display) => display.table ?? [])
+      .map(
+        ({ head, rows }): StatusTable => [
+          head,
+          instances.flatMap(({ instanceId, node }) => (node ? rows(instanceId, node) : [])),
+        ],
+      ),
     [['INSTANCE', 'NOTE'], notes],
   ];
-}
-
-export function statusText(
-  { cluster, capacities, instances, now }: StatusView,
-  style: Style,
-  tablesOf = nodeTables,
-): string {
-  const section = (title: string, members: readonly InstanceStatus[]) => [
-    paint({ text: `${title}: ${count(members.length, 'instance')}`, tint: 'bold' }, style),
-    ...tablesOf(members, now)
-      .filter(([, rows]) => rows.length > 0)
-      .map(([head, rows]) => table(head, rows, style)),
-  ];
-  const others = instances.filter(({ capacity = '' }) => !capacities.includes(capacity));
-  const blocks = [
-    ...capacities.flatMap((name) => {
-      const members = instances.filter(({ capacity }) => capacity === name);
-      return section(`Capacity ${name}`, members);
-    }),
-    ...(others.length > 0 ? section('Elsewhere', others) : []),
-  ];
-  return blocks.join('\n\n') || `Cluster ${cluster} has no capacities. Deploy an HpcCapacity or a NodeAgent into it.`;
 }

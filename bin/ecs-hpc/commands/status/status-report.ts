@@ -1,47 +1,35 @@
-import type { NodeStatus } from '../../../../lib/model/features';
-import type { Failure } from '../../output/failure';
-import { byCapacityAndId, type EcsView, type Fleet, type Instance, type Target } from '../../fleet/select/targets';
-import { layOutMemory, type MemoryLayout } from './memory-layout';
-import { whyNoStatus } from '../../fleet/replies/other-releases';
-import type { Report } from '../../output/report';
 import {
   type Answer,
   exitCodeOf,
-  type InstanceResult,
   overallOutcome,
   resultFor,
   resultOf,
-  resultOfStray,
+  resultOfFailure,
 } from '../../fleet/instance-result';
+import { whyNoStatus } from '../../fleet/replies/other-releases';
 import type { Selection } from '../../fleet/select/selection';
-import { cpuMaps } from './cpu/core-map';
-import { fleetTables } from './attribute-tables';
-import { nodeTables, statusText } from './node-tables';
+import { byCapacityAndId, type Fleet, type Target } from '../../fleet/select/targets';
+import type { Failure } from '../../output/failure';
+import type { Report } from '../../output/report';
 import type { Style } from '../../output/style';
 import { count } from '../../output/words';
+import { attributeTables } from './attribute-tables';
+import type { StatusDisplay, StatusSection } from './display';
+import type { InstanceStatus } from './instance-status';
+import { layOutMemory } from './memory-layout';
+import { nodeTables } from './node-tables';
+import { statusText } from './status-text';
 
-/** One entry of `instances` in the JSON of `status`. */
-export interface InstanceStatus extends InstanceResult {
-  readonly ecs?: EcsView;
-  readonly node?: NodeStatus;
-  /** The node runs another build of the agent than the stack installs. */
-  readonly agentOutdated?: boolean;
-  /** Its group would launch it differently today. Absent where there is no telling. */
-  readonly launchOutdated?: boolean;
-  readonly memory?: MemoryLayout;
-  /** In place of `node`, where the nodes were not asked. */
-  readonly attributes?: Instance['attributes'];
-}
-
-export interface Survey {
+export interface StatusInput {
   readonly selection: Selection;
   readonly fleet: Fleet;
   /** Absent where the nodes were not asked. */
   readonly answers?: readonly Answer[];
   readonly isOutdated?: (target: Target) => boolean | Failure;
   readonly now: number;
-  /** Whether to draw each node's CPUs. */
-  readonly cpus?: boolean;
+  readonly displays: readonly StatusDisplay[];
+  /** Those that were asked for. */
+  readonly sections?: readonly StatusSection[];
 }
 
 function statusOf(answer: Answer): InstanceStatus {
@@ -61,7 +49,10 @@ function statusFromEcs(target: Target): InstanceStatus {
   return { ...resultFor(target, 'done', 'as ECS last heard; the node was not asked'), ecs, attributes };
 }
 
-export function statusReport({ selection, fleet, answers, isOutdated, now, cpus }: Survey, style: Style): Report {
+export function statusReport(
+  { selection, fleet, answers, isOutdated, now, displays, sections = [] }: StatusInput,
+  style: Style,
+): Report {
   const flagged = (target: Target, status: InstanceStatus): InstanceStatus => {
     const verdict = isOutdated?.(target);
     return typeof verdict === 'boolean' ? { ...status, launchOutdated: verdict } : status;
@@ -69,7 +60,7 @@ export function statusReport({ selection, fleet, answers, isOutdated, now, cpus 
   const instances: InstanceStatus[] = [
     ...(answers?.map((answer) => flagged(answer.instance, statusOf(answer))) ??
       fleet.targets.map((target) => flagged(target, statusFromEcs(target)))),
-    ...fleet.strays.map((stray) => ({ ...resultOfStray(stray), ecs: stray.instance.ecs })),
+    ...fleet.nonTargets.map((nonTarget) => ({ ...resultOfFailure(nonTarget), ecs: nonTarget.instance.ecs })),
   ].sort(byCapacityAndId);
   const capacities = fleet.records
     .filter(({ capacity }) => !selection.instanceIds || instances.some((instance) => instance.capacity === capacity))
@@ -86,9 +77,13 @@ export function statusReport({ selection, fleet, answers, isOutdated, now, cpus 
     exitCode: exitCodeOf(instances),
     json: { outcome: overallOutcome(instances), message, command: 'status', cluster, source, capacities, instances },
     text: [
-      statusText({ cluster, capacities: names, instances, now }, style, answers ? nodeTables : fleetTables),
+      statusText(
+        { cluster, capacities: names, instances, now, displays },
+        style,
+        answers ? nodeTables : attributeTables,
+      ),
       ...(answers ? [] : [message]),
-      ...(cpus ? cpuMaps(instances, style) : []),
+      ...sections.flatMap(({ draw }) => draw(instances, style)),
     ].join('\n\n'),
   };
 }

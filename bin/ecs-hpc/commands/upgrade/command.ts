@@ -1,34 +1,35 @@
-import { Account } from '../../aws/account';
-import { findFleetToChange } from '../../fleet/select/find-fleet';
-import { runDocument } from '../../fleet/send/run-document';
-import type { Target } from '../../fleet/select/targets';
+import { UPGRADE } from '../../../../lib/model/verbs/core';
+import { changeFleet, type Sent } from '../../fleet/change';
 import { resolveLimit } from '../../fleet/select/limits';
-import { changeReport } from '../../output/change-report';
-import type { Terminal } from '../../output/terminal';
-import type { Report } from '../../output/report';
+import type { Target } from '../../fleet/select/targets';
+import { askStatus, type Order, runDocument } from '../../fleet/send/run-document';
+import type { Session } from '../../fleet/session';
+import type { AddCommand } from '../cli';
+import { addVerbCommand, changeSession } from '../verb-command';
 import { planRollout, rollOut } from './rollout';
-import { type CommonOptions, parseChangeSelection } from '../../fleet/select/selection';
 
-export async function upgrade(options: CommonOptions, terminal: Terminal): Promise<Report> {
-  const { dryRun } = options;
-  const account = new Account(parseChangeSelection(options), 'grantOperate');
+export const addUpgradeCommand: AddCommand = (program, cli) =>
+  addVerbCommand(program, cli, UPGRADE, {
+    run(request, options) {
+      const session = changeSession(cli, options);
+      return changeFleet(session, {
+        verb: UPGRADE,
+        request,
+        send: (targets, order) => sendInWaves(session, targets, order),
+      });
+    },
+  });
 
-  terminal.progress('Finding instances');
-  const fleet = await findFleetToChange(account);
-  const { settled, waves } = planRollout(
-    await runDocument(account, fleet.targets, { verb: 'status', onProgress: terminal.counter('Reading versions') }),
-  );
+async function sendInWaves(session: Session, targets: readonly Target[], order: Order<typeof UPGRADE>): Promise<Sent> {
+  const { dryRun } = order.request;
+  const { settled, waves } = planRollout(await askStatus(session, targets, 'Reading versions'));
   const upgradeWave = (wave: readonly Target[]) =>
-    runDocument(account, wave, {
-      verb: 'upgrade',
-      parameters: { DryRun: dryRun },
-      onProgress: terminal.counter(
-        dryRun ? 'Checking' : `Upgrading batch ${waves.indexOf(wave) + 1} of ${waves.length}`,
-      ),
+    runDocument(session, wave, {
+      ...order,
+      activity: dryRun ? 'Checking' : `Upgrading batch ${waves.indexOf(wave) + 1} of ${waves.length}`,
     });
-  const { maxErrors } = account.selection;
-  const allowed = maxErrors && resolveLimit(maxErrors, fleet.targets.length);
+  const { maxErrors } = session.selection;
+  const allowed = maxErrors && resolveLimit(maxErrors, targets.length);
   const results = await rollOut(dryRun ? [waves.flat()] : waves, upgradeWave, allowed);
-  const run = { command: 'upgrade', cluster: account.selection.cluster, dryRun } as const;
-  return changeReport(run, fleet.strays, [...settled, ...results], terminal.style);
+  return { results: [...settled, ...results], ignoresJoinedAndLeft: true };
 }

@@ -1,6 +1,6 @@
-import type { Target } from '../../fleet/select/targets';
 import { chunks } from '../../aws/rate-limits';
 import { type Answer, type InstanceResult, resultFor, resultOf } from '../../fleet/instance-result';
+import type { Target } from '../../fleet/select/targets';
 
 const FIRST_BATCH = 10;
 const LATER_BATCHES = 50;
@@ -15,7 +15,7 @@ export interface Rollout {
 export function planRollout(statuses: readonly Answer[]): Rollout {
   const settled: InstanceResult[] = [];
   const healthy: Target[] = [];
-  const ailing: Target[] = [];
+  const unhealthy: Target[] = [];
   for (const answer of statuses) {
     const { instance, reply } = answer;
     const { agentBuild } = instance.record;
@@ -23,10 +23,10 @@ export function planRollout(statuses: readonly Answer[]): Rollout {
     if (!reply && answer.failure.code !== 'unreadable-reply') settled.push(resultOf(answer));
     else if (reply?.status?.agent.build === agentBuild) {
       settled.push(resultFor(instance, 'done', `already runs the stack's agent, build ${agentBuild}`));
-    } else (reply?.status?.state === 'ready' ? healthy : ailing).push(instance);
+    } else (reply?.status?.state === 'ready' ? healthy : unhealthy).push(instance);
   }
-  // An upgrade may cure an ailing node, but its failure there says little about the new agent.
-  const order = [...healthy, ...ailing];
+  // An upgrade may cure an unhealthy node, but its failure there says little about the new agent.
+  const order = [...healthy, ...unhealthy];
   const waves = [
     order.slice(0, 1),
     order.slice(1, 1 + FIRST_BATCH),
@@ -42,15 +42,15 @@ export async function rollOut(
   maxErrors = 0,
 ): Promise<InstanceResult[]> {
   const results: InstanceResult[] = [];
-  const setbacks: InstanceResult[] = [];
+  const failures: InstanceResult[] = [];
   for (const wave of waves) {
-    const setback = setbacks[maxErrors];
-    const untouched = `not touched, since the upgrade stopped at ${setback?.instanceId}`;
-    const ofWave = setback
+    const stoppedAt = failures[maxErrors];
+    const untouched = `not touched, since the upgrade stopped at ${stoppedAt?.instanceId}`;
+    const ofWave = stoppedAt
       ? wave.map((target) => resultFor(target, 'skipped', untouched))
       : (await upgradeWave(wave)).map(resultOf);
     results.push(...ofWave);
-    setbacks.push(...ofWave.filter(({ outcome }) => outcome === 'refused' || outcome === 'failed'));
+    failures.push(...ofWave.filter(({ outcome }) => outcome === 'refused' || outcome === 'failed'));
   }
   return results;
 }

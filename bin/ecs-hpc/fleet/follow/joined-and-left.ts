@@ -1,25 +1,43 @@
 import type { Account } from '../../aws/account';
-import { findTurnover, type Turnover } from '../select/find-fleet';
-import { asFailure, Failure, type FailureCode } from '../../output/failure';
-import type { Fleet } from '../select/targets';
-import { type ChangeRun, changeReport } from '../../output/change-report';
-import type { Terminal } from '../../output/terminal';
-import type { Report } from '../../output/report';
+import { describeInstances, listInstanceArns } from '../../aws/container-instances';
+import type { FailureCode } from '../../output/failure';
 import { type InstanceResult, resultFor } from '../instance-result';
+import type { Fleet, Instance } from '../select/targets';
 
 const SILENT: readonly (FailureCode | undefined)[] = ['unknown-to-ssm', 'ssm-offline', 'no-answer'];
 
-/** An instance that has gone is as these ask. */
-const REMOVALS: readonly ChangeRun['command'][] = ['release', 'retire', 'pool-delete'];
+export interface JoinedAndLeft {
+  readonly joined: readonly Instance[];
+  /** Instance ids. */
+  readonly left: ReadonlySet<string>;
+}
 
-/** Names the instances that the change missed. Silence is not held against one that has gone, if others have the change. */
-function withTurnover(
-  run: ChangeRun,
+/** How ECS's list of the selected instances differs now from `fleet`. */
+export async function findJoinedAndLeft(account: Account, { targets, nonTargets }: Fleet): Promise<JoinedAndLeft> {
+  const before = [...targets, ...nonTargets.map(({ instance }) => instance)];
+  const knownArns = new Set(before.map(({ ecs }) => ecs?.containerInstanceArn));
+  const knownIds = new Set(before.map(({ instanceId }) => instanceId));
+
+  const listed = new Set(await listInstanceArns(account));
+  const newArns = [...listed].filter((arn) => !knownArns.has(arn));
+  const found = await describeInstances(account, newArns);
+  const gone = targets.filter(({ ecs }) => !listed.has(ecs.containerInstanceArn));
+  return {
+    joined: found.filter(({ instanceId }) => !knownIds.has(instanceId)),
+    left: new Set(gone.map(({ instanceId }) => instanceId)),
+  };
+}
+
+/**
+ * Adds the instances that joined too late for the change. One that left without answering is no failure,
+ * if the change was a removal or others took it.
+ */
+export function withJoinedAndLeft(
   results: readonly InstanceResult[],
-  { joined, left }: Turnover,
+  { joined, left }: JoinedAndLeft,
+  isRemoval = false,
 ): InstanceResult[] {
-  const isExcused =
-    REMOVALS.includes(run.command) || results.some(({ outcome }) => outcome === 'done' || outcome === 'waiting');
+  const isExcused = isRemoval || results.some(({ outcome }) => outcome === 'done' || outcome === 'waiting');
   return [
     ...results.map((result): InstanceResult => {
       if (!left.has(result.instanceId) || !SILENT.includes(result.code)) return result;
@@ -33,22 +51,4 @@ function withTurnover(
       }),
     ),
   ];
-}
-
-/** Reports a change. One to a whole capacity is first compared with the instances that ECS lists now. */
-export async function conclude(
-  account: Account,
-  fleet: Fleet,
-  run: ChangeRun,
-  results: readonly InstanceResult[],
-  terminal: Terminal,
-): Promise<Report> {
-  if (run.dryRun || account.selection.instanceIds) return changeReport(run, fleet.strays, results, terminal.style);
-  terminal.progress("Comparing with ECS's list of instances");
-  const turnover = await findTurnover(account, fleet).catch(asFailure);
-  if (turnover instanceof Failure) {
-    const warning = `instances that joined during the run may have been missed, since ${turnover.message}`;
-    return { ...changeReport({ ...run, warning }, fleet.strays, results, terminal.style), complaint: warning };
-  }
-  return changeReport(run, fleet.strays, withTurnover(run, results, turnover), terminal.style);
 }

@@ -1,10 +1,9 @@
 import * as z from 'zod';
+import type { NodeStatus, Reply } from '../../../../lib/model/features';
+import { UPGRADE_CLI } from '../../aws/json';
 import { Failure } from '../../output/failure';
-import type { ReadReply } from './schema';
 
 /* How this program reads what another release of the agent says. */
-
-export const UPGRADE_CLI = 'upgrade ecs-hpc to the version of cdk-ecs-hpc that the stack uses';
 
 /**
  * Accepts any text, and is typed as the values that this release knows. So compare with the value that means
@@ -18,6 +17,12 @@ export interface Unreadable {
   readonly part: string;
   /** As the node sent it. */
   readonly value: unknown;
+}
+
+/** A reply as this program could read it. */
+export interface ReadReply extends Reply {
+  /** What was taken out of it, since it has a form that this program does not know. */
+  readonly unreadable?: readonly Unreadable[];
 }
 
 type Path = readonly PropertyKey[];
@@ -74,10 +79,15 @@ export function whyNoStatus({ message, unreadable = [] }: ReadReply): Failure {
 }
 
 /** Why something that is not in one of a status's lists may yet be on the node. Nothing, if it is surely gone. */
-export function whyUnlisted(list: 'reservations' | 'pools', { status, unreadable }: ReadReply): Failure | undefined {
+export function whyUnlisted(list: keyof NodeStatus, { status, unreadable }: ReadReply): Failure | undefined {
   if (unreadable?.some(({ part }) => part === `status.${list}`)) return cannotRead(`all of the node's ${list}`);
   if (!status?.omitted?.some(({ part }) => part === list)) return undefined;
   return new Failure('no-status', `the node has more ${list} than its status has room for`);
+}
+
+/** Whether the node left `part` out of its reply. A part that this program could not read was there all the same. */
+export function lacksPart(reply: ReadReply, part: keyof Reply): boolean {
+  return !reply[part] && !reply.unreadable?.some((each) => each.part === part);
 }
 
 /** An outcome that this release does not know may mean anything, and so is no success. */

@@ -4,7 +4,7 @@ import { Failure } from '../../output/failure';
 import type { Selection } from './selection';
 
 /** A container instance as ECS describes it. Part of the JSON of `status`. */
-export interface EcsView {
+export interface ContainerInstanceSummary {
   readonly containerInstanceArn: string;
   readonly status: string;
   readonly agentConnected: boolean;
@@ -18,8 +18,7 @@ export interface EcsView {
 export interface Instance {
   readonly instanceId: string;
   readonly capacity?: string;
-  readonly partitionAttribute?: string;
-  readonly ecs?: EcsView;
+  readonly ecs?: ContainerInstanceSummary;
   /** The custom attributes, ours and the user's, as ECS last heard them. */
   readonly attributes?: Readonly<Record<string, string>>;
   readonly imageId?: string;
@@ -28,12 +27,12 @@ export interface Instance {
 
 /** An instance that documents can be sent to. */
 export interface Target extends Instance {
-  readonly ecs: EcsView;
+  readonly ecs: ContainerInstanceSummary;
   readonly record: CapacityRecord;
 }
 
 /** An instance that was selected, but is no target. */
-export interface Stray {
+export interface NonTarget {
   readonly instance: Instance;
   readonly failure: Failure;
 }
@@ -41,7 +40,7 @@ export interface Stray {
 export interface Fleet {
   readonly records: readonly CapacityRecord[];
   readonly targets: readonly Target[];
-  readonly strays: readonly Stray[];
+  readonly nonTargets: readonly NonTarget[];
 }
 
 function whyNoTarget(selection: Selection, { capacity, ecs }: Instance): Failure {
@@ -81,13 +80,13 @@ export function assembleFleet(
     if (!byId.get(instance.instanceId)?.ecs?.agentConnected) byId.set(instance.instanceId, instance);
   }
   const targets: Target[] = [];
-  const strays: Stray[] = [];
+  const nonTargets: NonTarget[] = [];
   for (const instance of [...byId.values()].sort(byCapacityAndId)) {
     const record = records.find(({ capacity }) => capacity === instance.capacity);
     if (record && instance.ecs) targets.push({ ...instance, ecs: instance.ecs, record });
-    else strays.push({ instance, failure: whyNoTarget(selection, instance) });
+    else nonTargets.push({ instance, failure: whyNoTarget(selection, instance) });
   }
-  return { records, targets, strays };
+  return { records, targets, nonTargets };
 }
 
 export function byCapacityAndId(a: Instance, b: Instance): number {

@@ -7,13 +7,13 @@ import {
 } from '@aws-sdk/client-ssm';
 import type { Reply } from '../../../../lib/model/features';
 import { formatDuration } from '../../../../lib/model/quantities';
-import { asFailure, Failure } from '../../output/failure';
-import type { Target } from '../select/targets';
-import { UPGRADE_CLI } from '../replies/other-releases';
-import { backOff } from '../../aws/rate-limits';
-import type { Answer } from '../instance-result';
-import { findReply } from '../replies/schema';
 import type { Account } from '../../aws/account';
+import { UPGRADE_CLI } from '../../aws/json';
+import { backOff } from '../../aws/rate-limits';
+import { asFailure, Failure } from '../../output/failure';
+import type { Answer } from '../instance-result';
+import type { Target } from '../select/targets';
+import type { Session } from '../session';
 
 const ENDED = new Set(['Success', 'Failed', 'TimedOut', 'Cancelled']);
 const UNSTARTED = new Set(['Pending', 'Delayed']);
@@ -29,7 +29,7 @@ function whyNoReply(ending: string, output: string): Failure {
     return new Failure(
       'no-answer',
       `the command never ran (${ending}); check that the instance and its amazon-ssm-agent are running, and try again`,
-      { mayPass: UNDELIVERED.test(ending) },
+      { isRetryable: UNDELIVERED.test(ending) },
     );
   }
   if (/^\{"/m.test(output)) {
@@ -47,8 +47,11 @@ function whyNoReply(ending: string, output: string): Failure {
   );
 }
 
-/** Nothing, while the run's end is not yet visible everywhere. */
-async function readEnding(account: Account, listed: CommandInvocation): Promise<Reply | Failure | undefined> {
+/** Undefined until both of Run Command's reads, which can lag, show that the run has ended. */
+async function readEnding(
+  { account, findReply }: Session,
+  listed: CommandInvocation,
+): Promise<Reply | Failure | undefined> {
   if (!ENDED.has(listed.Status ?? '')) return undefined;
   const reply = findReply(listed.CommandPlugins?.[0]?.Output ?? '');
   if (reply) return reply;
@@ -90,7 +93,8 @@ async function withdraw(account: Account, CommandId: string, InstanceIds: string
 }
 
 /** Polls until each target has answered or been given up. A new command may not be listed at first. */
-export async function collectAnswers(account: Account, sent: SentCommand, onAnswer: (answer: Answer) => void) {
+export async function collectAnswers(session: Session, sent: SentCommand, onAnswer: (answer: Answer) => void) {
+  const { account } = session;
   const { commandId, patienceMs } = sent;
   const pending = new Map(sent.targets.map((target) => [target.instanceId, target]));
   const started = new Set<string | undefined>();
@@ -100,7 +104,7 @@ export async function collectAnswers(account: Account, sent: SentCommand, onAnsw
   async function settle(listed: CommandInvocation): Promise<void> {
     if (!UNSTARTED.has(listed.Status ?? '')) started.add(listed.InstanceId);
     const instance = pending.get(listed.InstanceId ?? '');
-    const ending = instance && (await readEnding(account, listed));
+    const ending = instance && (await readEnding(session, listed));
     if (!ending || !pending.delete(instance.instanceId)) return;
     onAnswer({ instance, commandId, ...(ending instanceof Failure ? { failure: ending } : { reply: ending }) });
   }
@@ -131,7 +135,7 @@ export async function collectAnswers(account: Account, sent: SentCommand, onAnsw
     'no-answer',
     `command ${commandId} had not started after ${formatDuration(patienceMs)} and was cancelled, which Run Command ` +
       'does not guarantee; check with `ecs-hpc status`',
-    { mayPass: true },
+    { isRetryable: true },
   );
   for (const instance of pending.values()) {
     onAnswer({ instance, commandId, failure: withdrawn.includes(instance.instanceId) ? undelivered : failure });

@@ -1,12 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SendCommandCommand } from '@aws-sdk/client-ssm';
 import { sum } from '../../../../lib/model/quantities';
+import { chunks } from '../../aws/rate-limits';
 import { asFailure, Failure } from '../../output/failure';
-import type { Target } from '../select/targets';
-import type { Ledger } from '../change-tracker';
-import { resolveLimit } from '../select/limits';
-import { chunks, sleep } from '../../aws/rate-limits';
+import type { ChangeTracker } from '../change-tracker';
 import type { Answer } from '../instance-result';
-import type { Account } from '../../aws/account';
+import { resolveLimit } from '../select/limits';
+import type { Target } from '../select/targets';
+import type { Session } from '../session';
 import { collectAnswers } from './collect-answers';
 import { findUnreachable, INSTANCES_PER_CALL } from './reachability';
 
@@ -16,14 +17,15 @@ const DELIVERY_TIMEOUT_SECONDS = 60;
 const DEFAULT_CONCURRENCY = 500;
 const LOOK_FOR_ROOM_MS = 100;
 
-export interface Order {
+/** What every `SendCommand` of one request has in common. */
+export interface CommandSettings {
   readonly parameters: Record<string, string[]>;
   readonly comment: string;
   readonly patienceMs: number;
   /** The ECS writes that it causes on one node. */
   readonly costOf: (target: Target) => number;
-  /** For a change. */
-  readonly ledger?: Ledger;
+  /** Absent where nothing changes. */
+  readonly tracker?: ChangeTracker;
 }
 
 /** Sends commands no faster than the account's ECS allowance and the operator's limits permit. */
@@ -33,13 +35,13 @@ export class Dispatch {
   private readonly concurrency: number;
 
   constructor(
-    private readonly account: Account,
-    private readonly order: Order,
+    private readonly session: Session,
+    private readonly settings: CommandSettings,
     total: number,
     private readonly onAnswer: (answer: Answer) => void,
   ) {
-    const { maxConcurrency } = account.selection;
-    const selected = Math.max(total, account.ledger.size);
+    const { maxConcurrency } = session.selection;
+    const selected = Math.max(total, session.tracker.size);
     this.concurrency = maxConcurrency ? Math.max(resolveLimit(maxConcurrency, selected), 1) : DEFAULT_CONCURRENCY;
   }
 
@@ -63,20 +65,20 @@ export class Dispatch {
   }
 
   private whyStopped(): Failure | undefined {
-    const { ledger } = this.order;
-    const { maxErrors } = this.account.selection;
-    if (ledger?.isHalted) return new Failure('not-sent', 'not changed: the run was interrupted');
-    if (!ledger || !maxErrors) return undefined;
-    const allowed = resolveLimit(maxErrors, ledger.size);
-    if (ledger.errors <= allowed) return undefined;
+    const { tracker } = this.settings;
+    const { maxErrors } = this.session.selection;
+    if (tracker?.isHalted) return new Failure('not-sent', 'not changed: the run was interrupted');
+    if (!tracker || !maxErrors) return undefined;
+    const allowed = resolveLimit(maxErrors, tracker.size);
+    if (tracker.errors <= allowed) return undefined;
     return new Failure('not-sent', `not changed: more than ${allowed} refused or failed (--max-errors)`);
   }
 
   private async reachable(chunk: readonly Target[]): Promise<Target[]> {
-    const strays = await findUnreachable(this.account, chunk).catch((error) =>
+    const nonTargets = await findUnreachable(this.session.account, chunk).catch((error) =>
       chunk.map((instance) => ({ instance, failure: asFailure(error) })),
     );
-    const failures = new Map(strays.map(({ instance, failure }) => [instance.instanceId, failure]));
+    const failures = new Map(nonTargets.map(({ instance, failure }) => [instance.instanceId, failure]));
     return chunk.filter((instance) => {
       const failure = failures.get(instance.instanceId);
       if (failure) this.onAnswer({ instance, failure });
@@ -87,8 +89,8 @@ export class Dispatch {
   /** Waits until the first few of `queue` may go, and says how many. Run Command itself cannot keep to a rate. */
   private async nextBatch(queue: readonly Target[]): Promise<number> {
     while (this.unanswered >= this.concurrency) await sleep(LOOK_FOR_ROOM_MS);
-    const { ecsWrites } = this.account;
-    const costs = queue.slice(0, this.concurrency - this.unanswered).map(this.order.costOf);
+    const { ecsWrites } = this.session;
+    const costs = queue.slice(0, this.concurrency - this.unanswered).map(this.settings.costOf);
     while (costs.length > 1 && sum(costs) > ecsWrites.burst) costs.pop();
     await ecsWrites.spend(sum(costs));
     return costs.length;
@@ -96,12 +98,13 @@ export class Dispatch {
 
   private launch(document: string, batch: readonly Target[]): void {
     this.unanswered += batch.length;
-    this.order.ledger?.sending(batch);
+    this.settings.tracker?.sending(batch);
     this.underWay.push(this.send(document, batch));
   }
 
   private async send(DocumentName: string, batch: readonly Target[]): Promise<void> {
-    const { account, order } = this;
+    const { session, settings } = this;
+    const { account } = session;
     const onAnswer = (answer: Answer) => {
       this.unanswered--;
       this.onAnswer(answer);
@@ -110,8 +113,8 @@ export class Dispatch {
       DocumentName,
       DocumentVersion: '$LATEST',
       InstanceIds: batch.map(({ instanceId }) => instanceId),
-      Parameters: order.parameters,
-      Comment: order.comment,
+      Parameters: settings.parameters,
+      Comment: settings.comment,
       MaxConcurrency: '100%',
       // By default the first refusal cancels the command everywhere else.
       MaxErrors: '100%',
@@ -120,15 +123,16 @@ export class Dispatch {
     const sent = await account.call('ssm:SendCommand', () => account.ssm.send(command)).catch(asFailure);
     if (!(sent instanceof Failure)) {
       const commandId = sent.Command?.CommandId ?? '';
-      const { patienceMs, ledger } = order;
-      ledger?.sending(batch, commandId);
-      await collectAnswers(account, { commandId, targets: batch, patienceMs, isChange: Boolean(ledger) }, onAnswer);
+      const { patienceMs, tracker } = settings;
+      tracker?.sending(batch, commandId);
+      await collectAnswers(session, { commandId, targets: batch, patienceMs, isChange: Boolean(tracker) }, onAnswer);
     } else if (sent.code === 'unknown-to-ssm' && batch.length > 1) {
       // One has gone since the check, and SSM does not say which.
       await Promise.all(chunks(batch, Math.ceil(batch.length / 2)).map((half) => this.send(DocumentName, half)));
     } else {
       const doubt = `${sent.message}; the command may have been sent all the same, so check with \`ecs-hpc status\``;
-      const failure = sent.mayPass && order.ledger ? new Failure(sent.code, doubt, { mayPass: true }) : sent;
+      const failure =
+        sent.isRetryable && settings.tracker ? new Failure(sent.code, doubt, { isRetryable: true }) : sent;
       for (const instance of batch) onAnswer({ instance, failure });
     }
   }

@@ -1,8 +1,8 @@
 import { DescribeInstanceInformationCommand } from '@aws-sdk/client-ssm';
-import { Failure } from '../../output/failure';
-import type { Stray, Target } from '../select/targets';
 import type { Account } from '../../aws/account';
 import { unknownToSsm } from '../../aws/explain-error';
+import { Failure } from '../../output/failure';
+import type { NonTarget, Target } from '../select/targets';
 
 /** The most instances that one call of Systems Manager takes. */
 export const INSTANCES_PER_CALL = 50;
@@ -16,7 +16,7 @@ function whyUnreachable(pingStatus: string | undefined): Failure {
 }
 
 /** Which of up to `INSTANCES_PER_CALL` targets a command would not reach, and why. */
-export async function findUnreachable(account: Account, targets: readonly Target[]): Promise<Stray[]> {
+export async function findUnreachable(account: Account, targets: readonly Target[]): Promise<NonTarget[]> {
   const Filters = [{ Key: 'InstanceIds', Values: targets.map(({ instanceId }) => instanceId) }];
   const pages = await account.pages('ssm:DescribeInstanceInformation', (NextToken) =>
     account.ssm.send(new DescribeInstanceInformationCommand({ Filters, MaxResults: INSTANCES_PER_CALL, NextToken })),

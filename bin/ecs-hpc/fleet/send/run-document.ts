@@ -1,96 +1,111 @@
-import { verbNamed } from '../../../../lib/model/catalog';
+import { ALL_VERBS } from '../../../../lib/model/catalog';
 import { sum } from '../../../../lib/model/quantities';
-import { Failure, NOTHING_SENT } from '../../output/failure';
-import { byCapacityAndId, type Target } from '../select/targets';
-import { backOff } from '../../aws/rate-limits';
-import type { Progress } from '../../output/progress-line';
-import { interpret } from '../replies/interpret';
-import { type Answer, resultOf } from '../instance-result';
-import { type DocumentParameters, writeCost } from './write-cost';
-import type { Account } from '../../aws/account';
-import { Dispatch, type Order } from './dispatch';
+import { STATUS } from '../../../../lib/model/verbs/core';
+import { documentParameters } from '../../../../lib/model/verbs/requests';
+import type { RequestOf, Verb } from '../../../../lib/model/verbs/verb';
 import { DEPLOY_THIS_RELEASE } from '../../aws/explain-error';
+import { backOff } from '../../aws/rate-limits';
+import { Failure, NOTHING_SENT } from '../../output/failure';
+import { type Answer, resultOf } from '../instance-result';
+import { interpret } from '../replies/interpret';
+import type { ReadReply } from '../replies/other-releases';
+import { byCapacityAndId, type Target } from '../select/targets';
+import type { Session } from '../session';
+import { type CommandSettings, Dispatch } from './dispatch';
+import { writeCost } from './write-cost';
 
 /** Changes are absolute and carry their issue time, so one that arrives twice is made once. */
 const ATTEMPTS_AT_A_CHANGE = 3;
 
-export interface DocumentRun {
-  readonly verb: string;
-  readonly parameters?: DocumentParameters;
-  readonly onProgress?: (progress: Progress) => void;
+/** A request, and how to send it. */
+export interface Order<V extends Verb = Verb> {
+  readonly verb: V;
+  readonly request: RequestOf<V>;
+  /** What the progress line calls it, such as `Retiring`. @default no progress is shown */
+  readonly activity?: string;
+  /** An agent can answer `done` to a request whose lease was over on arrival. This makes that a failure. */
+  holdsNothing?(reply: ReadReply): boolean;
 }
 
-/** The verbs of a feature share a prefix, and a stack has all their documents or none. */
-const SWITCHES = { 'pool-': 'livePools', 'partition-': 'lendToPartitions' };
-
-function noDocument(verb: string, { record }: Target): Failure {
-  const [prefix = '', prop] = Object.entries(SWITCHES).find(([each]) => verb.startsWith(each)) ?? [];
-  const hasFeature = Object.keys(record.documents).some((each) => each.startsWith(prefix));
-  const fix = prop && !hasFeature ? `set ${prop} in the stack, and replace the instances` : DEPLOY_THIS_RELEASE;
-  return new Failure('no-document', `its capacity has no ${verb} document; ${fix}`);
+/** One prop enables all of a feature's verbs, so a stack that has only some of their documents is an older one. */
+function noDocument({ name, enabledBy }: Verb, { record }: Target): Failure {
+  const isEnabled =
+    !enabledBy || ALL_VERBS.some((each) => each.enabledBy === enabledBy && each.name in record.documents);
+  const fix = isEnabled ? DEPLOY_THIS_RELEASE : `set ${enabledBy} in the stack, and replace the instances`;
+  return new Failure('no-document', `its capacity has no ${name} document; ${fix}`);
 }
 
-function orderFor(account: Account, { verb, parameters = {} }: DocumentRun): Order {
-  return {
-    parameters: Object.fromEntries(
-      Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, [String(value)]]] : [])),
-    ),
-    comment: `ecs-hpc ${verb}`,
-    patienceMs: verbNamed(verb)?.patienceMs ?? 0,
-    costOf: writeCost(verb, parameters),
-    ledger: verb === 'status' || parameters.DryRun ? undefined : account.ledger,
-  };
-}
-
-function namesIn({ Name, IssuedAt }: DocumentParameters = {}) {
-  const text = (value: unknown) => (typeof value === 'string' ? value : undefined);
-  return { name: text(Name), issuedAt: text(IssuedAt) };
+export function askStatus(session: Session, targets: readonly Target[], activity?: string): Promise<Answer[]> {
+  return runDocument(session, targets, { verb: STATUS, request: { verb: 'status' }, activity });
 }
 
 /** Sends one of the capacities' documents. Every target gets an answer, whatever becomes of the others. */
-export async function runDocument(account: Account, targets: readonly Target[], run: DocumentRun): Promise<Answer[]> {
-  const order = orderFor(account, run);
-  const { ledger, costOf } = order;
+export async function runDocument<V extends Verb>(
+  session: Session,
+  targets: readonly Target[],
+  order: Order<V>,
+): Promise<Answer[]> {
+  const { verb, request, activity, holdsNothing }: Order = order;
+  const parameters = documentParameters(verb, request);
+  const tracker = verb.isReadOnly || request.dryRun ? undefined : session.tracker;
+  const costOf = writeCost(verb, request);
+  const settings: CommandSettings = {
+    parameters: Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, [value]])),
+    comment: `ecs-hpc ${verb.name}`,
+    patienceMs: verb.patienceMs,
+    costOf,
+    tracker,
+  };
+  const onProgress = activity === undefined ? undefined : session.terminal.counter(activity);
   const answers: Answer[] = [];
   const startedAt = performance.now();
   let writesLeft = sum(targets.map(costOf));
 
   function showProgress(): void {
-    const pacedMs = account.ecsWrites.timeFor(writesLeft);
+    const pacedMs = session.ecsWrites.timeFor(writesLeft);
     const elapsedMs = performance.now() - startedAt;
-    run.onProgress?.({ answered: answers.length, total: targets.length, elapsedMs, pacedMs, ledger });
+    onProgress?.({ answered: answers.length, total: targets.length, elapsedMs, pacedMs, tracker });
   }
 
   function accept(answer: Answer): void {
     answers.push(answer);
-    ledger?.record(resultOf(answer));
+    tracker?.record(resultOf(answer));
     writesLeft -= costOf(answer.instance);
     showProgress();
   }
 
   async function attempt(some: readonly Target[], onAnswer: (answer: Answer) => void): Promise<void> {
-    const dispatch = new Dispatch(account, order, targets.length, onAnswer);
-    const documentOf = ({ record }: Target) => record.documents[run.verb];
+    const dispatch = new Dispatch(session, settings, targets.length, onAnswer);
+    const documentOf = ({ record }: Target) => record.documents[verb.name];
     for (const document of new Set(some.map(documentOf))) {
       const sharing = some.filter((target) => documentOf(target) === document);
       if (document !== undefined) await dispatch.start(document, sharing);
-      else for (const instance of sharing) accept({ instance, failure: noDocument(run.verb, instance) });
+      else for (const instance of sharing) accept({ instance, failure: noDocument(verb, instance) });
     }
     await dispatch.ended();
   }
 
-  if (ledger) ledger.subject ??= { command: run.verb, selection: account.selection, ...namesIn(run.parameters) };
+  if (tracker)
+    tracker.subject ??= {
+      command: verb.name,
+      selection: session.selection,
+      name: parameters.Name,
+      issuedAt: parameters.IssuedAt,
+    };
   showProgress();
   const pause = backOff(2000, 10_000);
   let owed = new Map<Target, Answer | undefined>(targets.map((target) => [target, undefined]));
-  for (let attemptsLeft = ledger ? ATTEMPTS_AT_A_CHANGE : 1; owed.size > 0; attemptsLeft--) {
+  for (let attemptsLeft = tracker ? ATTEMPTS_AT_A_CHANGE : 1; owed.size > 0; attemptsLeft--) {
     const earlier = owed;
     owed = new Map();
     await attempt([...earlier.keys()], (answer) => {
       const { instance, failure } = answer;
-      if (failure?.mayPass && attemptsLeft > 1) owed.set(instance, answer);
+      if (failure?.isRetryable && attemptsLeft > 1) owed.set(instance, answer);
       // An earlier attempt may have arrived, so to say that nothing was sent would claim too much.
-      else accept((NOTHING_SENT.includes(failure?.code) && earlier.get(instance)) || interpret(run.verb, answer));
+      else
+        accept(
+          (NOTHING_SENT.includes(failure?.code) && earlier.get(instance)) || interpret(verb, answer, holdsNothing),
+        );
     });
     if (owed.size > 0) await pause();
   }

@@ -4,9 +4,9 @@ import { SSMClient } from '@aws-sdk/client-ssm';
 import { asFailure } from '../../../../bin/ecs-hpc/output/failure';
 import { runProgram } from '../../../../bin/ecs-hpc/program';
 import { awsError, id, reservation, statusReply } from '../fixtures';
+import { OLD_STATUS, scriptedCluster } from '../scripted-cluster';
 import { Clock } from './simulation/clock';
 import { QuietTerminal } from './simulation/simulated-fleet';
-import { OLD_STATUS, scriptedCluster } from '../scripted-cluster';
 
 // The spinner is an ES module, which jest cannot load on Node 20.
 jest.mock('ora', () => () => undefined);

@@ -1,9 +1,9 @@
 import { parseIdList } from '../../../../../lib/model/cpu-set';
 import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../../../lib/model/features/cpu/cpu';
 import { chunks } from '../../../aws/rate-limits';
-import type { InstanceStatus } from '../status-report';
 import { type Cell, paint, type Style, type Tint, table } from '../../../output/style';
 import { count, printable } from '../../../output/words';
+import type { InstanceStatus } from '../instance-status';
 
 const MARKS = { system: '#', shared: '.', idle: '_', unlisted: '*' } as const;
 const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';

@@ -1,9 +1,9 @@
 import { fitReply, MAX_REPLY_BYTES } from '../../../../../agent/core/control/reply-budget';
 import { cpuStatus } from '../../../../../agent/features/cpu/status';
 import { cpuMaps } from '../../../../../bin/ecs-hpc/commands/status/cpu/core-map';
-import { statusText } from '../../../../../bin/ecs-hpc/commands/status/node-tables';
-import { findReply } from '../../../../../bin/ecs-hpc/fleet/replies/schema';
+import { findReply } from '../../../../../bin/ecs-hpc/features';
 import { NOW, PLAIN, statusReply } from '../../../bin/fixtures';
+import { statusText } from '../../../bin/wiring';
 import { History } from './history';
 import { CPU, NODE, pci, range, server, topologyOf } from './sysfs';
 

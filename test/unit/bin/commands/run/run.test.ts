@@ -1,5 +1,5 @@
-import { isUnplaced, sighted, taskResult, whyWaiting } from '../../../../../bin/ecs-hpc/commands/run/task-result';
 import { planRun, readChanges } from '../../../../../bin/ecs-hpc/commands/run/plan';
+import { isUnplaced, taskResult, updateTracked, whyWaiting } from '../../../../../bin/ecs-hpc/commands/run/task-result';
 import { startTasks } from '../../../../../bin/ecs-hpc/commands/run/tasks';
 import type { JobRecord } from '../../../../../lib/model/job-record';
 
@@ -85,16 +85,19 @@ test.each([
 
 test('reads that lack a task, or go back in time, are outlasted', () => {
   const placed = { task: { version: 2, lastStatus: 'RUNNING', containerInstanceArn: 'instance' } };
-  expect(isUnplaced(sighted(placed, { version: 1, lastStatus: 'PROVISIONING' }, 0))).toBe(false);
-  const missing = sighted(placed, undefined, 1000);
-  expect(sighted(missing, undefined, 290_000).isOver).toBe(false);
-  expect(sighted(sighted(missing, placed.task, 290_000), undefined, 400_000).isOver).toBe(false);
-  expect(taskResult(sighted(missing, undefined, 301_000), plan()).code).toBe('lost');
+  expect(isUnplaced(updateTracked(placed, { version: 1, lastStatus: 'PROVISIONING' }, 0))).toBe(false);
+  const missing = updateTracked(placed, undefined, 1000);
+  expect(updateTracked(missing, undefined, 290_000).isOver).toBe(false);
+  expect(updateTracked(updateTracked(missing, placed.task, 290_000), undefined, 400_000).isOver).toBe(false);
+  expect(taskResult(updateTracked(missing, undefined, 301_000), plan()).code).toBe('lost');
 });
 
 test('why a task waits', () => {
-  const instance = (memoryMiB, partitionAttribute?) =>
-    ({ partitionAttribute, ecs: { status: 'ACTIVE', remaining: { memoryMiB, cpuUnits: 4096 } } }) as never;
+  const instance = (memoryMiB, partition?) =>
+    ({
+      attributes: { 'hpc.partition': partition },
+      ecs: { status: 'ACTIVE', remaining: { memoryMiB, cpuUnits: 4096 } },
+    }) as never;
   const lending = plan({}, { capacityLends: true });
   expect(whyWaiting(lending, [])).toMatch(/has no instances yet/);
   expect(whyWaiting(lending, [instance(9000, 'nightly')])).toMatch(/every instance .* is lent/);

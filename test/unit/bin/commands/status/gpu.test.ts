@@ -1,6 +1,6 @@
-import { statusText } from '../../../../../bin/ecs-hpc/commands/status/node-tables';
-import { findReply } from '../../../../../bin/ecs-hpc/fleet/replies/schema';
+import { findReply } from '../../../../../bin/ecs-hpc/features';
 import { NOW, PLAIN, statusReply, target } from '../../fixtures';
+import { statusText } from '../../wiring';
 
 function linesFor(...gpus) {
   const instances = gpus.map((gpu, index) => ({

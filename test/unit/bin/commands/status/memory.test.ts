@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { layOutMemory } from '../../../../../bin/ecs-hpc/commands/status/memory-layout';
 import { memoryBar } from '../../../../../bin/ecs-hpc/commands/status/memory-table';
-import { statusReport } from '../../../../../bin/ecs-hpc/commands/status/status-report';
 import { figures, id, NOW, PLAIN, record, reservation, statusReply, target } from '../../fixtures';
+import { statusReport } from '../../wiring';
 
 const GIB = 1024;
 const holding = (name, kind, gib, held = gib) =>
@@ -22,7 +22,7 @@ const reply = (cache = holding('cache', 'live', 25)) =>
 
 function textOf(view, style = PLAIN, isOutdated = () => false) {
   const answers = [{ instance: { ...target(1), ecs: view }, reply: reply() }];
-  const fleet = { records: [record()], strays: [] };
+  const fleet = { records: [record()], nonTargets: [] };
   return statusReport({ selection: { cluster: 'c' }, fleet, answers, isOutdated, now: NOW }, style).text;
 }
 

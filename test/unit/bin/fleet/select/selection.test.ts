@@ -1,6 +1,7 @@
 import fc from 'fast-check';
+import { joinInstanceIds } from '../../../../../bin/ecs-hpc/commands/arguments';
+import { parseChangeSelection, parseSelection } from '../../../../../bin/ecs-hpc/fleet/select/selection';
 import { assembleFleet } from '../../../../../bin/ecs-hpc/fleet/select/targets';
-import { joinInstanceIds, parseChangeSelection, parseSelection } from '../../../../../bin/ecs-hpc/fleet/select/selection';
 import { MAX_DURATION_MS, parseCpu, parseDuration } from '../../../../../lib/model/quantities';
 import { CPU, DURATION } from '../../../../../lib/model/verbs/values';
 import { id, record, target } from '../../fixtures';
@@ -59,9 +60,11 @@ describe('the fleet', () => {
   test('gives each selected instance that is no target its own cause', () => {
     const found = [target(1), { ...target(2), capacity: undefined }, target(3, 'cpu')];
     const selection = { cluster: 'c', capacity: 'gpu', instanceIds: [1, 2, 3, 4].map(id) };
-    const { targets, strays } = assembleFleet(selection, [record()], found);
+    const { targets, nonTargets } = assembleFleet(selection, [record()], found);
     expect(targets.map(({ instanceId }) => instanceId)).toEqual([id(1)]);
-    expect(Object.fromEntries(strays.map(({ instance, failure }) => [instance.instanceId, failure.message]))).toEqual({
+    expect(
+      Object.fromEntries(nonTargets.map(({ instance, failure }) => [instance.instanceId, failure.message])),
+    ).toEqual({
       [id(2)]: expect.stringContaining('belongs to no capacity'),
       [id(3)]: expect.stringContaining('belongs to capacity "cpu", not "gpu"'),
       [id(4)]: expect.stringContaining('not registered in cluster "c"'),

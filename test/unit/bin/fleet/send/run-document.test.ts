@@ -1,8 +1,11 @@
 import { InvocationDoesNotExist } from '@aws-sdk/client-ssm';
-import { Account } from '../../../../../bin/ecs-hpc/aws/account';
+import { findReply } from '../../../../../bin/ecs-hpc/features';
 import { findFleet } from '../../../../../bin/ecs-hpc/fleet/select/find-fleet';
 import { runDocument } from '../../../../../bin/ecs-hpc/fleet/send/run-document';
+import { Session } from '../../../../../bin/ecs-hpc/fleet/session';
+import { RELEASE } from '../../../../../lib/model/verbs/core';
 import { awsError, id, record, target } from '../../fixtures';
+import { Clock } from '../simulation/clock';
 
 /* Fleets and delays beyond what the sandbox's real processes allow: scripted replies, and a fake clock. */
 
@@ -10,14 +13,15 @@ const DONE = JSON.stringify({ outcome: 'done', message: 'ok' });
 const range = (size) => Array.from({ length: size }, (_, index) => index);
 
 function scripted(handlers) {
-  const account = new Account({ cluster: 'c' }, 'grantOperate');
+  const session = new Session({ terminal: undefined, findReply }, { cluster: 'c' }, 'grantOperate');
+  const { account } = session;
   const inputs = {};
   account.ecs.send = account.ssm.send = async ({ constructor: { name }, input }) => {
     const action = name.replace(/Command$/, '');
     inputs[action] = [...(inputs[action] ?? []), input];
     return handlers[action](input, inputs[action].length);
   };
-  return { account, inputs };
+  return { session, account, inputs };
 }
 
 function listed(CommandId, changes = {}) {
@@ -35,15 +39,11 @@ const WILLING = {
 };
 
 async function run(targets, handlers = {}) {
-  const { account, inputs } = scripted({ ...WILLING, ...handlers });
-  const running = runDocument(account, targets, { verb: 'release', parameters: { Name: 'a', DryRun: false } });
-  await jest.runAllTimersAsync();
-  const answers = await running;
+  const { session, inputs } = scripted({ ...WILLING, ...handlers });
+  const request = { verb: 'release', name: 'a', dryRun: false } as const;
+  const answers = await new Clock().run(() => runDocument(session, targets, { verb: RELEASE, request }));
   return { answers, inputs, endings: answers.map(({ reply, failure }) => reply?.outcome ?? failure.code) };
 }
-
-beforeEach(() => jest.useFakeTimers());
-afterEach(() => jest.useRealTimers());
 
 test("each capacity's document goes out in commands that no refusal can cancel", async () => {
   const { endings, inputs } = await run([...range(120).map((number) => target(number)), target(500, 'cpu')]);

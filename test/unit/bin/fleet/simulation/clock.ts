@@ -1,4 +1,4 @@
-import { setImmediate as microtasksDone } from 'node:timers/promises';
+import timers, { setImmediate as microtasksDone } from 'node:timers/promises';
 
 interface Event {
   readonly at: number;
@@ -7,7 +7,7 @@ interface Event {
   readonly isProgram: boolean;
 }
 
-/** Simulated time and seeded chance, for a program that uses `setTimeout`, `Date.now`, `performance.now` and `Math.random`. */
+/** Simulated time and seeded chance, for a program that uses either `setTimeout`, `Date.now`, `performance.now` and `Math.random`. */
 export class Clock {
   now = Date.parse('2027-01-01T00:00:00Z');
   /** How far the program's wall clock has been stepped. */
@@ -36,8 +36,9 @@ export class Clock {
 
   /** Runs `program`, and everything that it sets off, until nothing is left to happen. */
   async run<T>(program: () => Promise<T>): Promise<T> {
-    const real = { setTimeout, now: Date.now, steady: performance.now, random: Math.random };
+    const real = { setTimeout, sleep: timers.setTimeout, now: Date.now, steady: performance.now, random: Math.random };
     globalThis.setTimeout = ((act, ms) => this.after(ms, act, { isProgram: true })) as never;
+    timers.setTimeout = ((ms) => new Promise((resolve) => setTimeout(resolve, ms))) as never;
     Date.now = () => this.now + this.wallStepMs;
     performance.now = () => this.now;
     Math.random = this.random;
@@ -48,6 +49,7 @@ export class Clock {
       while (this.events.length > 0) await this.step(this.events.pop());
     } finally {
       globalThis.setTimeout = real.setTimeout;
+      timers.setTimeout = real.sleep;
       Date.now = real.now;
       performance.now = real.steady;
       Math.random = real.random;

@@ -1,9 +1,7 @@
-import { release } from '../../../../../bin/ecs-hpc/commands/release/command';
-import { reserve } from '../../../../../bin/ecs-hpc/commands/reserve/command';
-import { status } from '../../../../../bin/ecs-hpc/commands/status/command';
 import { interruptionReport } from '../../../../../bin/ecs-hpc/output/interruption-report';
 import { GIB } from '../../../agent/simulated-node';
 import { id, PLAIN } from '../../fixtures';
+import { release, reserve, status } from './commands';
 import { SELECTION, SimulatedFleet } from './simulated-fleet';
 
 // The spinner is an ES module, which jest cannot load on Node 20.
@@ -85,8 +83,8 @@ test('an interruption tells the changed from the unsure and the untouched', asyn
   let report;
   await fleet.run((terminal) => {
     fleet.clock.after(15_000, () => {
-      terminal.ledger.isHalted = true;
-      report = interruptionReport(terminal.ledger.results, PLAIN);
+      terminal.tracker.isHalted = true;
+      report = interruptionReport(terminal.tracker.results, PLAIN);
     });
     return reserving()(terminal);
   });

@@ -1,0 +1,50 @@
+import { Failure } from '../../../../../bin/ecs-hpc/output/failure';
+import { figures, id, NOW, PLAIN, record, reservation, statusReply, target } from '../../fixtures';
+import { statusReport } from '../../wiring';
+
+describe('status', () => {
+  const report = (...answers) =>
+    statusReport(
+      { selection: { cluster: 'c' }, fleet: { records: [record()], nonTargets: [] }, answers, now: NOW },
+      PLAIN,
+    );
+
+  test("shows ECS's figures beside the node's report", () => {
+    const reply = statusReply({
+      agent: { version: '0.0.9', build: 'old' },
+      keptBusy: true,
+      reservations: [
+        reservation({ expiresAt: new Date(NOW + 5_400_000).toISOString() }),
+        reservation({ name: 'big', state: 'waiting', held: figures(1024), untilIdle: true, detail: 'no room' }),
+      ],
+      problems: [{ code: 'placeholder-lost', message: 'one was killed' }],
+    });
+    const { text, json, exitCode } = report({ instance: target(1), reply });
+    expect(exitCode).toBe(0);
+    expect(text).toMatch(/ACTIVE +98400\/124000 +15\.5\/16 +ready +1 +2 GiB and 0\.5 vCPU +3s ago/);
+    expect(text).toMatch(/cache +live +held +25 GiB +ends in 1h 30m/);
+    expect(text).toMatch(/big +live +waiting +1 GiB \(wants 25 GiB\) +until idle/);
+    for (const note of ['"big": no room', 'placeholder-lost: one was killed', 'being scaled in', 'ecs-hpc upgrade']) {
+      expect(text).toContain(note);
+    }
+    expect(json.instances).toMatchObject([{ ecs: target(1).ecs, node: reply.status, agentOutdated: true }]);
+  });
+
+  test('has no notes on a healthy node', () => {
+    expect(report({ instance: target(1), reply: statusReply() }).text).not.toContain('NOTE');
+  });
+
+  test.each([
+    [{ failure: new Failure('ssm-offline', 'the cause') }],
+    [{ reply: { outcome: 'refused', message: 'the cause' } }],
+  ])("keeps ECS's figures for a node that gives no status", (answer) => {
+    const { text, exitCode } = report({ instance: target(1), ...answer });
+    expect(exitCode).toBe(1);
+    expect(text).toMatch(/98400\/124000 .* no answer/);
+    expect(text).toContain(`${id(1)}  the cause`);
+  });
+
+  test('of a capacity at zero succeeds', () => {
+    expect(report()).toMatchObject({ exitCode: 0, text: 'Capacity gpu: 0 instances' });
+  });
+});

@@ -1,0 +1,10 @@
+import { statusReport as reportOf } from '../../../bin/ecs-hpc/commands/status/status-report';
+import { statusText as textOf } from '../../../bin/ecs-hpc/commands/status/status-text';
+import { FEATURES } from '../../../bin/ecs-hpc/features';
+
+/* The output of `status`, with every feature's part, as the program wires it. */
+
+const displays = FEATURES.map((feature) => feature.status);
+
+export const statusReport = (input, style) => reportOf({ displays, ...input }, style);
+export const statusText = (view, style) => textOf({ displays, ...view }, style);
