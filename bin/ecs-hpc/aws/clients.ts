@@ -63,7 +63,7 @@ export function createClients({ region, profile }: Selection, { attemptMs, crede
     );
   const noRegion = () =>
     new Failure('no-region', 'no AWS region is set, and the metadata service did not give one; pass --region');
-  // The marks let the SDK go on renewing credentials, and dropping those that AWS rejects, as it does unwrapped.
+  // With these two properties the SDK still renews credentials, and drops those that AWS rejects, through our wrapper.
   const credentials = Object.defineProperties(
     (options?: object) => within(credentialsMs, found.credentials(options), noCredentials),
     {

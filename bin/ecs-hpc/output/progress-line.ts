@@ -12,11 +12,11 @@ export interface Progress {
 }
 
 /** The first answers are slowed by the start, so the rate means little before this share has come. */
-const TELLING_SHARE = 0.1;
+const LEAST_SHARE_FOR_RATE = 0.1;
 const WORTH_SAYING_MS = 5000;
 
 export function describeProgress({ answered, total, elapsedMs, pacedMs }: Progress): string {
-  const byRate = answered > total * TELLING_SHARE ? (elapsedMs / answered) * (total - answered) : 0;
+  const byRate = answered > total * LEAST_SHARE_FOR_RATE ? (elapsedMs / answered) * (total - answered) : 0;
   const leftMs = Math.max(byRate, pacedMs);
   const step = leftMs > 120_000 ? 60_000 : WORTH_SAYING_MS;
   const estimate = leftMs < WORTH_SAYING_MS ? '' : `, about ${formatDuration(Math.round(leftMs / step) * step)} left`;

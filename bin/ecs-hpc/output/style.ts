@@ -39,7 +39,7 @@ export function table(head: readonly string[], rows: readonly (readonly Cell[])[
   const wraps = room >= NARROWEST_WRAP && room < (colWidths.at(-1) ?? 0);
 
   const draw = (cells: readonly Cell[]) => {
-    // A table a row: the library's layout takes time quadratic in the rows, and a fleet has thousands.
+    // One table for each row: the library's layout takes time quadratic in the rows, and a fleet has thousands.
     const drawn = new Table({
       chars: NO_LINES,
       colWidths: wraps ? [...colWidths.slice(0, -1), null] : colWidths,

@@ -22,7 +22,7 @@ export class Terminal {
   readonly canAsk = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   /** The change whose progress is being shown, once there is one. */
   tracker?: ChangeTracker;
-  /** Set by a command that starts what no tracker describes. It reports what has been started so far. */
+  /** Set by a command that starts things that a `ChangeTracker` does not cover, such as tasks. It reports what has been started so far. */
   reportSoFar?: (cause: Failure) => Report;
   /** Once set, the command starts nothing more, since the report would not have it. */
   isCutShort = false;

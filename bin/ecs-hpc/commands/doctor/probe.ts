@@ -26,7 +26,7 @@ const SPARE_LEASE_MS = 10 * 60_000;
 
 export type ProbedNode = Target & { readonly node: NodeStatus };
 
-/** One that runs nothing of anyone's, so that any change in ECS's figures is the probe's. */
+/** Whether the node runs no task and holds no live reservation, so that any change in ECS's figures is the probe's. */
 export function isQuiet({ ecs, node }: ProbedNode): boolean {
   const isSettled = node.reservations.every(({ kind, state }) => kind === 'standing' && state === 'held');
   const isIdle = node.tasks + ecs.pendingTasks === 0;
@@ -56,7 +56,7 @@ export class Probe {
     const isHeld = reserved.reservation?.state === 'held';
     const findings = this.finding('probe-placeholder', isHeld, 'its placeholders started, and run', reserved.message);
     if (isHeld) findings.push(...(await this.whileHeld().catch((error) => unknown('probe-memory', asFailure(error)))));
-    // Also after a failure, which may have come with the reservation made.
+    // Released even after a failure, since the reservation may have been made all the same.
     const released = await this.send({ verb: RELEASE, request: { verb: 'release', name, issuedAt: Date.now() } });
     this.isReleased = released.outcome === 'done';
     const cleared = await this.afterRelease(released, isHeld).catch((error) =>

@@ -54,7 +54,7 @@ function summarize(run: Run): string {
     .join(' ');
 }
 
-/** That of the first task that failed, where a shell can tell it from success. */
+/** The first failed task's exit code, provided that a shell can tell it from success. */
 function exitCodeOf({ tasks, failure, waited }: Run): number {
   const failed = tasks.find(({ outcome }) => outcome === 'failed');
   if (failed) return (failed.exitCode ?? 0) % 256 || EXIT_CODES.refused;

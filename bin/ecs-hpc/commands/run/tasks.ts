@@ -20,7 +20,7 @@ export interface Launch {
 interface LaunchOptions {
   readonly startedBy: string;
   readonly count: number;
-  /** @param unanswered how many more a call is out for. They can start without it ever returning. */
+  /** @param unanswered how many tasks a pending call asks for. They can start even if it never returns. */
   onProgress(started: readonly Task[], unanswered: number): void;
   isHalted?(): boolean;
 }

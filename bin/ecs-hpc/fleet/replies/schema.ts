@@ -47,6 +47,10 @@ const CORE_STATUS = {
   reservations: z.array(reservation),
   retirement: retirement.optional(),
   taskMemoryCap: z.looseObject({ currentMiB: z.number(), targetMiB: z.number() }).optional(),
+};
+
+/** They come last in the JSON, after the features' fields. */
+const STATUS_REMARKS = {
   problems: z.array(z.looseObject({ code: z.string(), message: z.string() })),
   omitted: z.array(z.looseObject({ part: z.string(), count: z.number() })).optional(),
 };
@@ -77,7 +81,7 @@ type Merged<Features extends readonly SchemaParts[], Key extends keyof SchemaPar
 export function replySchemaOf<Features extends readonly SchemaParts[]>(features: Features) {
   const merged = <Key extends keyof SchemaParts>(key: Key): Merged<Features, Key> =>
     Object.assign({}, ...features.map((feature) => feature[key]));
-  const status = z.looseObject({ ...CORE_STATUS, ...merged('statusFields') });
+  const status = z.looseObject({ ...CORE_STATUS, ...merged('statusFields'), ...STATUS_REMARKS });
   return z.looseObject({ ...CORE_REPLY, status: status.optional(), ...merged('replyFields') });
 }
 

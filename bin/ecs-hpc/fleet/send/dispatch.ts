@@ -13,7 +13,7 @@ import { findUnreachable, INSTANCES_PER_CALL } from './reachability';
 
 /** Run Command adds the step's own timeout to this, so a change that is given up has to be cancelled too. */
 const DELIVERY_TIMEOUT_SECONDS = 60;
-/** Ten full commands. Each one that is under way has to be polled. */
+/** Ten commands of 50 instances. It is limited because each command under way has to be polled. */
 const DEFAULT_CONCURRENCY = 500;
 const LOOK_FOR_ROOM_MS = 100;
 
@@ -47,7 +47,7 @@ export class Dispatch {
 
   /** Returns once the last command has been started. */
   async start(document: string, targets: readonly Target[]): Promise<void> {
-    // Reach is checked only shortly before sending, since a large change takes many minutes.
+    // Reachability is checked only shortly before sending, since a large change takes many minutes.
     for (const chunk of chunks(targets, INSTANCES_PER_CALL)) {
       const queue = this.whyStopped() ? chunk : await this.reachable(chunk);
       while (queue.length > 0 && !this.whyStopped()) {
