@@ -23,6 +23,12 @@ module.exports = {
     ),
     forbid('bin', 'Imports run bin → lib → lib/model ← agent.', { path: '^bin/' }, { path: '^(agent|test)/' }),
     forbid(
+      'commands',
+      "The CLI's commands use its shared folders, and never the reverse.",
+      { path: '^bin/ecs-hpc/(aws|fleet|output)/' },
+      { path: '^bin/ecs-hpc/', pathNot: '^bin/ecs-hpc/(aws|fleet|output)/' },
+    ),
+    forbid(
       'platform',
       'Imports run features → core → platform.',
       { path: '^agent/platform/' },
