@@ -1,14 +1,16 @@
 import * as fs from 'node:fs';
 import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { ECSClient } from '@aws-sdk/client-ecs';
-import type { NodeSpec } from '../lib/model/features';
 import { NODE_PATHS } from '../lib/model/layout';
-import { standingHolders } from '../lib/model/spec';
+import { type CoreSpec, standingHolders } from '../lib/model/spec';
+import { boot } from './core/boot/boot';
 import { parseEcsConfig, reservedMemoryOf } from './core/boot/ecs-config';
 import { HostTaskCgroup } from './core/claims/task-cgroup';
 import { answer } from './core/control/answer';
+import { fitReply } from './core/control/reply-budget';
 import { claimSocket, serve } from './core/control/server';
 import { MembershipRecord } from './core/membership/record';
+import { startModules } from './core/modules/start';
 import { DockerContainers } from './core/node/containers';
 import { EcsApi } from './core/node/ecs';
 import { introspect } from './core/node/introspection';
@@ -19,11 +21,7 @@ import { CHECK_EVERY_MS, SILENCE_LIMIT_MS, Watchdog } from './core/node/watchdog
 import { servePlaceholderImage } from './core/placeholder-image/registry';
 import { openStore } from './core/state/file';
 import { keepCopyOfSpec, readSpec } from './core/state/spec';
-import { CpuPlacement } from './features/cpu/reconciler';
-import { watchGpus } from './features/gpu/start';
-import { Partition } from './features/partitions/reconciler';
-import { HostPools } from './features/pools/host/versions';
-import { Pools } from './features/pools/reconciler';
+import { LOCAL_MODULES, MODULES } from './modules';
 import { clientConfig, withDeadline } from './platform/aws/clients';
 import { Ec2Instance } from './platform/aws/instance';
 import { putLogEvents } from './platform/aws/log-stream';
@@ -38,8 +36,7 @@ import { readBootId, readHostSize } from './platform/host-facts';
 import { ShippedLog } from './platform/log';
 import { feedSystemdWatchdog } from './platform/systemd';
 
-export { boot } from './core/boot/boot';
-export { verifyGpuList } from './features/gpu/boot';
+/* The bundle for all that needs the spec or AWS. The command loads it only for these three exports. */
 
 /** The longest pauses between passes. They cost no AWS call, only a look at the ECS agent. */
 const PAUSE_MS = { following: 1000, idle: 5000, noDrainDue: 60_000 };
@@ -47,7 +44,7 @@ const PAUSE_MS = { following: 1000, idle: 5000, noDrainDue: 60_000 };
 const AFTER_DOCKER_EVENT_MS = 200;
 
 /** The file is the user's, so a damaged one stays where it is. The boot accepted it, and what we added then stands in. */
-function readEcsSettings(host: Host, spec: NodeSpec) {
+function readEcsSettings(host: Host, spec: CoreSpec) {
   const file = host.path(NODE_PATHS.ecsConfig);
   try {
     const settings = parseEcsConfig(readIfPresent(file) ?? '');
@@ -61,7 +58,7 @@ function readEcsSettings(host: Host, spec: NodeSpec) {
 }
 
 function readFacts(host: Host): NodeFacts {
-  const spec = readSpec(host);
+  const spec = readSpec(host, MODULES);
   const { reservedMemory, mayWaitInWarmPool } = readEcsSettings(host, spec);
   const hostSize = readHostSize(host);
   return {
@@ -75,7 +72,7 @@ function readFacts(host: Host): NodeFacts {
   };
 }
 
-function createLog(spec: NodeSpec, instance: Ec2Instance): ShippedLog {
+function createLog(spec: CoreSpec, instance: Ec2Instance): ShippedLog {
   const client = withDeadline(new CloudWatchLogsClient(clientConfig(spec.region)));
   return new ShippedLog(
     (line) => process.stdout.write(`${line}\n`),
@@ -106,6 +103,14 @@ function startWatchdog(host: Host, loop: Loop, log: ShippedLog): Watchdog {
   return watchdog;
 }
 
+export const runBoot = (host: Host) => boot(host, MODULES);
+
+export async function runWithSpec(host: Host, name: string): Promise<void> {
+  const command = MODULES.map(({ specCommands }) => specCommands?.[name]).find(Boolean);
+  if (!command) throw new Error(`no module has the command "${name}"`);
+  await command.run(host, readSpec(host, MODULES));
+}
+
 /** Wires the reconciler to the machine and to AWS, and runs until the process is ended. */
 export async function runDaemon(host: Host): Promise<never> {
   // The SDK's credential chain has its own default for the metadata address.
@@ -117,7 +122,7 @@ export async function runDaemon(host: Host): Promise<never> {
   const { spec } = facts;
   keepCopyOfSpec(host, spec);
   const clock = openClock(host);
-  const store = openStore(host.path(NODE_PATHS.state), clock.wallClock(), clock.now());
+  const store = openStore(host.path(NODE_PATHS.state), MODULES, clock.wallClock(), clock.now());
   const instance = new Ec2Instance(spec.region, host.metadataUrl);
   const log = createLog(spec, instance);
   const ecsClient = withDeadline(new ECSClient(clientConfig(spec.region)));
@@ -141,34 +146,23 @@ export async function runDaemon(host: Host): Promise<never> {
   );
   // A loop of its own, so that nothing that a pass waits for stands between a fault and its drain.
   const drains = new Loop(
-    () => node.wayOut.drain(),
-    () => (node.wayOut.mustDrain ? PAUSE_MS.following : PAUSE_MS.noDrainDue),
+    () => node.retirer.drain(),
+    () => (node.retirer.mustDrain ? PAUSE_MS.following : PAUSE_MS.noDrainDue),
   );
   const wakeBoth = () => {
     drains.wake();
     loop.wake();
   };
   node.add(startWatchdog(host, loop, log));
-  watchGpus(host, node, wakeBoth, ecsClient);
-  const events = host.dockerSocket ? new DockerEvents(host.dockerSocket) : undefined;
-  events?.subscribe(() => node.followsTasks && loop.wake(AFTER_DOCKER_EVENT_MS));
-  const pools =
-    spec.pools &&
-    new Pools(node.context, {
-      spec: spec.pools,
-      machine: new HostPools(host, spec.region),
-      reservations: node.live,
-      wake: () => loop.wake(),
-    });
-  if (pools) node.add(pools);
-  if (spec.partition) node.add(new Partition(node, spec.partition));
-  if (spec.cpu)
-    node.add(
-      new CpuPlacement(node.context, spec.cpu, { host, events, nodesOfPool: (name) => pools?.numaNodesOf(name) ?? [] }),
-    );
+  const dockerEvents = host.dockerSocket ? new DockerEvents(host.dockerSocket) : undefined;
+  dockerEvents?.subscribe(() => node.followsTasks && loop.wake(AFTER_DOCKER_EVENT_MS));
+  const router = startModules(node, MODULES, { host, ecs: ecsClient, dockerEvents }, wakeBoth);
 
   await servePlaceholderImage(host, node);
-  await serve(socket, (request) => answer(node, loop, request, pools));
+  await serve(socket, {
+    answer: (sent) => answer(node, loop, router, sent),
+    fit: (reply) => fitReply(reply, LOCAL_MODULES),
+  });
   fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
   shipBootLog(host, log).catch((error) => log.warn(`cannot ship the boot log: ${error}`));
   log.info('the agent has started', facts.agent);

@@ -2,9 +2,8 @@
 import * as fs from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { ALL_VERBS } from '../lib/model/catalog';
-import type { Reply } from '../lib/model/features';
 import { NODE_PATHS } from '../lib/model/layout';
-import { EXIT_CODES } from '../lib/model/protocol';
+import { type CoreReply, EXIT_CODES } from '../lib/model/protocol';
 import { InputError } from '../lib/model/quantities';
 import { UPGRADE } from '../lib/model/verbs/core';
 import { ask } from './core/control/client';
@@ -12,8 +11,7 @@ import { addVerbCommand, requestOf } from './core/control/commands';
 import { renderReply } from './core/control/render';
 import { fitReply } from './core/control/reply-budget';
 import { upgrade } from './core/upgrade/upgrade';
-import { addCpuCommands } from './features/cpu/commands';
-import { addGpuCommands } from './features/gpu/commands';
+import { LOCAL_MODULES } from './modules';
 import { readBuild } from './platform/build';
 import { describeError, UnusableFileError } from './platform/errors';
 import { writeAtomically } from './platform/files';
@@ -26,9 +24,10 @@ const DO_NOT_RESTART = 78;
 const wantsJson = process.argv.includes('--json');
 
 /** Synchronous, and without `process.stdout`, whose set-up would add to every Run Command. */
-function print(reply: Reply, exitCode: number = EXIT_CODES[reply.outcome]): void {
+function print(reply: CoreReply, exitCode: number = EXIT_CODES[reply.outcome]): void {
   const toStderr = !wantsJson && reply.outcome === 'refused';
-  fs.writeFileSync(toStderr ? 2 : 1, `${wantsJson ? JSON.stringify(fitReply(reply)) : renderReply(reply)}\n`);
+  const text = wantsJson ? JSON.stringify(fitReply(reply, LOCAL_MODULES)) : renderReply(reply, LOCAL_MODULES);
+  fs.writeFileSync(toStderr ? 2 : 1, `${text}\n`);
   // Winding down by itself would take Node several milliseconds more.
   process.exit(exitCode);
 }
@@ -76,17 +75,13 @@ addVerbCommand(program, UPGRADE)
   .requiredOption('--build <id>', 'the build that the archive holds')
   .action(async (options) => print(await upgrade(host(), options)));
 
-addCpuCommands(program, host);
-
-addGpuCommands(program, host)
-  .command('verify')
-  .description('fail if ecs-init has listed too few GPUs; systemd runs it just before the ECS agent')
-  .action(async () => (await import('./daemon.js')).verifyGpuList(host()));
+const runWithSpec = async (name: string) => (await import('./daemon.js')).runWithSpec(host(), name);
+for (const module of LOCAL_MODULES) module.addCommands?.(program, { host, runWithSpec });
 
 program
   .command('boot')
   .description('put standing things in place; systemd runs it before the ECS agent')
-  .action(async () => (await import('./daemon.js')).boot(host()));
+  .action(async () => (await import('./daemon.js')).runBoot(host()));
 
 program
   .command('daemon')

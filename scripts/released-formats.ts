@@ -10,7 +10,7 @@ import * as ts from 'typescript';
 const SOURCES = {
   reply: ['lib/model/features/index.ts', 'Reply'],
   spec: ['lib/model/features/index.ts', 'NodeSpec'],
-  state: ['agent/core/state/state.ts', 'State'],
+  state: ['agent/modules.ts', 'StoredState'],
   'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
   'gpu-arrival': ['agent/features/gpu/records.ts', 'Arrival'],
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],

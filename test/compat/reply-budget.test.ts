@@ -1,6 +1,7 @@
 import * as path from 'node:path';
 import * as fc from 'fast-check';
-import { fitReply } from '../../agent/core/control/reply-budget';
+import * as budget from '../../agent/core/control/reply-budget';
+import { LOCAL_MODULES } from '../../agent/modules';
 import { layOutMemory } from '../../bin/ecs-hpc/memory-layout';
 import { statusText } from '../../bin/ecs-hpc/output/status-text';
 import { findReply } from '../../bin/ecs-hpc/schemas';
@@ -14,6 +15,7 @@ import { describeWithRelease, releasedTree } from './release';
 
 /** The SSM agent cuts an output of this many bytes. */
 const CUT_AT = 24_000;
+const fitReply = (reply) => budget.fitReply(reply, LOCAL_MODULES);
 const MAX_POOLS = 16;
 const REMEMBERED_FAILURES = 64;
 

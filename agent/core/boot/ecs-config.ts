@@ -7,11 +7,11 @@ import {
   reservedMemoryOf,
   type EcsSettings as Settings,
 } from '../../../lib/model/ecs-config';
-import type { NodeSpec } from '../../../lib/model/features';
-import { partitionAttributes } from '../../../lib/model/features/partitions/partitions';
 import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../../lib/model/names';
 import { type Amounts, formatAmount, RESOURCES } from '../../../lib/model/quantities';
+import type { CoreSpec } from '../../../lib/model/spec';
 import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../../../lib/model/spec';
+import type { Module } from '../modules/module';
 import { withRegistryPort } from '../placeholder-image/reserved-ports';
 import { withBlock, withLines, withoutBlocks } from './config-block';
 
@@ -23,30 +23,41 @@ import { withBlock, withLines, withoutBlocks } from './config-block';
 export { parseEcsConfig, reservedMemoryOf };
 
 /** @param stackText the settings that come from props. Those that `text` has lost are put back. */
-export function mergeEcsConfig(text: string, spec: NodeSpec, hostSize: Amounts, stackText = ''): string {
+export function mergeEcsConfig(
+  text: string,
+  spec: CoreSpec,
+  hostSize: Amounts,
+  stackText = '',
+  modules: readonly Module[] = [],
+): string {
   const fromStack = parseEcsConfig(stackText);
-  const theirText = withoutBlocks(text, () => Object.keys(ourSettings(new Map(), spec, hostSize)));
+  const theirText = withoutBlocks(text, () => Object.keys(ourSettings(new Map(), spec, hostSize, modules)));
   const theirs = parseEcsConfig(theirText);
   const lost = [...fromStack].filter(([name]) => !theirs.has(name)).map(([name, value]) => `${name}=${value}`);
   // A file that came from elsewhere may have attributes of its own.
   const attributes = JSON.stringify({ ...attributesOf(theirs), ...attributesOf(fromStack) });
   const settings = new Map([...fromStack, ...theirs]).set('ECS_INSTANCE_ATTRIBUTES', attributes);
-  return withBlock(withLines(theirText, lost), ourSettings(settings, spec, hostSize));
+  return withBlock(withLines(theirText, lost), ourSettings(settings, spec, hostSize, modules));
 }
 
-function ourSettings(theirs: Settings, spec: NodeSpec, hostSize: Amounts): Record<string, string | number> {
+function ourSettings(
+  theirs: Settings,
+  spec: CoreSpec,
+  hostSize: Amounts,
+  modules: readonly Module[],
+): Record<string, string | number> {
   const reservedMemory = mergedReservedMemory(theirs, spec, hostSize);
   return {
     ECS_CLUSTER: checkedCluster(theirs, spec.cluster),
     ECS_RESERVED_MEMORY: reservedMemory,
-    ECS_INSTANCE_ATTRIBUTES: JSON.stringify(mergedAttributes(theirs, spec)),
+    ECS_INSTANCE_ATTRIBUTES: JSON.stringify(mergedAttributes(theirs, spec, modules)),
     ECS_AWSVPC_BLOCK_IMDS: meantValue(theirs, 'ECS_AWSVPC_BLOCK_IMDS') || 'true',
     ...(spec.placeholder.image === LOCAL_PLACEHOLDER_IMAGE && { ECS_EXCLUDE_UNTRACKED_IMAGE: keptImages(theirs) }),
     ...(spec.placeholder.served && { ECS_RESERVED_PORTS: withRegistryPort(theirs.get('ECS_RESERVED_PORTS')) }),
   };
 }
 
-function mergedReservedMemory(theirs: Settings, spec: NodeSpec, hostSize: Amounts): number {
+function mergedReservedMemory(theirs: Settings, spec: CoreSpec, hostSize: Amounts): number {
   const { setting, daemon = { memory: 0, cpu: 0 } } = standingHolders(spec.reservations);
   const own = reservedMemoryOf(theirs);
   if (own + setting > MAX_RESERVED_MEMORY_SETTING) {
@@ -66,9 +77,12 @@ function mergedReservedMemory(theirs: Settings, spec: NodeSpec, hostSize: Amount
   return own + setting;
 }
 
-function mergedAttributes(theirs: Settings, spec: NodeSpec): Record<string, string> {
+function mergedAttributes(theirs: Settings, spec: CoreSpec, modules: readonly Module[]): Record<string, string> {
   const own = attributesOf(theirs);
-  const merged = { ...own, ...fixedAttributes(spec), ...partitionAttributes(spec.partition) };
+  const merged = Object.assign(
+    { ...own, ...fixedAttributes(spec) },
+    ...modules.map((each) => each.initialAttributes?.(spec)),
+  );
   const count = new Set([...Object.keys(own), ...agentAttributeNames(spec)]).size;
   if (count <= MAX_ATTRIBUTES) return merged;
   throw new Error(

@@ -1,5 +1,4 @@
-import type { NodeStatus } from '../../../lib/model/features';
-import type { Problem } from '../../../lib/model/protocol';
+import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
 import type { NodeContext, TaskMemory } from '../node/ports';
 
@@ -13,7 +12,7 @@ export function nextCap(targetMiB: number, { capMiB, useMiB }: TaskMemory): numb
 
 /** Caps the memory of all tasks together, so that those with soft limits cannot eat what is reserved. */
 export class Enforcement {
-  cap?: NodeStatus['taskMemoryCap'];
+  cap?: CoreStatus['taskMemoryCap'];
   private readonly capping: Retrier;
 
   constructor(private readonly context: NodeContext) {

@@ -1,5 +1,5 @@
 import { type Amounts, formatAmount, MIN_MEMORY_MIB, RESOURCES, sum } from '../../../lib/model/quantities';
-import type { Intent, Slice, State } from '../state/state';
+import type { Claim, Slice, State } from '../state/state';
 import { planResize } from './resize';
 
 /*
@@ -37,31 +37,31 @@ function totalOfSlices(slices: readonly Slice[]): Amounts {
 
 export const isPlaced = (state: State, hold: Hold) => covers(totalOfSlices(slicesOf(state, hold.name)), hold);
 
-/** The part of `intent` that its holder may be relying on, since it had it before it asked for more. */
-export function floorOf(state: State, intent: Intent): Amounts {
-  if (isPlaced(state, intent)) return { memory: intent.memory, cpu: intent.cpu };
+/** The part of `claim` that its holder may be relying on, since it had it before it asked for more. */
+export function floorOf(state: State, claim: Claim): Amounts {
+  if (isPlaced(state, claim)) return { memory: claim.memory, cpu: claim.cpu };
   // The first release stored no floor.
   const before =
-    intent.floor ?? totalOfSlices(slicesOf(state, intent.name).filter(({ since }) => since < intent.issuedAt));
-  return combine(Math.min, intent, before);
+    claim.floor ?? totalOfSlices(slicesOf(state, claim.name).filter(({ since }) => since < claim.issuedAt));
+  return combine(Math.min, claim, before);
 }
 
 /** Fixes the floor of each wait that the first release stored, before giving back slices could lower it. */
 export function withFloors(state: State): State {
-  const lacksFloor = (intent: Intent) => !intent.floor && !isPlaced(state, intent);
+  const lacksFloor = (claim: Claim) => !claim.floor && !isPlaced(state, claim);
   if (!state.intents.some(lacksFloor)) return state;
-  const intents = state.intents.map((intent) =>
-    lacksFloor(intent) ? { ...intent, floor: floorOf(state, intent) } : intent,
+  const intents = state.intents.map((claim) =>
+    lacksFloor(claim) ? { ...claim, floor: floorOf(state, claim) } : claim,
   );
   return { ...state, intents };
 }
 
-/** Without what a pool gives back by itself. */
-const settled = ({ memory, cpu, passingMemory = 0 }: Intent): Amounts => ({ memory: memory - passingMemory, cpu });
+/** Without what its owner will give back by itself. */
+const settled = ({ memory, cpu, passingMemory = 0 }: Claim): Amounts => ({ memory: memory - passingMemory, cpu });
 
-function openEndedPart(intent: Intent): Amounts {
-  const own = intent.expiresAt === undefined && intent.untilIdle === undefined ? settled(intent) : NOTHING;
-  return intent.trial ? combine(Math.max, own, openEndedPart(intent.trial.previous)) : own;
+function openEndedPart(claim: Claim): Amounts {
+  const own = claim.expiresAt === undefined && claim.untilIdle === undefined ? settled(claim) : NOTHING;
+  return claim.trial ? combine(Math.max, own, openEndedPart(claim.trial.previous)) : own;
 }
 
 /** Each placeholder of CPU takes a little memory too. */
@@ -96,22 +96,22 @@ function misfit(state: State, asked: Hold, holds: readonly Hold[], reservable: A
 /** What is placed counts first, and then each wait that fits, oldest first. */
 function allot(state: State, reservable: Amounts) {
   const live = state.intents.filter(({ ended }) => ended === undefined);
-  const holdOf = (intent: Intent, upTo: Amounts) => ({
-    name: intent.name,
-    ...combine(Math.min, openEndedPart(intent), upTo),
+  const holdOf = (claim: Claim, upTo: Amounts) => ({
+    name: claim.name,
+    ...combine(Math.min, openEndedPart(claim), upTo),
   });
-  const holds = new Map(live.map((intent) => [intent.name, holdOf(intent, floorOf(state, intent))]));
+  const holds = new Map(live.map((claim) => [claim.name, holdOf(claim, floorOf(state, claim))]));
   const stalls = new Map<string, Stall>();
-  for (const intent of live.toSorted((a, b) => a.issuedAt - b.issuedAt)) {
-    const { name, trial } = intent;
-    const floor = floorOf(state, intent);
+  for (const claim of live.toSorted((a, b) => a.issuedAt - b.issuedAt)) {
+    const { name, trial } = claim;
+    const floor = floorOf(state, claim);
     // A trial is undone within seconds.
     const cause =
-      trial || covers(floor, intent)
+      trial || covers(floor, claim)
         ? undefined
-        : misfit(state, { name, ...settled(intent) }, [...holds.values()], reservable);
+        : misfit(state, { name, ...settled(claim) }, [...holds.values()], reservable);
     if (cause) stalls.set(name, { floor, cause });
-    else holds.set(name, holdOf(intent, reservable));
+    else holds.set(name, holdOf(claim, reservable));
   }
   return { holds: [...holds.values()], stalls };
 }

@@ -4,9 +4,9 @@ import { allEnded, Backoff, Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';
 import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import type { PlaceholderImage } from '../placeholder-image/builder';
-import type { Intent, Slice } from '../state/state';
+import type { Claim, Slice } from '../state/state';
+import { claimNamed, isLive, mapLive } from './claims';
 import { stalledWaits, withFloors } from './fit';
-import { intentNamed, isLive, mapLive } from './intents';
 import { Room } from './room';
 import {
   adopt,
@@ -18,14 +18,14 @@ import {
   missingOf,
   reviewSlices,
   stepsFor,
-  strangers,
+  unrecordedPlaceholders,
 } from './slices';
 import { liveStatus } from './status';
 
 /** Losses closer together than this are taken for one lasting fault, and replaced ever more slowly. */
 const LOSS_MEMORY_MS = 10 * 60_000;
 
-/** Starts and stops placeholders until the node holds what the live intents want. */
+/** Starts and stops placeholders until the node holds what the live claims want. */
 export class LiveReservations {
   private readonly room: Room;
   private readonly starting: Retrier;
@@ -35,11 +35,11 @@ export class LiveReservations {
   private readonly losses = new Map<string, { readonly at: number; readonly shownAt: string; mended: boolean }>();
   private observation?: Observation;
 
-  /** @param standstill why no placeholder may be started at present, if there is a reason */
+  /** @param startBlocker why no placeholder may be started at present, if there is a reason */
   constructor(
     private readonly context: NodeContext,
     private readonly image: Pick<PlaceholderImage, 'inDoubt' | 'doubt' | 'error'>,
-    private readonly standstill: () => string | undefined,
+    private readonly startBlocker: () => string | undefined,
     private readonly reservable: () => Amounts,
   ) {
     this.room = new Room(context);
@@ -50,7 +50,7 @@ export class LiveReservations {
   }
 
   /** A new request deserves a fresh answer from ECS. */
-  intentChanged(): void {
+  claimChanged(): void {
     this.room.mayHaveGrown();
     this.replacing.reset();
   }
@@ -69,11 +69,11 @@ export class LiveReservations {
   async reconcile(observation: Observation): Promise<boolean> {
     const { store } = this.context;
     const before = { state: store.state, tooBig: this.room.tooBig };
-    await this.identifyStrangers(observation);
+    await this.identifyUnrecorded(observation);
     await this.stopSurplus(observation);
     await this.startMissing(observation);
     const held = this.held();
-    store.remember(mapLive(store.state, (intent) => judgeTrial(intent, held, this.room.tooBig)));
+    store.remember(mapLive(store.state, (claim) => judgeTrial(claim, held, this.room.tooBig)));
     return store.state !== before.state || this.room.tooBig !== before.tooBig;
   }
 
@@ -82,9 +82,9 @@ export class LiveReservations {
     const held = this.held();
     const unfinished = new Set(slices.filter(({ stop }) => stop !== 'acknowledged').map(({ name }) => name));
     return intents
-      .filter((intent) => isLive(intent) || unfinished.has(intent.name))
-      .map((intent) =>
-        liveStatus(intent, held, { obstacle: this.obstacle(intent), lostAt: this.losses.get(intent.name)?.shownAt }),
+      .filter((claim) => isLive(claim) || unfinished.has(claim.name))
+      .map((claim) =>
+        liveStatus(claim, held, { obstacle: this.obstacle(claim), lostAt: this.losses.get(claim.name)?.shownAt }),
       );
   }
 
@@ -98,22 +98,22 @@ export class LiveReservations {
   /** Whether passes alone will bring `name` no further, until room comes free. */
   isSettled(name: string): boolean {
     const { state } = this.context.store;
-    const intent = this.pursued().find((each) => each.name === name);
-    if (!intent) return true;
+    const claim = this.pursued().find((each) => each.name === name);
+    if (!claim) return true;
     const held = this.held();
-    const { start, stop } = stepsFor(intent, held, this.room.tooBig);
+    const { start, stop } = stepsFor(claim, held, this.room.tooBig);
     const unstopped = state.slices.some(
       (slice) => slice.name === name && (slice.stop === 'recorded' || !this.observation),
     );
     const unstarted = held.some((slice) => slice.name === name && !slice.running);
-    if (intent.trial || start.length + stop.length > 0 || unstopped) return false;
-    return !unstarted || lacksRoom(missingOf(intent, held), this.room.tooBig);
+    if (claim.trial || start.length + stop.length > 0 || unstopped) return false;
+    return !unstarted || lacksRoom(missingOf(claim, held), this.room.tooBig);
   }
 
   /** Why starts or stops are failing at present. */
   get error(): string | undefined {
     const failing = this.image.error ?? this.starting.error ?? this.stopping.error;
-    return failing ?? this.context.store.writeError ?? this.standstill();
+    return failing ?? this.context.store.writeError ?? this.startBlocker();
   }
 
   get lastStartError(): string | undefined {
@@ -122,7 +122,7 @@ export class LiveReservations {
 
   get problems(): Problem[] {
     const lost = [...this.losses].filter(([, { mended }]) => !mended);
-    const recovered = this.context.store.state.intents.filter((intent) => intent.recovered);
+    const recovered = this.context.store.state.intents.filter((claim) => claim.recovered);
     return [
       ...lost.map(([name, { shownAt }]) => ({
         code: 'placeholder-lost',
@@ -148,17 +148,17 @@ export class LiveReservations {
     return stalledWaits(this.context.store.state, this.reservable());
   }
 
-  /** The intents, with each wait that cannot end cut down to its floor. */
-  private pursued(): Intent[] {
+  /** The claims, with each wait that cannot end cut down to its floor. */
+  private pursued(): Claim[] {
     const stalls = this.stalls();
-    return this.context.store.state.intents.map((intent) => ({ ...intent, ...stalls.get(intent.name)?.floor }));
+    return this.context.store.state.intents.map((claim) => ({ ...claim, ...stalls.get(claim.name)?.floor }));
   }
 
-  private obstacle(intent: Intent): string | undefined {
+  private obstacle(claim: Claim): string | undefined {
     if (!this.observation) return 'the ECS agent has not answered yet';
-    const missing = missingOf(intent, this.held());
-    if (this.standstill()) return this.standstill();
-    const stall = missing.memory + missing.cpu > 0 && this.stalls().get(intent.name);
+    const missing = missingOf(claim, this.held());
+    if (this.startBlocker()) return this.startBlocker();
+    const stall = missing.memory + missing.cpu > 0 && this.stalls().get(claim.name);
     if (stall) return stall.cause;
     if (lacksRoom(missing, this.room.tooBig)) return `the node has no room for ${formatAmounts(missing)} more`;
     return this.replacing.isOver
@@ -177,17 +177,17 @@ export class LiveReservations {
     for (const { name } of lost)
       this.losses.set(name, { at: now, shownAt: showTime(this.context, now), mended: false });
     for (const [name, loss] of this.losses) {
-      const intent = intentNamed(store.state, name);
+      const claim = claimNamed(store.state, name);
       const running = this.held().filter((slice) => slice.running);
-      loss.mended ||= !intent || RESOURCES.every((resource) => missingOf(intent, running)[resource] === 0);
+      loss.mended ||= !claim || RESOURCES.every((resource) => missingOf(claim, running)[resource] === 0);
       if (loss.mended && now - loss.at > LOSS_MEMORY_MS) this.losses.delete(name);
     }
     if (this.losses.size === 0) this.replacing.reset();
   }
 
-  private async identifyStrangers(observation: Observation): Promise<void> {
+  private async identifyUnrecorded(observation: Observation): Promise<void> {
     const { store, ecs, spec, bootId, log } = this.context;
-    const arns = strangers(store.state, observation, spec.placeholder);
+    const arns = unrecordedPlaceholders(store.state, observation, spec.placeholder);
     if (arns.length === 0) return this.identifying.reset();
     await this.identifying.attempt(async () => {
       const found = await ecs.describePlaceholders(arns);
@@ -200,7 +200,7 @@ export class LiveReservations {
   private async stopSurplus(observation: Observation): Promise<void> {
     const { store, ecs, now } = this.context;
     const held = this.held();
-    const surplus = this.intentsInUse().flatMap((intent) => stepsFor(intent, held, this.room.tooBig).stop);
+    const surplus = this.claimsInUse().flatMap((claim) => stepsFor(claim, held, this.room.tooBig).stop);
     store.remember(markStop(store.state, surplus, 'recorded', now()));
 
     const due = store.state.slices.filter(({ stop }) => stop === 'recorded');
@@ -224,15 +224,15 @@ export class LiveReservations {
 
   private async startMissing({ containerInstance }: Observation): Promise<void> {
     const { store, ecs, bootId, now } = this.context;
-    const inexact = this.intentsInUse().some((intent) => {
-      const placed = amountsOf(this.held().filter(({ name }) => name === intent.name));
-      return RESOURCES.some((resource) => placed[resource] !== intent[resource]);
+    const inexact = this.claimsInUse().some((claim) => {
+      const placed = amountsOf(this.held().filter(({ name }) => name === claim.name));
+      return RESOURCES.some((resource) => placed[resource] !== claim[resource]);
     });
     if (inexact) this.room.doubtIfDue();
 
     const startsFor = (name: string) => {
-      const intent = this.pursued().find((each) => each.name === name);
-      return intent && !this.standstill() ? stepsFor(intent, this.held(), this.room.tooBig).start : [];
+      const claim = this.pursued().find((each) => each.name === name);
+      return claim && !this.startBlocker() ? stepsFor(claim, this.held(), this.room.tooBig).start : [];
     };
     const start = async (label: SliceLabel) => {
       if (label.size >= (this.room.tooBig[label.resource] ?? Number.POSITIVE_INFINITY)) return;
@@ -242,7 +242,7 @@ export class LiveReservations {
       store.remember({ ...store.state, slices: [...store.state.slices, { ...label, arn, bootId, since: now() }] });
     };
 
-    const names = this.intentsInUse().map(({ name }) => name);
+    const names = this.claimsInUse().map(({ name }) => name);
     if (names.every((name) => startsFor(name).length === 0)) return this.starting.reset();
     if (!this.replacing.isOver || this.image.inDoubt) return;
     await this.starting.attempt(async () => {
@@ -251,10 +251,10 @@ export class LiveReservations {
     });
   }
 
-  private intentsInUse(): Intent[] {
+  private claimsInUse(): Claim[] {
     const { slices } = this.context.store.state;
     const withSlices = new Set(slices.filter(({ stop }) => !stop).map(({ name }) => name));
-    return this.pursued().filter((intent) => isLive(intent) || withSlices.has(intent.name));
+    return this.pursued().filter((claim) => isLive(claim) || withSlices.has(claim.name));
   }
 }
 

@@ -2,8 +2,8 @@ import { placeholderKind } from '../../../lib/model/placeholders';
 import { type Amounts, RESOURCES, type Resource, sum } from '../../../lib/model/quantities';
 import type { PlaceholderSpec } from '../../../lib/model/spec';
 import type { DescribedPlaceholder, LocalTask, Observation, SliceLabel } from '../node/ports';
-import type { Intent, Slice, State } from '../state/state';
-import { amountsToHold, intentNamed, withIntent } from './intents';
+import type { Claim, Slice, State } from '../state/state';
+import { amountsToHold, claimNamed, withClaim } from './claims';
 import { type Piece, planResize } from './resize';
 
 /* The recorded slices, squared with what the ECS agent reports. */
@@ -76,7 +76,7 @@ export function reviewSlices(state: State, observation: Observation, bootId: str
 }
 
 /** Placeholders that are not in the state: the reply to StartTask was lost, or the state was. */
-export function strangers(state: State, observation: Observation, placeholder: PlaceholderSpec): string[] {
+export function unrecordedPlaceholders(state: State, observation: Observation, placeholder: PlaceholderSpec): string[] {
   const known = new Set(state.slices.map(({ arn }) => arn));
   return observation.tasks
     .filter((task) => placeholderKind(placeholder, task.family) === 'live' && !isEnding(task) && !known.has(task.arn))
@@ -84,17 +84,17 @@ export function strangers(state: State, observation: Observation, placeholder: P
 }
 
 /**
- * Counts a stranger towards its reservation; planning then stops it if it is surplus.
- * An intent is stored before its first slice starts, so a name without one means that the state was lost.
+ * Counts an unrecorded placeholder towards its reservation; planning then stops it if it is surplus.
+ * A claim is stored before its first slice starts, so a name without one means that the state was lost.
  */
 export function adopt(state: State, found: DescribedPlaceholder, bootId: string, now: number): State {
   const { stopping, ...label } = found;
   const slice: Slice = { ...label, bootId, since: now, stop: stopping ? 'acknowledged' : undefined };
   const next = { ...state, slices: [...state.slices, slice] };
-  const known = intentNamed(state, found.name);
+  const known = claimNamed(state, found.name);
   if (stopping || (known && !known.recovered)) return next;
 
-  const intent: Intent = known ?? {
+  const claim: Claim = known ?? {
     name: found.name,
     memory: 0,
     cpu: 0,
@@ -102,10 +102,10 @@ export function adopt(state: State, found: DescribedPlaceholder, bootId: string,
     recovered: true,
   };
   const held = amountsOf(next.slices.filter(({ name, stop }) => name === found.name && !stop));
-  return withIntent(next, {
-    ...intent,
-    memory: Math.max(intent.memory, held.memory),
-    cpu: Math.max(intent.cpu, held.cpu),
+  return withClaim(next, {
+    ...claim,
+    memory: Math.max(claim.memory, held.memory),
+    cpu: Math.max(claim.cpu, held.cpu),
   });
 }
 
@@ -115,20 +115,20 @@ export interface Steps {
 }
 
 /** The steps between what one name wants and what it has. */
-export function stepsFor(intent: Intent, held: readonly HeldSlice[], tooBig: TooBig): Steps {
-  const { name } = intent;
+export function stepsFor(claim: Claim, held: readonly HeldSlice[], tooBig: TooBig): Steps {
+  const { name } = claim;
   const plans = RESOURCES.map((resource) => {
     const own = held.filter((slice) => slice.name === name && slice.resource === resource);
-    const { start, stop } = planResize(resource, amountsToHold(intent)[resource], own, tooBig[resource]);
+    const { start, stop } = planResize(resource, amountsToHold(claim)[resource], own, tooBig[resource]);
     return { start: start.map((size) => ({ name, resource, size })), stop };
   });
   return { start: plans.flatMap(({ start }) => start), stop: plans.flatMap(({ stop }) => stop) };
 }
 
 /** What ECS has yet to place. */
-export function missingOf(intent: Intent, held: readonly Slice[]): Amounts {
-  const placed = amountsOf(held.filter(({ name }) => name === intent.name));
-  return { memory: Math.max(0, intent.memory - placed.memory), cpu: Math.max(0, intent.cpu - placed.cpu) };
+export function missingOf(claim: Claim, held: readonly Slice[]): Amounts {
+  const placed = amountsOf(held.filter(({ name }) => name === claim.name));
+  return { memory: Math.max(0, claim.memory - placed.memory), cpu: Math.max(0, claim.cpu - placed.cpu) };
 }
 
 export function lacksRoom(missing: Amounts, tooBig: TooBig): boolean {
@@ -136,10 +136,10 @@ export function lacksRoom(missing: Amounts, tooBig: TooBig): boolean {
 }
 
 /** An all-or-nothing request stands once all of it is placed, and is undone once some of it cannot be. */
-export function judgeTrial(intent: Intent, held: readonly Slice[], tooBig: TooBig): Intent {
-  const { trial, ...settled } = intent;
-  if (!trial) return intent;
-  const missing = missingOf(intent, held);
+export function judgeTrial(claim: Claim, held: readonly Slice[], tooBig: TooBig): Claim {
+  const { trial, ...settled } = claim;
+  if (!trial) return claim;
+  const missing = missingOf(claim, held);
   if (missing.memory === 0 && missing.cpu === 0) return settled;
-  return lacksRoom(missing, tooBig) ? trial.previous : intent;
+  return lacksRoom(missing, tooBig) ? trial.previous : claim;
 }

@@ -1,14 +1,18 @@
-import type { Reply } from '../../../lib/model/features';
+import type { CoreReply } from '../../../lib/model/protocol';
 import { toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatTime, RESOURCES } from '../../../lib/model/quantities';
-import type { ReleaseRequest, ReserveRequest } from '../../../lib/model/verbs/core';
+import { RELEASE, RESERVE, type ReleaseRequest, type ReserveRequest } from '../../../lib/model/verbs/core';
 import { momentOf } from '../../platform/time';
-import { answered, because, refused, type Submission, store } from '../control/submission';
+import { answered, because, commitChange, type Handler, handle, refused, type Submission } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
-import type { Intent } from '../state/state';
-import { decide, endedMessage, intentNamed, isLive } from './intents';
+import type { Claim } from '../state/state';
+import { claimNamed, decide, endedMessage, isLive } from './claims';
 
-export function submitReservation(node: NodeReconciler, request: ReserveRequest | ReleaseRequest): Submission {
+export function reservationHandlers(node: NodeReconciler): Handler[] {
+  return [RESERVE, RELEASE].map((verb) => handle(verb, (request) => submitReservation(node, request)));
+}
+
+function submitReservation(node: NodeReconciler, request: ReserveRequest | ReleaseRequest): Submission {
   const { spec } = node.context;
   const { state } = node.context.store;
   const limits = {
@@ -17,34 +21,29 @@ export function submitReservation(node: NodeReconciler, request: ReserveRequest 
     isIdle: !node.isBlind && node.tasks.length === 0,
   };
   const decision = decide(state, request, limits, momentOf(node.context));
-  if ('refusal' in decision) return answered({ ...refused(decision.refusal), dryRun: request.dryRun });
-
-  const known = intentNamed(state, request.name);
+  const known = claimNamed(state, request.name);
   const before = known && isLive(known) ? known : undefined;
   if (request.dryRun) return answered({ outcome: 'done', message: preview(request, before), dryRun: true });
 
-  const failure = store(node, decision.state, request);
-  if (failure) return failure;
-  node.live.intentChanged();
+  commitChange(node.context, decision.state, request);
+  node.live.claimChanged();
   const isReplaced = () =>
-    (intentNamed(node.context.store.state, request.name)?.issuedAt ?? 0) > decision.intent.issuedAt;
+    (claimNamed(node.context.store.state, request.name)?.issuedAt ?? 0) > decision.claim.issuedAt;
   return {
     isSettled: () => isReplaced() || node.live.isSettled(request.name),
     reply: () => {
-      const current = intentNamed(node.context.store.state, request.name);
+      const current = claimNamed(node.context.store.state, request.name);
       // A newer release does what this one asked.
       if (isReplaced() && (request.verb === 'reserve' || (current && isLive(current)))) {
         const reservation = statusOf(node, request.name);
         return { ...refused(`a newer request has replaced this one for "${request.name}"`), reservation };
       }
-      return request.verb === 'release'
-        ? releaseReply(node, request.name, before)
-        : reserveReply(node, decision.intent);
+      return request.verb === 'release' ? releaseReply(node, request.name, before) : reserveReply(node, decision.claim);
     },
   };
 }
 
-function preview(request: ReserveRequest | ReleaseRequest, before: Intent | undefined): string {
+function preview(request: ReserveRequest | ReleaseRequest, before: Claim | undefined): string {
   const { name } = request;
   if (request.verb === 'release')
     return before ? `would release "${name}" (${formatAmounts(before)})` : nothingToRelease(name);
@@ -62,7 +61,7 @@ function statusOf(node: NodeReconciler, name: string) {
   return node.live.statuses().find((status) => status.name === name);
 }
 
-function releaseReply(node: NodeReconciler, name: string, before: Intent | undefined): Reply {
+function releaseReply(node: NodeReconciler, name: string, before: Claim | undefined): CoreReply {
   const reservation = statusOf(node, name);
   if (reservation?.state === 'releasing') {
     const message = `"${name}" is released, but its placeholders are not stopped yet${because(reservation.detail)}`;
@@ -74,9 +73,9 @@ function releaseReply(node: NodeReconciler, name: string, before: Intent | undef
   };
 }
 
-function reserveReply(node: NodeReconciler, asked: Intent): Reply {
+function reserveReply(node: NodeReconciler, asked: Claim): CoreReply {
   const { name } = asked;
-  const current = intentNamed(node.context.store.state, name);
+  const current = claimNamed(node.context.store.state, name);
   const reservation = statusOf(node, name);
   if (!current || current.issuedAt < asked.issuedAt) {
     const timedOut = asked.trial !== undefined && node.context.now() >= asked.trial.deadline;
@@ -96,7 +95,7 @@ function reserveReply(node: NodeReconciler, asked: Intent): Reply {
   return { outcome: 'waiting', message: `${message}${because(why)}`, reservation };
 }
 
-function leaseOf({ expiresAt, untilIdle }: Intent): string {
+function leaseOf({ expiresAt, untilIdle }: Claim): string {
   if (expiresAt !== undefined) return ` until ${formatTime(expiresAt)}`;
   return untilIdle ? ' until the node is idle' : '';
 }

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as net from 'node:net';
-import type { Reply } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
+import type { CoreReply } from '../../../lib/model/protocol';
 import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { describeError } from '../../platform/errors';
 import { readIfPresent } from '../../platform/files';
@@ -18,7 +18,7 @@ export interface AskOptions {
   readonly patienceMs?: number;
 }
 
-type Attempt = { readonly reply: Reply } | { readonly sent: boolean; readonly error: unknown };
+type Attempt = { readonly reply: CoreReply } | { readonly sent: boolean; readonly error: unknown };
 
 function exchange(socketPath: string, request: AgentRequest): Promise<Attempt> {
   return new Promise((resolve) => {
@@ -63,7 +63,7 @@ function textOf(host: Host, file: string): string | undefined {
 }
 
 /** Sends a request to the daemon. Requests can safely be repeated, so one that was cut off is sent again. */
-export async function ask(host: Host, request: AgentRequest, options: AskOptions = {}): Promise<Reply> {
+export async function ask(host: Host, request: AgentRequest, options: AskOptions = {}): Promise<CoreReply> {
   // Stamped here, so that a request that has to wait keeps its place in the order.
   const ordered =
     'name' in request
@@ -85,7 +85,7 @@ export async function ask(host: Host, request: AgentRequest, options: AskOptions
   }
 }
 
-function unreachable(host: Host, error: unknown, maybeStored: boolean): Reply {
+function unreachable(host: Host, error: unknown, maybeStored: boolean): CoreReply {
   const recorded = [NODE_PATHS.agentFailure, NODE_PATHS.bootFailed].map((file) => textOf(host, file));
   const cause = recorded.find(Boolean) ?? describeError(error);
   const effect = maybeStored ? '; it may have stored the change, so check status' : '';

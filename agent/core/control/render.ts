@@ -1,35 +1,29 @@
 import { omissionSentences } from '../../../lib/model/catalog';
-import type { NodeStatus, Reply } from '../../../lib/model/features';
-import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
-import { gpuSummary } from '../../../lib/model/features/gpu/gpu';
-import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
-import { describePool } from '../../../lib/model/features/pools/status';
-import { type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
+import { type CoreReply, type CoreStatus, type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration } from '../../../lib/model/quantities';
+import type { LocalModule, StatusLines } from '../modules/local-module';
 
 /** A reply for a person at the node's own terminal. */
-export function renderReply({ message, status }: Reply): string {
-  return [message, ...(status ? statusLines(status) : [])].join('\n');
+export function renderReply({ message, status }: CoreReply, modules: readonly LocalModule[]): string {
+  return [message, ...(status ? statusLines(status, modules) : [])].join('\n');
 }
 
-function statusLines(status: NodeStatus): string[] {
+function statusLines(status: CoreStatus, modules: readonly LocalModule[]): string[] {
+  const ofModules = modules.map((module) => module.statusLines?.(status));
+  const lines = (place: keyof StatusLines) => ofModules.flatMap((each) => each?.[place] ?? []);
   const { observedAgeMs, retirement } = status;
   return [
     observedAgeMs === undefined
       ? 'not registered with ECS yet'
       : `observed ${formatDuration(observedAgeMs)} ago; tasks: ${status.tasks}`,
-    ...(status.gpu ? [`GPUs: ${gpuSummary(status.gpu)}`] : []),
+    ...lines('summary'),
     ...status.reservations.map(reservationLine),
-    ...(status.pools ?? []).map(
-      (pool) =>
-        `  pool ${pool.name}: ${describePool(pool)}${pool.failure ? `; its last change failed: ${pool.failure}` : ''}`,
-    ),
-    ...partitionSentences(status.partition),
+    ...lines('holdings'),
     ...(status.keptBusy ? ['live reservations keep this instance from being scaled in'] : []),
     ...(retirement ? [`retiring by ${retirement.deadline}: ${retirement.reason}`] : []),
-    ...(status.cpus ? unmetSentences(status.cpus) : []).map((sentence) => `unmet: ${sentence}`),
+    ...lines('notes'),
     ...status.problems.map((problem) => `problem: ${problem.message}`),
-    ...(status.gpu?.warnings ?? []).map((warning) => `warning: ${warning.message}`),
+    ...lines('warnings'),
     ...omissionSentences(status),
   ];
 }

@@ -1,18 +1,18 @@
-import type { NodeSpec } from '../../../lib/model/features';
 import { formatDuration } from '../../../lib/model/quantities';
+import type { CoreSpec } from '../../../lib/model/spec';
 import type { MembershipRecord } from './record';
 
 /* Whether a node leaves by itself. When in doubt, it stays. How it leaves is in `retirement/plan.ts`. */
 
 /**
- * ECS replaces a daemon task that died within seconds, unless it is down itself or the instance is draining.
+ * ECS replaces a standing placeholder that died within seconds, unless it is down itself or the instance is draining.
  * So it must answer that the instance is active twice, this long after the loss and then again, before the node retires.
  */
 const FIRST_LOOK_MS = 60_000;
 const SECOND_LOOK_MS = 4 * 60_000;
 const WHILE_DRAINING_MS = 30 * 60_000;
 
-type Policy = Pick<NodeSpec, 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs'>;
+type Policy = Pick<CoreSpec, 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs'>;
 
 export interface Verdict {
   readonly failure?: MembershipRecord['failure'];
@@ -68,7 +68,7 @@ export function judgeLateness(record: MembershipRecord, evidence: Evidence, poli
     const neverRegistered = record.isComplete && evidence.tasks === 0;
     return neverRegistered ? fail('the ECS agent did not register (see /var/log/ecs)') : STAY;
   }
-  // A node that was drained and then rebooted gets no daemon until it is active again.
+  // A node that was drained and then rebooted gets no standing placeholder until it is active again.
   return evidence.isDraining === false ? fail("the DAEMON service's placeholder did not start") : STAY;
 }
 
@@ -78,7 +78,7 @@ function failedStartup(failure: NonNullable<Verdict['failure']>, deadline: numbe
 
 export const absenceFrom = (now: number): Absence => ({ nextLook: now + FIRST_LOOK_MS, activeAnswers: 0 });
 
-/** ECS stops daemons on a draining instance. One that an operator drained is theirs to keep. */
+/** ECS stops DAEMON services' tasks on a draining instance. One that an operator drained is theirs to keep. */
 export function afterAnswer({ activeAnswers }: Absence, isDraining: boolean, now: number): Absence {
   return isDraining
     ? { nextLook: now + WHILE_DRAINING_MS, activeAnswers: 0 }

@@ -7,7 +7,7 @@ import { Retrier } from '../../platform/retrier';
 import { isEnding } from '../claims/slices';
 import type { NodeContext, Observation } from '../node/ports';
 import type { PlaceholderImage } from '../placeholder-image/builder';
-import type { WayOut } from '../retirement/reconciler';
+import type { Retirer } from '../retirement/reconciler';
 import {
   type Absence,
   absenceFrom,
@@ -26,21 +26,21 @@ const WARM_POOL_POLL_MS = 60_000;
 
 /** Sees that the node joins whole, registered and with its standing placeholder, and that it stays so. */
 export class Membership {
-  daemonRunning = false;
+  isStandingRunning = false;
   /** Whether ECS has yet to place a standing placeholder that the node needs. */
-  awaitsDaemon = false;
+  awaitsStanding = false;
   record: MembershipRecord;
-  private readonly needsDaemon: boolean;
+  private readonly needsStanding: boolean;
   private readonly looking: Retrier;
   private absence?: Absence;
 
   constructor(
     private readonly context: NodeContext,
-    private readonly wayOut: Pick<WayOut, 'begin'>,
+    private readonly retirer: Pick<Retirer, 'begin'>,
     private readonly image: Pick<PlaceholderImage, 'doubt'>,
   ) {
     const { spec, store, bootId, membershipRecord, gateWasOpen, now } = context;
-    this.needsDaemon = standingHolders(spec.reservations).daemon !== undefined;
+    this.needsStanding = standingHolders(spec.reservations).daemon !== undefined;
     this.looking = new Retrier(context, 'look for DRAINING');
     this.record = membershipRecord.read() ?? { joiningSince: now(), isComplete: !gateWasOpen };
     this.update({
@@ -69,16 +69,16 @@ export class Membership {
 
   observe({ containerInstance, tasks, at }: Observation): void {
     const { spec, store, bootId, log } = this.context;
-    const daemons = tasks.filter(
+    const standing = tasks.filter(
       (task) => placeholderKind(spec.placeholder, task.family) === 'standing' && !isEnding(task),
     );
     if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
-    this.daemonRunning = daemons.some(({ phase }) => phase === 'running');
-    this.awaitsDaemon = this.needsDaemon && daemons.length === 0;
-    if (this.needsDaemon && !this.daemonRunning) {
+    this.isStandingRunning = standing.some(({ phase }) => phase === 'running');
+    this.awaitsStanding = this.needsStanding && standing.length === 0;
+    if (this.needsStanding && !this.isStandingRunning) {
       if (!this.record.joined || this.absence) return;
       this.absence = absenceFrom(at);
-      // After `docker image prune`, ECS's replacement for the daemon could never start.
+      // After `docker image prune`, ECS's replacement for it could never start.
       this.image.doubt();
       return;
     }
@@ -146,7 +146,7 @@ export class Membership {
       this.update({ failure });
       this.context.log.warn(`${STARTUP_FAILURE_PREFIX} failed: ${failure.cause}`);
     }
-    if (retire) this.wayOut.begin(retire.reason, retire.deadline);
+    if (retire) this.retirer.begin(retire.reason, retire.deadline);
   }
 
   private update(change: Partial<MembershipRecord>): void {

@@ -1,10 +1,9 @@
-import type { NodeStatus } from '../../../lib/model/features';
 import { ATTRIBUTES } from '../../../lib/model/names';
-import type { Problem } from '../../../lib/model/protocol';
+import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
 import type { NodeContext } from './ports';
 
-export function attributesOf({ state, reserved }: Pick<NodeStatus, 'state' | 'reserved'>): Record<string, string> {
+export function attributesOf({ state, reserved }: Pick<CoreStatus, 'state' | 'reserved'>): Record<string, string> {
   return {
     [ATTRIBUTES.state]: state,
     [ATTRIBUTES.reservedMemory]: String(reserved.memoryMiB),

@@ -10,10 +10,10 @@ import {
   type Task,
   UpdateContainerInstancesStateCommand,
 } from '@aws-sdk/client-ecs';
-import type { NodeSpec } from '../../../lib/model/features';
 import { PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
 import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../../lib/model/placeholders';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import type { CoreSpec } from '../../../lib/model/spec';
 import { isAwsError } from '../../platform/aws/clients';
 import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
 
@@ -58,7 +58,7 @@ export class EcsApi implements Ecs {
 
   constructor(
     private readonly client: Pick<ECSClient, 'send'>,
-    private readonly spec: NodeSpec,
+    private readonly spec: CoreSpec,
     private readonly now = () => performance.now(),
   ) {
     this.cluster = spec.cluster;

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { localRequest } from '../../platform/http';
-import type { EcsView, LocalTask } from './ports';
+import type { EcsAgentReport, LocalTask } from './ports';
 
 const Metadata = z.object({ ContainerInstanceArn: z.nullish(z.string()) });
 
@@ -25,7 +25,7 @@ function phaseOf(task: z.infer<typeof Task>): LocalTask['phase'] {
  * Reads the bodies of `/v1/metadata` and `/v1/tasks`.
  * Stopped tasks stay listed for hours and can be thousands, so only those in `followed` are read.
  */
-export function parseIntrospection(metadata: unknown, tasks: unknown, followed: ReadonlySet<string>): EcsView {
+export function parseIntrospection(metadata: unknown, tasks: unknown, followed: ReadonlySet<string>): EcsAgentReport {
   const containerInstance = Metadata.parse(metadata).ContainerInstanceArn;
   if (!containerInstance) throw new Error('the ECS agent has not registered');
   const relevant = (Tasks.parse(tasks).Tasks ?? []).filter(
@@ -45,7 +45,7 @@ export function parseIntrospection(metadata: unknown, tasks: unknown, followed: 
 }
 
 /** Asks the ECS agent on this machine. Unlike ECS's List and Describe, it is current and costs no quota. */
-export async function introspect(baseUrl: string | undefined, followed: ReadonlySet<string>): Promise<EcsView> {
+export async function introspect(baseUrl: string | undefined, followed: ReadonlySet<string>): Promise<EcsAgentReport> {
   if (!baseUrl) throw new Error('ECS_HPC_INTROSPECTION_URL is not set');
   const get = async (path: string) => JSON.parse((await localRequest(new URL(path, baseUrl))) ?? 'null');
   const [metadata, tasks] = await Promise.all([get('/v1/metadata'), get('/v1/tasks')]);

@@ -1,12 +1,10 @@
-import type { NodeStatus } from '../../../lib/model/features';
 import { METRIC_PERIOD_MS, type MetricValues } from '../../../lib/model/metrics';
+import type { CoreStatus } from '../../../lib/model/protocol';
 import { sum } from '../../../lib/model/quantities';
+import type { NodePart } from './part';
 import type { NodeContext } from './ports';
 
-/** A pool's use is reported again once it has moved this many points. */
-const POOL_STEP_PERCENT = 5;
-
-function reservationMetrics({ reservations, keptBusy, tasks }: NodeStatus): MetricValues {
+function reservationMetrics({ reservations, keptBusy, tasks }: CoreStatus): MetricValues {
   const live = reservations.filter(({ kind }) => kind === 'live');
   if (live.length === 0) return {};
   return {
@@ -16,43 +14,25 @@ function reservationMetrics({ reservations, keptBusy, tasks }: NodeStatus): Metr
   };
 }
 
-function fullestPool({ pools = [] }: NodeStatus): number | undefined {
-  const shares = pools.flatMap(({ usedMiB, sizeMiB }) => (usedMiB !== undefined && sizeMiB ? [usedMiB / sizeMiB] : []));
-  return shares.length === 0 ? undefined : Math.round(100 * Math.max(...shares));
-}
-
 /** Logs metrics. Without a live reservation it reports only changes, so that a quiet node makes no calls. */
 export class MetricReporter {
   private period?: number;
-  private poolUse?: number;
-  private gpuFaulty = false;
 
-  constructor(private readonly context: Pick<NodeContext, 'log' | 'now'>) {}
+  constructor(
+    private readonly context: Pick<NodeContext, 'log' | 'now'>,
+    private readonly parts: readonly NodePart[],
+  ) {}
 
-  report(status: NodeStatus): void {
-    const metrics = { ...this.periodic(status), ...this.poolChange(status), ...this.gpuChange(status) };
+  report(status: CoreStatus): void {
+    const metrics = Object.assign(this.periodic(status), ...this.parts.map((part) => part.metrics?.(status)));
     if (Object.keys(metrics).length > 0) this.context.log.info('metrics', { capacity: status.capacity, metrics });
   }
 
-  private periodic(status: NodeStatus): MetricValues {
+  private periodic(status: CoreStatus): MetricValues {
     const period = Math.floor(this.context.now() / METRIC_PERIOD_MS);
     // Not in the period of a restart, which the last process may have reported already.
     const isDue = period > (this.period ?? period);
     this.period = period;
     return isDue ? reservationMetrics(status) : {};
-  }
-
-  private poolChange(status: NodeStatus): MetricValues {
-    const use = fullestPool(status);
-    if (use === undefined || (this.poolUse !== undefined && Math.abs(use - this.poolUse) < POOL_STEP_PERCENT))
-      return {};
-    this.poolUse = use;
-    return { poolUsePercent: use };
-  }
-
-  private gpuChange({ gpu }: NodeStatus): MetricValues {
-    const wasFaulty = this.gpuFaulty;
-    this.gpuFaulty = gpu !== undefined && gpu.state !== 'healthy';
-    return this.gpuFaulty && !wasFaulty ? { gpuFaults: 1 } : {};
   }
 }

@@ -1,10 +1,10 @@
-import type { NodeSpec, NodeStatus } from '../../../lib/model/features';
-import type { Problem } from '../../../lib/model/protocol';
+import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import type { Amounts, Resource } from '../../../lib/model/quantities';
+import type { CoreSpec } from '../../../lib/model/spec';
 import type { MembershipRecord } from '../membership/record';
 import type { Store } from '../state/store';
 
-/* Everything that the reconcilers know of the world. `host/` and `aws/` implement it. */
+/* Everything that the reconcilers know of the world. `daemon.ts` wires it to the machine and to AWS. */
 
 export interface LocalTask {
   readonly arn: string;
@@ -15,12 +15,12 @@ export interface LocalTask {
 }
 
 /** What the ECS agent on this machine reports. */
-export interface EcsView {
+export interface EcsAgentReport {
   readonly containerInstance: string;
   readonly tasks: readonly LocalTask[];
 }
 
-export interface Observation extends EcsView {
+export interface Observation extends EcsAgentReport {
   readonly at: number;
 }
 
@@ -91,8 +91,8 @@ export interface BootRecord<T> {
 
 /** Fixed for as long as the daemon runs. */
 export interface NodeFacts {
-  readonly spec: NodeSpec;
-  readonly agent: NodeStatus['agent'];
+  readonly spec: CoreSpec;
+  readonly agent: CoreStatus['agent'];
   readonly bootId: string;
   readonly hostSize: Amounts;
   /** What ECS was told that the instance has. */
@@ -120,7 +120,7 @@ export interface NodeContext extends NodeFacts, Clock {
   readonly log: Log;
   readonly damagedFiles: { readonly problems: readonly Problem[] };
   /** Of the stopped tasks, it has only those whose ARN is in `followed`. */
-  introspect(followed: ReadonlySet<string>): Promise<EcsView>;
+  introspect(followed: ReadonlySet<string>): Promise<EcsAgentReport>;
   /** From 0 to 1. It spreads retries, so that a fleet does not come back all at once. */
   random(): number;
 }

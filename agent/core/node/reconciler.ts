@@ -1,4 +1,4 @@
-import type { NodeStatus } from '../../../lib/model/features';
+import type { CoreStatus } from '../../../lib/model/protocol';
 import { type Problem, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { type Amounts, formatDuration, sum, totalOf } from '../../../lib/model/quantities';
 import { standingHolders } from '../../../lib/model/spec';
@@ -6,20 +6,20 @@ import { REPORT_DAMAGE_MS } from '../../platform/damaged-files';
 import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
 import { momentOf, showTime } from '../../platform/time';
+import { advanceLease, isLive, mapLive } from '../claims/claims';
 import { Enforcement } from '../claims/enforcement';
-import { advanceLease, isLive, mapLive } from '../claims/intents';
 import { LiveReservations } from '../claims/reconciler';
 import { standingStatuses } from '../claims/status';
 import { Membership } from '../membership/reconciler';
 import { PlaceholderImage } from '../placeholder-image/builder';
 import { DrainWatch } from '../retirement/drain-watch';
 import { retirementStatus } from '../retirement/plan';
-import { WayOut } from '../retirement/reconciler';
+import { Retirer } from '../retirement/reconciler';
 import { AttributePublisher, attributesOf } from './attributes';
-import type { Feature } from './feature';
 import { MetricReporter } from './metrics';
+import type { NodePart } from './part';
 import type { LocalTask, NodeContext, Observation } from './ports';
-import { RealTasks } from './real-tasks';
+import { UserTasks } from './user-tasks';
 
 /** The ECS agent restarts within this. */
 const STALE_AFTER_MS = 60_000;
@@ -28,19 +28,19 @@ const ASK_DOCKER_AFTER_MS = 2 * STALE_AFTER_MS;
 /** The whole node. Each pass observes, then lets every part take the steps between wanted and observed. */
 export class NodeReconciler {
   readonly live: LiveReservations;
-  readonly wayOut: WayOut;
+  readonly retirer: Retirer;
   readonly attributes: AttributePublisher;
   /** The most that live reservations could ever hold. */
   readonly reservable: Amounts;
   readonly membership: Membership;
   private readonly image: PlaceholderImage;
-  private readonly realTasks: RealTasks;
+  private readonly userTasks: UserTasks;
   private readonly drainWatch: DrainWatch;
   private readonly enforcement: Enforcement;
   private readonly metrics: MetricReporter;
-  private readonly features: Feature[] = [];
-  /** A feature that throws, as over a file that it cannot read, must not take the others with it. */
-  private readonly guards = new Map<Feature, Retrier>();
+  private readonly parts: NodePart[] = [];
+  /** A part that throws, as over a file that it cannot read, must not take the others with it. */
+  private readonly guards = new Map<NodePart, Retrier>();
   private observation?: Observation;
   private silence?: { readonly since: number; readonly cause: string };
 
@@ -49,33 +49,33 @@ export class NodeReconciler {
     this.live = new LiveReservations(
       context,
       this.image,
-      () => this.standstill(),
+      () => this.startBlocker(),
       () => this.reservable,
     );
-    this.wayOut = new WayOut(context, () => this.membership.record);
-    this.membership = new Membership(context, this.wayOut, this.image);
-    this.realTasks = new RealTasks(context);
+    this.retirer = new Retirer(context, () => this.membership.record);
+    this.membership = new Membership(context, this.retirer, this.image);
+    this.userTasks = new UserTasks(context);
     this.drainWatch = new DrainWatch(context);
     this.enforcement = new Enforcement(context);
     this.attributes = new AttributePublisher(context);
-    this.metrics = new MetricReporter(context);
+    this.metrics = new MetricReporter(context, this.parts);
     const { daemon = { memory: 0, cpu: 0 } } = standingHolders(context.spec.reservations);
     this.reservable = { memory: context.registered.memory - daemon.memory, cpu: context.registered.cpu - daemon.cpu };
   }
 
-  add(feature: Feature): void {
-    this.features.push(feature);
-    this.guards.set(feature, new Retrier(this.context, 'finish a part of the pass'));
+  add(part: NodePart): void {
+    this.parts.push(part);
+    this.guards.set(part, new Retrier(this.context, 'finish a part of the pass'));
   }
 
   /** Whether the comings and goings of tasks matter to the node at present. */
   get followsTasks(): boolean {
-    return this.dependsOnIdleness || this.features.some(({ followsTasks }) => followsTasks);
+    return this.dependsOnIdleness || this.parts.some(({ followsTasks }) => followsTasks);
   }
 
   /** Users' tasks, as last observed. */
   get tasks(): LocalTask[] {
-    return this.realTasks.in(this.observation);
+    return this.userTasks.in(this.observation);
   }
 
   /** Whether the ECS agent failed to answer in the last pass. */
@@ -89,50 +89,49 @@ export class NodeReconciler {
     const observation = await this.observe();
     const before = store.state;
     void this.image.rebuildIfInDoubt();
-    // A dedicated node must not report daemons as foreign tasks.
-    const tellsDaemons = this.dependsOnIdleness || this.context.spec.partition?.kind === 'dedicated';
-    if (observation && tellsDaemons) await this.realTasks.classify(observation);
-    this.advanceLeases(observation && this.realTasks.isBusy(observation));
+    const mustClassify = this.dependsOnIdleness || this.parts.some((part) => part.needsTasksClassified);
+    if (observation && mustClassify) await this.userTasks.classify(observation);
+    this.advanceLeases(observation && this.userTasks.isBusy(observation));
 
-    const realTasks = this.realTasks.in(observation);
+    const userTasks = this.userTasks.in(observation);
     let changed = false;
-    for (const [feature, guard] of this.guards) {
+    for (const [part, guard] of this.guards) {
       await guard.attempt(async () => {
-        changed = (await feature.reconcile(observation)) || changed;
+        changed = (await part.reconcile?.(observation)) || changed;
       });
     }
     if (observation) changed = (await this.live.reconcile(observation)) || changed;
-    if (observation) await this.drainWatch.reconcile(observation, realTasks.length > 0);
-    const findTasks = async () => (observation ? realTasks : this.tasksByDocker());
+    if (observation) await this.drainWatch.reconcile(observation, userTasks.length > 0);
+    const findTasks = async () => (observation ? userTasks : this.tasksByDocker());
     await this.membership.reconcile(observation, async () => (await findTasks())?.length);
     // Before the node can go, so that what made it go is counted.
     this.metrics.report(this.status());
-    await this.wayOut.reconcile({
+    await this.retirer.reconcile({
       observedAt: observation?.at,
-      realTasks: store.state.retirement && (await findTasks()),
+      userTasks: store.state.retirement && (await findTasks()),
     });
     store.flush();
 
     // Also while the ECS agent is silent: a restart of Docker, which silences it, resets the cap.
-    const shared = sum(this.features.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
-    await this.enforcement.reconcile(this.reservable.memory - this.live.heldMemory + shared, realTasks.length > 0);
+    const shared = sum(this.parts.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
+    await this.enforcement.reconcile(this.reservable.memory - this.live.heldMemory + shared, userTasks.length > 0);
     if (this.observation) {
-      const attributes = Object.assign(attributesOf(this.status()), ...this.features.map((each) => each.attributes));
+      const attributes = Object.assign(attributesOf(this.status()), ...this.parts.map((each) => each.attributes));
       await this.attributes.reconcile(this.observation.containerInstance, attributes);
     }
     return changed || store.state !== before;
   }
 
-  status(): NodeStatus {
+  status(): CoreStatus {
     const { spec, agent, hostSize, store, now } = this.context;
     const { retirement } = store.state;
     const { observation } = this;
     const live = this.live.statuses();
-    const node = { registered: observation !== undefined, daemonRunning: this.membership.daemonRunning };
+    const node = { registered: observation !== undefined, isStandingRunning: this.membership.isStandingRunning };
     const reservations = [...standingStatuses(spec.reservations, node), ...live];
     const problems = this.problems();
     const health = problems.length > 0 ? 'degraded' : 'ready';
-    const status: NodeStatus = {
+    const status: CoreStatus = {
       capacity: spec.capacity,
       agent,
       state: retirement ? 'retiring' : health,
@@ -141,19 +140,21 @@ export class NodeReconciler {
       host: toFigures(hostSize),
       reservable: toFigures(this.reservable),
       reserved: toFigures(totalOf(reservations.map(({ held }) => toAmounts(held)))),
-      tasks: this.realTasks.in(observation).length,
+      tasks: this.userTasks.in(observation).length,
       keptBusy: live.some(({ placeholders }) => placeholders > 0),
       reservations,
       retirement: retirement && retirementStatus(retirement, this.context),
       taskMemoryCap: this.enforcement.cap,
       problems,
     };
-    return Object.assign(status, ...this.features.map((feature) => feature.status));
+    return Object.assign(status, ...this.parts.map((part) => part.status));
   }
 
-  private standstill(): string | undefined {
+  private startBlocker(): string | undefined {
     if (this.context.store.state.retirement) return 'the node is retiring';
-    return this.membership.awaitsDaemon ? 'the room is kept for the standing placeholder, which is missing' : undefined;
+    return this.membership.awaitsStanding
+      ? 'the room is kept for the standing placeholder, which is missing'
+      : undefined;
   }
 
   /** With the ECS agent long silent, as on many a node that is being retired, Docker still knows what runs. */
@@ -164,9 +165,9 @@ export class NodeReconciler {
     if (!neverRegistered && now() - (this.silence?.since ?? now()) < ASK_DOCKER_AFTER_MS) return undefined;
     // Docker may be what keeps it from registering. If this very process has watched throughout, it was given no task.
     const tasks = await containers.tasks().catch(() => (neverRegistered && !gateWasOpen ? [] : undefined));
-    const realTasks = tasks && this.realTasks.in({ tasks });
-    if (neverRegistered && realTasks?.length) this.membership.noteUnseenRegistration();
-    return realTasks;
+    const userTasks = tasks && this.userTasks.in({ tasks });
+    if (neverRegistered && userTasks?.length) this.membership.noteUnseenRegistration();
+    return userTasks;
   }
 
   private get dependsOnIdleness(): boolean {
@@ -192,8 +193,8 @@ export class NodeReconciler {
   private advanceLeases(busy: boolean | undefined): void {
     const { store, log } = this.context;
     store.remember(
-      mapLive(store.state, (intent) => {
-        const next = advanceLease(intent, momentOf(this.context), busy);
+      mapLive(store.state, (claim) => {
+        const next = advanceLease(claim, momentOf(this.context), busy);
         if (!isLive(next)) log.info('a reservation has ended', { name: next.name, why: next.ended });
         return next;
       }),
@@ -211,15 +212,15 @@ export class NodeReconciler {
       const message = `the ECS agent has not answered for ${formatDuration(now() - this.silence.since)}: ${this.silence.cause}`;
       own.push({ code: 'ecs-agent-silent', message });
     }
-    const parts = [
+    const core = [
       this.membership,
       this.image,
       this.live,
       this.drainWatch,
-      this.wayOut,
+      this.retirer,
       this.enforcement,
       this.attributes,
     ];
-    return [...own, ...[...parts, ...this.features, ...this.guards.values()].flatMap(({ problems }) => problems)];
+    return [...own, ...[...core, ...this.parts, ...this.guards.values()].flatMap(({ problems = [] }) => problems)];
   }
 }

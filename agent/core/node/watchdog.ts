@@ -1,6 +1,6 @@
 import type { Problem } from '../../../lib/model/protocol';
 import { formatDuration } from '../../../lib/model/quantities';
-import type { Feature } from './feature';
+import type { NodePart } from './part';
 import type { Log } from './ports';
 
 /** Longer than any one call may take, and than stopping a task. */
@@ -22,9 +22,7 @@ export interface WatchdogPorts {
 }
 
 /** Notices a pass that does not end. A process that cannot even notice is left to systemd. */
-export class Watchdog implements Feature {
-  readonly status = {};
-
+export class Watchdog implements NodePart {
   constructor(private readonly ports: WatchdogPorts) {}
 
   get problems(): Problem[] {
@@ -32,10 +30,6 @@ export class Watchdog implements Feature {
     if (ageMs < OVERRUN_MS) return [];
     const message = `a pass has run for ${formatDuration(ageMs)}, so this status is old; the agent restarts at ${formatDuration(WEDGED_MS)}`;
     return [{ code: 'pass-overrun', message }];
-  }
-
-  async reconcile(): Promise<boolean> {
-    return false;
   }
 
   /** To be called every `CHECK_EVERY_MS`. */

@@ -5,7 +5,7 @@ import { usesNodeImage } from '../../../lib/model/placeholders';
 import type { Problem } from '../../../lib/model/protocol';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
-import type { Feature } from '../node/feature';
+import type { NodePart } from '../node/part';
 import type { Log, NodeContext } from '../node/ports';
 import { type Image, makeImage } from './image';
 import { createRegistryServer } from './server';
@@ -22,8 +22,7 @@ export interface RegistryOptions {
  * The ECS agent pulls before every start, even an image that Docker has. A pull that fails is retried for about a
  * minute, and its error then stands in for whatever else goes wrong with the task.
  */
-export class PlaceholderRegistry implements Feature {
-  readonly status = {};
+export class PlaceholderRegistry implements NodePart {
   private readonly server = createRegistryServer(() => this.image());
   private making?: Promise<Image>;
   private readonly failures = new Map<'port' | 'image', string>();
@@ -94,7 +93,7 @@ export class PlaceholderRegistry implements Feature {
 /** Call it before the ECS agent may start. A node with the user's own image, or with no Docker, serves nothing. */
 export async function servePlaceholderImage(
   host: Host,
-  node: { readonly context: Pick<NodeContext, 'spec' | 'log'>; add(feature: Feature): void },
+  node: { readonly context: Pick<NodeContext, 'spec' | 'log'>; add(part: NodePart): void },
 ): Promise<void> {
   const { spec, log } = node.context;
   if (!usesNodeImage(spec.placeholder) || !host.dockerSocket) return;

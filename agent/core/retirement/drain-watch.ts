@@ -1,6 +1,6 @@
 import type { Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
-import { ended, isLive, mapLive } from '../claims/intents';
+import { ended, isLive, mapLive } from '../claims/claims';
 import type { NodeContext, Observation } from '../node/ports';
 
 /** 5,000 nodes share 20 reads a second with everything else in the account. */
@@ -38,7 +38,7 @@ export class DrainWatch {
       const draining = await ecs.isDraining(containerInstance);
       this.nextLook = at + LOOK_EVERY_MS;
       if (!draining) return;
-      store.remember(mapLive(store.state, (intent) => ended(intent, 'draining')));
+      store.remember(mapLive(store.state, (claim) => ended(claim, 'draining')));
       log.info('the instance is draining and has no tasks: letting go of live reservations');
     });
   }

@@ -12,7 +12,7 @@ export type RetirementStep = 'wait' | 'drain' | 'stop-tasks' | 'let-go' | 'termi
 
 export interface RetirementView {
   readonly now: number;
-  /** The number of real tasks, if either the ECS agent or Docker could tell. */
+  /** The number of user tasks, if either the ECS agent or Docker could tell. */
   readonly tasks?: number;
   /** When they were counted, if not just now. The drain runs beside the pass, so it may have come since. */
   readonly countedAt?: number;

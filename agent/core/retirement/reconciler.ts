@@ -1,19 +1,20 @@
 import type { Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
-import { ended, isLive, mapLive } from '../claims/intents';
+import { ended, isLive, mapLive } from '../claims/claims';
 import type { MembershipRecord } from '../membership/record';
 import type { LocalTask, NodeContext } from '../node/ports';
 import type { Retirement } from '../state/state';
 import { nextRetirementStep, withRetirement } from './plan';
 
-export interface Sighting {
+/** What one pass found out about users' tasks. */
+export interface TaskReport {
   /** When the ECS agent was asked, if it answered in this pass. */
   readonly observedAt?: number;
-  readonly realTasks?: readonly LocalTask[];
+  readonly userTasks?: readonly LocalTask[];
 }
 
-/** The daemon's one way out, and its only code that sets DRAINING or terminates. */
-export class WayOut {
+/** Drains the node and hands it to Auto Scaling. No other code of the daemon sets DRAINING or terminates. */
+export class Retirer {
   private readonly retiring: Retrier;
   private readonly draining: Retrier;
   private drainCall?: Promise<boolean>;
@@ -28,7 +29,7 @@ export class WayOut {
     this.draining = new Retrier(context, 'drain the node');
   }
 
-  /** A faulty node that is kept for a look must take no tasks either. */
+  /** A faulty node that is kept for inspection must take no tasks either. */
   get mustDrain(): boolean {
     const { retirement } = this.context.store.state;
     if (retirement) return retirement.drainedAt === undefined;
@@ -72,14 +73,14 @@ export class WayOut {
     return this.drainCall;
   }
 
-  async reconcile({ observedAt, realTasks }: Sighting): Promise<void> {
+  async reconcile({ observedAt, userTasks }: TaskReport): Promise<void> {
     const { store, instance, containers, log, now } = this.context;
     const { retirement, intents, slices } = store.state;
     if (!retirement) return void (await this.drain());
     const hasPlaceholders = intents.some(isLive) || slices.some(({ stop }) => stop !== 'acknowledged');
     const step = nextRetirementStep(retirement, {
       now: now(),
-      tasks: realTasks?.length,
+      tasks: userTasks?.length,
       countedAt: observedAt,
       stoppedTasksAt: this.stoppedTasksAt,
       canDrain: this.membership().containerInstance !== undefined,
@@ -87,7 +88,7 @@ export class WayOut {
     });
     if (step === 'wait') return;
     if (step === 'drain') return void (await this.drain());
-    if (step === 'let-go') return store.remember(mapLive(store.state, (intent) => ended(intent, 'draining')));
+    if (step === 'let-go') return store.remember(mapLive(store.state, (claim) => ended(claim, 'draining')));
 
     await this.retiring.attempt(async () => {
       if (step === 'terminate') {
@@ -95,10 +96,10 @@ export class WayOut {
         await log.flush();
         await instance.terminate(retirement);
         this.record({ handedOver: true });
-      } else if (realTasks) {
-        await containers.stop(realTasks.flatMap(({ containerIds }) => containerIds));
+      } else if (userTasks) {
+        await containers.stop(userTasks.flatMap(({ containerIds }) => containerIds));
         this.stoppedTasksAt = now();
-        log.warn('stopped tasks at the deadline', { tasks: realTasks.map(({ arn }) => arn) });
+        log.warn('stopped tasks at the deadline', { tasks: userTasks.map(({ arn }) => arn) });
       }
     });
   }

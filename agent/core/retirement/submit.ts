@@ -1,10 +1,13 @@
-import type { RetireRequest } from '../../../lib/model/verbs/core';
+import { RETIRE, type RetireRequest } from '../../../lib/model/verbs/core';
 import { showTime } from '../../platform/time';
-import { answered, because, type Submission, store } from '../control/submission';
+import { answered, because, commitChange, type Handler, handle, type Submission } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
 import { retirementStatus, withRetirement } from './plan';
 
-export function submitRetire(node: NodeReconciler, request: RetireRequest): Submission {
+export const retireHandler = (node: NodeReconciler): Handler =>
+  handle(RETIRE, (request) => submitRetire(node, request));
+
+function submitRetire(node: NodeReconciler, request: RetireRequest): Submission {
   const { spec, now } = node.context;
   const asked = {
     reason: 'an operator asked for it',
@@ -18,17 +21,16 @@ export function submitRetire(node: NodeReconciler, request: RetireRequest): Subm
   if (request.dryRun) return answered({ outcome: 'done', message: `would retire the node; ${plan}`, dryRun: true });
 
   const status = () => retirementStatus(node.context.store.state.retirement ?? asked, node.context);
-  return (
-    store(node, state, request) ?? {
-      isSettled: () => status().phase !== 'requested',
-      reply: () =>
-        status().phase === 'requested'
-          ? {
-              outcome: 'waiting',
-              message: `the node will retire, but is not draining yet${because(node.wayOut.error)}`,
-              retirement: status(),
-            }
-          : { outcome: 'done', message: `the node is ${status().phase}; ${plan}`, retirement: status() },
-    }
-  );
+  commitChange(node.context, state, request);
+  return {
+    isSettled: () => status().phase !== 'requested',
+    reply: () =>
+      status().phase === 'requested'
+        ? {
+            outcome: 'waiting',
+            message: `the node will retire, but is not draining yet${because(node.retirer.error)}`,
+            retirement: status(),
+          }
+        : { outcome: 'done', message: `the node is ${status().phase}; ${plan}`, retirement: status() },
+  };
 }

@@ -1,16 +1,15 @@
 import * as z from 'zod/mini';
-import { PoolWish } from '../../features/pools/schemas';
 import { openEnum } from '../../platform/stored-file';
 
 /*
- * What the agent keeps on disk. Every later release must open it: add only optional fields,
- * or raise the version and migrate. Amounts are MiB and CPU units. Times are epoch milliseconds:
- * on the wall clock for issue times and leases, and otherwise on the steady clock.
+ * What the agent keeps on disk, to which each module may add fields. Every later release must open it: add only
+ * optional fields, or raise the version and migrate. Amounts are MiB and CPU units.
+ * Times are epoch milliseconds: on the wall clock for issue times and leases, and otherwise on the steady clock.
  */
 
 export const STATE_VERSION = 1;
 
-const wish = {
+const claimFields = {
   name: z.string(),
   memory: z.int(),
   cpu: z.int(),
@@ -22,16 +21,16 @@ const wish = {
   ended: z.optional(openEnum(['released', 'expired', 'idle', 'draining', 'refused'])),
   /** Pieced together from running placeholders after the state was lost. */
   recovered: z.optional(z.boolean()),
-  /** What it keeps if the rest can never fit: what the name held before, or what a pool's versions take. */
+  /** What it keeps if the rest can never fit: what the name held before, or what its owner has in use. */
   floor: z.optional(z.object({ memory: z.int(), cpu: z.int() })),
-  /** The part of a pool's memory that comes back by itself, once a load or an old version's users have ended. */
+  /** The part of its memory that its owner needs only for a while, and will give back unasked. */
   passingMemory: z.optional(z.int()),
 };
 
-const Intent = z.object({
-  ...wish,
+const Claim = z.object({
+  ...claimFields,
   /** An all-or-nothing request that is not decided yet. */
-  trial: z.optional(z.object({ previous: z.object(wish), deadline: z.number() })),
+  trial: z.optional(z.object({ previous: z.object(claimFields), deadline: z.number() })),
 });
 
 const Slice = z.object({
@@ -56,13 +55,11 @@ const Retirement = z.object({
 
 export const State = z.object({
   version: z.literal(STATE_VERSION),
-  /** The newest request for each name, least recently changed first. */
-  intents: z.array(Intent),
+  /** The claims: the newest request for each name, least recently changed first. */
+  intents: z.array(Claim),
   /** Requests issued up to this time cannot be ordered, because what came after them is forgotten. */
   forgottenUpTo: z.number(),
   slices: z.array(Slice),
-  /** The newest request for each pool. What the pools hold is among the intents. */
-  pools: z.optional(z.array(PoolWish)),
   retirement: z.optional(Retirement),
   /** The last boot in which the node joined whole. */
   joinedBoot: z.optional(z.string()),
@@ -71,7 +68,7 @@ export const State = z.object({
 });
 
 /** What is wanted under one name. */
-export type Intent = Readonly<z.infer<typeof Intent>>;
+export type Claim = Readonly<z.infer<typeof Claim>>;
 /** One placeholder task, which holds part of a live reservation. */
 export type Slice = Readonly<z.infer<typeof Slice>>;
 export type Retirement = Readonly<z.infer<typeof Retirement>>;

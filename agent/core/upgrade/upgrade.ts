@@ -1,8 +1,9 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import type { NodeSpec, Reply } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import { quote } from '../../../lib/model/quantities';
+import type { CoreReply } from '../../../lib/model/protocol';
+import { InputError, quote } from '../../../lib/model/quantities';
+import type { CoreSpec } from '../../../lib/model/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { tryLock } from './lock';
@@ -30,8 +31,8 @@ const FORMATS = [
  * Moves the node to another build of the agent, or leaves it on the one it has.
  * Only the agent's own unit is restarted. Placeholders are ECS tasks, and hold their room meanwhile.
  */
-export async function upgrade(host: Host, options: UpgradeOptions): Promise<Reply> {
-  let reply: Reply;
+export async function upgrade(host: Host, options: UpgradeOptions): Promise<CoreReply> {
+  let reply: CoreReply;
   try {
     checkOptions(options);
     reply = { outcome: 'done', message: await upgradeAlone(host, options) };
@@ -44,7 +45,7 @@ export async function upgrade(host: Host, options: UpgradeOptions): Promise<Repl
 function checkOptions(options: UpgradeOptions): void {
   for (const [name, format, expected] of FORMATS) {
     const value = options[name];
-    if (!format.test(value)) throw new Error(`--${name} ${quote(value)} is not allowed; give ${expected}`);
+    if (!format.test(value)) throw new InputError(`--${name} ${quote(value)} is not allowed; give ${expected}`);
   }
 }
 
@@ -85,7 +86,7 @@ async function moveToBuild(host: Host, { source, sha256, build, dryRun }: Upgrad
 function regionOf(host: Host): string {
   const file = host.path(NODE_PATHS.spec);
   try {
-    return (JSON.parse(readIfPresent(file) ?? '') as NodeSpec).region;
+    return (JSON.parse(readIfPresent(file) ?? '') as CoreSpec).region;
   } catch (error) {
     throw new Error(`cannot read the Region from ${file}: ${messageOf(error)}`);
   }

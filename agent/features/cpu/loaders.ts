@@ -5,8 +5,6 @@ import type { Host } from '../../platform/host';
 
 /** Where the memory controller is mounted, on cgroup v2 and on v1. */
 const HIERARCHIES = ['/sys/fs/cgroup', '/sys/fs/cgroup/memory'];
-/** An S3 loader's cgroup, or the parent of a loader container's. */
-const LOADER_CGROUP = /^ecs[-_]hpc[-_]pool\./;
 const TASKSET_TIMEOUT_MS = 5000;
 
 /**
@@ -17,7 +15,10 @@ export class LoaderAffinity {
   /** The CPU list that each process was last given. */
   private given = new Map<string, string>();
 
-  constructor(private readonly host: Pick<Host, 'path' | 'run'>) {}
+  constructor(
+    private readonly host: Pick<Host, 'path' | 'run'>,
+    private readonly cgroupNames: () => readonly RegExp[],
+  ) {}
 
   async confineTo(cpus: IdSet): Promise<void> {
     const list = formatIdList(cpus);
@@ -35,8 +36,10 @@ export class LoaderAffinity {
   }
 
   private loaders(): string[] {
+    const patterns = this.cgroupNames();
+    if (patterns.length === 0) return [];
     return HIERARCHIES.flatMap((hierarchy) => childrenOf(this.host.path(hierarchy)))
-      .filter((cgroup) => LOADER_CGROUP.test(path.basename(cgroup)))
+      .filter((cgroup) => patterns.some((pattern) => pattern.test(path.basename(cgroup))))
       .flatMap(processesUnder);
   }
 }

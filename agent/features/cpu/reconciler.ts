@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CpuSpec, CpuStatus } from '../../../lib/model/features/cpu/cpu';
 import type { Problem } from '../../../lib/model/protocol';
-import type { Feature } from '../../core/node/feature';
+import type { NodePart } from '../../core/node/part';
 import type { NodeContext } from '../../core/node/ports';
 import { DockerApi } from '../../platform/docker/api';
 import type { DockerEvents } from '../../platform/docker/events';
@@ -27,14 +27,16 @@ export interface CpuPlacementOptions extends Pick<Locations, 'nodesOfPool'> {
   readonly host: Host;
   /** Absent only under a root with no Docker, where there is nothing to pin. */
   readonly events?: Pick<DockerEvents, 'subscribe'>;
+  /** Each matches the names of cgroups whose processes must keep off dedicated cores. */
+  loaderCgroups(): readonly RegExp[];
 }
 
 /** CPU placement as part of the node. It keeps its own time, since a pass can be held up by AWS. */
-export class CpuPlacement implements Feature {
+export class CpuPlacement implements NodePart {
   private readonly machine: Machine;
   private readonly pinner: Pinner;
   private readonly synchronizing: Retrier;
-  private readonly loaders?: LoaderAffinity;
+  private readonly loaders: LoaderAffinity;
   private gpuAddresses = new Map<string, string>();
   private gpuReading?: Promise<void>;
   private connection = 0;
@@ -50,7 +52,7 @@ export class CpuPlacement implements Feature {
     const { log, now } = context;
     this.machine = describeMachine(readTopology(host), spec);
     this.synchronizing = new Retrier(context, "read Docker's containers to pin them");
-    if (context.spec.pools) this.loaders = new LoaderAffinity(host);
+    this.loaders = new LoaderAffinity(host, options.loaderCgroups);
     this.pinner = new Pinner({
       machine: this.machine,
       locations: { addressOfGpu: (uuid) => this.gpuAddresses.get(uuid), nodesOfPool },
@@ -84,10 +86,6 @@ export class CpuPlacement implements Feature {
     return [...this.synchronizing.problems, ...(first ? [{ code: 'cpu-pinning-failed', message: first + more }] : [])];
   }
 
-  async reconcile(): Promise<boolean> {
-    return false;
-  }
-
   private get isSynchronized(): boolean {
     const { synchronized } = this;
     return synchronized?.connection === this.connection && this.context.now() - synchronized.at < SYNCHRONIZE_MS;
@@ -98,7 +96,7 @@ export class CpuPlacement implements Feature {
     this.isBusy = true;
     if (this.isSynchronized) await this.pinner.followUp();
     else await this.synchronizing.attempt(() => this.synchronize());
-    await this.loaders?.confineTo([...this.pinner.plan.shared, ...cpusOf(this.machine.system.cores)]);
+    await this.loaders.confineTo([...this.pinner.plan.shared, ...cpusOf(this.machine.system.cores)]);
     this.isBusy = false;
   }
 

@@ -4,7 +4,6 @@ import type { NodeSpec } from '../../../lib/model/features';
 import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
-import { readSpec } from '../../core/state/spec';
 import { Ec2Instance } from '../../platform/aws/instance';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
@@ -74,8 +73,7 @@ function refusalOfList(file: string, expected: number): string | undefined {
  * Throws if a GPU has failed, or if ecs-init, which skips any that it cannot read, has listed too few. After one success
  * it lets every start through: a node that has lost a GPU since then needs its ECS agent in order to drain.
  */
-export function verifyGpuList(host: Host): void {
-  const { gpu } = readSpec(host);
+export function verifyGpuList(host: Host, { gpu }: NodeSpec): void {
   if (!gpu) return;
   const record = arrivalRecord(host);
   const arrival = record.read();

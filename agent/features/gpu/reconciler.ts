@@ -1,12 +1,14 @@
+import type { GpuStatusPart } from '../../../lib/model/features/gpu';
 import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/gpu';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
-import type { Feature } from '../../core/node/feature';
+import type { NodePart } from '../../core/node/part';
 import type { BootRecord, NodeContext, Observation } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
 import { showTime } from '../../platform/time';
 import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
+import { gpuMetrics } from './metrics';
 import { faultsOf, foundOf, type GpuView, isNews, problemsOf, stateOf, suspicionOf } from './plan';
 import type { Arrival, Verdict } from './records';
 import type { Look } from './smi-output';
@@ -29,7 +31,8 @@ export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' 
 }
 
 /** Watches the GPUs of a running node. Kernel lines and `nvidia-smi` are read aside, and a fault waits for no pass. */
-export class GpuWatch implements Feature {
+export class GpuWatch implements NodePart<GpuStatusPart> {
+  readonly metrics = gpuMetrics();
   private readonly findings = new Findings();
   private readonly kernelLog: { readonly error?: string };
   private readonly comparing: Retrier;

@@ -1,22 +1,20 @@
-import type { ECSClient } from '@aws-sdk/client-ecs';
-import type { Fault } from '../../core/membership/plan';
-import type { NodeReconciler } from '../../core/node/reconciler';
-import type { Host } from '../../platform/host';
+import type { GpuSpecPart } from '../../../lib/model/features/gpu';
+import type { ModulePorts, Platform } from '../../core/modules/ports';
 import { KernelLogFollower } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
 import { countRegisteredGpus } from './host/registered-gpus';
 import { GpuWatch } from './reconciler';
 import { arrivalRecord, verdictRecord } from './records';
 
-/** Adds the watch to a node that has GPUs to watch. */
-export function watchGpus(host: Host, node: NodeReconciler, wake: () => void, ecs: Pick<ECSClient, 'send'>): void {
-  const { spec, log, now, wallClock, random } = node.context;
-  if (!spec.gpu) return;
+/** Nothing on a node that has no GPUs to watch. */
+export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platform): GpuWatch | undefined {
+  const { spec, log, now, wallClock, random, reportFault, wake } = node;
+  if (!spec.gpu) return undefined;
   const record = arrivalRecord(host);
   // Without the boot step's record, the least that any type has is safe to insist on.
   const counts = Object.values(spec.gpu.counts);
   const arrival = record.read() ?? { expected: counts.length > 0 ? Math.min(...counts) : (spec.gpu.otherCount ?? 0) };
-  if (arrival.expected === 0 && !arrival.unknownType) return;
+  if (arrival.expected === 0 && !arrival.unknownType) return undefined;
 
   const nvidia = new Nvidia(host);
   const ports = {
@@ -26,12 +24,12 @@ export function watchGpus(host: Host, node: NodeReconciler, wake: () => void, ec
     random,
     arrival: record,
     verdict: verdictRecord(host),
-    reportFault: (fault: Fault) => node.membership.reportFault(fault),
+    reportFault,
     look: (timeoutMs: number) => nvidia.look(timeoutMs),
     lacksFabricManager: () => nvidia.lacksFabricManager(),
     followKernelLog: (onText: (text: string) => void) => new KernelLogFollower(host, onText),
     countRegistered: (containerInstance: string) => countRegisteredGpus(ecs, spec.cluster, containerInstance),
     wake,
   };
-  node.add(new GpuWatch(ports, spec.gpu, arrival));
+  return new GpuWatch(ports, spec.gpu, arrival);
 }

@@ -1,9 +1,17 @@
 import * as z from 'zod/mini';
+import type { HardwareSpecPart } from '../../../lib/model/features/hardware';
 import type { HardwareSpec } from '../../../lib/model/features/hardware/hardware';
+import { schemaFor } from '../../../lib/model/schema-for';
 
-export const HardwareSpecSchema: z.ZodMiniType<HardwareSpec> = z.object({
-  efaDevices: z.optional(z.int()),
-  hugePagesMiB: z.optional(z.int()),
-  instanceStore: z.optional(z.object({ minDisks: z.int() })),
-  hyperthreadsOff: z.optional(z.boolean()),
-});
+const HardwareSpecSchema = schemaFor<HardwareSpec>()(
+  z.object({
+    efaDevices: z.optional(z.int()),
+    hugePagesMiB: z.optional(z.int()),
+    instanceStore: z.optional(z.object({ minDisks: z.int() })),
+    hyperthreadsOff: z.optional(z.boolean()),
+  }),
+);
+
+export const HardwareSpecPartSchema = schemaFor<HardwareSpecPart>()(
+  z.object({ hardware: z.optional(HardwareSpecSchema) }),
+);

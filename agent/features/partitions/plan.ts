@@ -1,18 +1,13 @@
-import {
-  familyEndingOf,
-  loanNameOf,
-  type PartitionStatus,
-  partitionOfLoan,
-} from '../../../lib/model/features/partitions/partitions';
+import { familyEndingOf, type PartitionStatus } from '../../../lib/model/features/partitions/partitions';
 import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
-import { type Amounts, formatTime, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
-import { type Decision, decide, isLive } from '../../core/claims/intents';
+import { type Amounts, formatTime, InputError, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import type { ModuleState } from '../../core/modules/module-state';
 import type { LocalTask } from '../../core/node/ports';
-import type { Intent, State } from '../../core/state/state';
+import type { Claim } from '../../core/state/state';
 import type { Moment } from '../../platform/time';
 
 /*
- * A loan is a live reservation of the least size, whose placeholder keeps the instance from scale-in.
+ * A loan is a claim of the least size, whose placeholder keeps the instance from scale-in.
  * So it is ordered, leased, recovered and let go like any other, and the state needs nothing more.
  */
 
@@ -21,34 +16,30 @@ const MAX_NAMED_TASKS = 10;
 
 export interface Loan {
   readonly partition: string;
-  readonly intent: Intent;
+  readonly claim: Claim;
 }
 
 /** There are two only if a lost state was recovered from placeholders after a new loan; the newer counts. */
-export function loanOf(state: State): Loan | undefined {
-  const loans = state.intents.filter(isLive).flatMap((intent) => {
-    const partition = partitionOfLoan(intent.name);
-    return partition === undefined ? [] : [{ partition, intent }];
-  });
-  return loans.sort((a, b) => b.intent.issuedAt - a.intent.issuedAt)[0];
+export function loanOf(state: ModuleState): Loan | undefined {
+  const loans = [...state.liveClaims].map(([partition, claim]) => ({ partition, claim }));
+  return loans.sort((a, b) => b.claim.issuedAt - a.claim.issuedAt)[0];
 }
 
-export function decideLoan(state: State, request: PartitionRequest, reservable: Amounts, now: Moment): Decision {
-  const { issuedAt, forMs } = request;
-  const name = loanNameOf(request.name);
-  const limits = { standingNames: [], reservable };
-  if (request.action === 'release') return decide(state, { verb: 'release', name, issuedAt }, limits, now);
+/** Throws an `InputError` to refuse. */
+export function decideLoan(state: ModuleState, request: PartitionRequest, reservable: Amounts, now: Moment) {
+  const { name, issuedAt, forMs } = request;
+  if (request.action === 'release') return state.decideClaim({ verb: 'release', name, issuedAt }, reservable, now);
 
   const other = loanOf(state);
   // A lease that has run out since the last pass is ended by the next.
-  if (other && other.partition !== request.name && now.wall < (other.intent.expiresAt ?? Number.POSITIVE_INFINITY)) {
-    const lent = `the node is lent to partition "${other.partition}" until ${endOf(other.intent)}`;
-    return { refusal: `${lent}; release it first, or use another instance` };
+  if (other && other.partition !== request.name && now.wall < (other.claim.expiresAt ?? Number.POSITIVE_INFINITY)) {
+    const lent = `the node is lent to partition "${other.partition}" until ${endOf(other.claim)}`;
+    throw new InputError(`${lent}; release it first, or use another instance`);
   }
-  return decide(state, { verb: 'reserve', name, memory: MIN_MEMORY_MIB, cpu: 0, forMs, issuedAt }, limits, now);
+  return state.decideClaim({ verb: 'reserve', name, memory: MIN_MEMORY_MIB, cpu: 0, forMs, issuedAt }, reservable, now);
 }
 
-export function endOf({ expiresAt }: Intent): string {
+export function endOf({ expiresAt }: Claim): string {
   return expiresAt === undefined ? 'released' : formatTime(expiresAt);
 }
 

@@ -1,46 +1,47 @@
+import type { PartitionsSpecPart, PartitionsStatusPart } from '../../../lib/model/features/partitions';
 import {
   PARTITION_ATTRIBUTE,
-  type PartitionSpec,
   type PartitionStatus,
   partitionAttributes,
 } from '../../../lib/model/features/partitions/partitions';
-import type { Feature } from '../../core/node/feature';
-import type { NodeReconciler } from '../../core/node/reconciler';
+import type { ModulePorts } from '../../core/modules/ports';
+import type { NodePart } from '../../core/node/part';
 import { foreignTo, loanOf } from './plan';
 
-/** Tells ECS and operators which partition the node is in. The reservations' reconciler does the holding. */
-export class Partition implements Feature {
-  readonly problems = [];
+export type PartitionPorts = Pick<
+  ModulePorts<PartitionsSpecPart>,
+  'spec' | 'state' | 'claims' | 'attributes' | 'tasks' | 'now' | 'wallClock'
+>;
 
-  constructor(
-    private readonly node: NodeReconciler,
-    private readonly spec: PartitionSpec,
-  ) {}
+/** Tells ECS and operators which partition the node is in. The core holds the loan's claim. */
+export class Partition implements NodePart<PartitionsStatusPart> {
+  constructor(private readonly node: PartitionPorts) {}
+
+  /** A dedicated node must not report the tasks of DAEMON services as foreign. */
+  get needsTasksClassified(): boolean {
+    return this.node.spec.partition?.kind === 'dedicated';
+  }
 
   get attributes(): Record<string, string> {
-    const loan = loanOf(this.node.context.store.state);
-    return loan ? { [PARTITION_ATTRIBUTE]: loan.partition } : partitionAttributes(this.spec);
+    const loan = loanOf(this.node.state.read());
+    return loan ? { [PARTITION_ATTRIBUTE]: loan.partition } : partitionAttributes(this.node.spec.partition);
   }
 
-  get status(): { partition?: PartitionStatus } {
+  get status(): PartitionsStatusPart {
     return { partition: partitionStatus(this.node) };
-  }
-
-  async reconcile(): Promise<boolean> {
-    return false;
   }
 }
 
 /** Nothing while the node is shared. */
-export function partitionStatus(node: NodeReconciler): PartitionStatus | undefined {
-  const { spec, store } = node.context;
+export function partitionStatus(node: PartitionPorts): PartitionStatus | undefined {
+  const { spec, state } = node;
   if (spec.partition?.kind === 'dedicated') {
     const { name } = spec.partition;
-    return { name, kind: 'dedicated', state: 'active', ...foreignTo(name, node.tasks) };
+    return { name, kind: 'dedicated', state: 'active', ...foreignTo(name, node.tasks()) };
   }
-  const loan = loanOf(store.state);
+  const loan = loanOf(state.read());
   if (!loan) return undefined;
-  const reservation = node.live.statuses().find(({ name }) => name === loan.intent.name);
+  const reservation = node.claims.statuses().get(loan.partition);
   const isActive = reservation?.state === 'held' && node.attributes.published(PARTITION_ATTRIBUTE) === loan.partition;
   return {
     name: loan.partition,
@@ -48,6 +49,6 @@ export function partitionStatus(node: NodeReconciler): PartitionStatus | undefin
     state: isActive ? 'active' : 'assigning',
     issuedAt: reservation?.issuedAt,
     expiresAt: reservation?.expiresAt,
-    ...foreignTo(loan.partition, node.tasks),
+    ...foreignTo(loan.partition, node.tasks()),
   };
 }

@@ -1,32 +1,32 @@
-import type { NodeSpec } from '../../../lib/model/features';
+import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { describeProgress, type LoadProgress } from '../../../lib/model/features/pools/status';
-import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
-import { openStore } from '../../core/state/file';
-import type { Host } from '../../platform/host';
+import type { BootPorts } from '../../core/modules/module';
+import { desiredPool } from './desired';
 import { mountLinks, refuseAllPools } from './host/links';
 import { installIpcRuntime } from './host/runtime';
 import { HostPools } from './host/versions';
 import { offeredVersion } from './plan';
-import type { Target } from './schemas';
-import { wishFor } from './wishes';
+import type { PoolsStatePart, Target } from './schemas';
 
 /** If time runs out, the last line says how far the load had come. */
 const REPORT_EVERY_MS = 10_000;
 
 /** Loads the standing pools, and throws the cause if one cannot be. Live pools wait for their placeholders. */
-export async function bootPools(host: Host, { pools: spec, region }: NodeSpec): Promise<void> {
+export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>): Promise<void> {
+  const { host } = ports;
+  const { pools: spec, region } = ports.spec;
   if (!spec) return refuseAllPools(host);
   const standing = Object.entries(spec.standing);
   const machine = new HostPools(host, region);
   await mountLinks(host);
-  const { state } = openStore(host.path(NODE_PATHS.state), Date.now());
-  await machine.sweepDisk((name) => wishFor(state, spec, name)?.current);
+  const state = ports.readState();
+  await machine.sweepDisk((name) => desiredPool(state, spec, name)?.current);
   if (spec.liveIpcNamespaces || standing.some(([, { ipcNamespace }]) => ipcNamespace)) await installIpcRuntime(host);
 
   for (const [name, definition] of standing) {
     // A refresh outlasts a reboot.
-    await loadStanding(machine, name, wishFor(state, spec, name)?.current ?? { generation: 0, definition });
+    await loadStanding(machine, name, desiredPool(state, spec, name)?.current ?? { generation: 0, definition });
   }
 }
 

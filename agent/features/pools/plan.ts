@@ -1,16 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type PoolsSpec, poolOfReservation, reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/pools';
 import { sum } from '../../../lib/model/quantities';
-import { ended, intentNamed, isLive, withIntent } from '../../core/claims/intents';
-import type { State } from '../../core/state/state';
+import { allDesired, desiredPool, type PoolsState, standingPool, withDesired } from './desired';
 import type { Version } from './ports';
-import type { PoolWish, Target } from './schemas';
-import { allWishes, standingPool, wishFor, withWish } from './wishes';
+import type { DesiredPool, Target } from './schemas';
 
 /*
  * The steps between the pools that are wanted and the versions that the machine has.
  *
- * A pool's live reservation is always worked out afresh: every version on the machine, whatever its phase,
+ * A pool's claim is always worked out afresh: every version on the machine, whatever its phase,
  * plus what is about to be taken, less what stands reserved. So no crash can leave the two apart.
  */
 
@@ -21,7 +19,7 @@ export interface PoolsView {
   readonly busy: ReadonlySet<string>;
   /** The detached versions whose memory is known to be back, by id. */
   readonly free: ReadonlySet<string>;
-  /** MiB of running placeholders, by reservation name. Empty while the ECS agent does not answer. */
+  /** MiB of running placeholders, by pool name. Empty while the ECS agent does not answer. */
   readonly held: ReadonlyMap<string, number>;
   /** Whether `held` is all that is held. If not, no pool is withheld on its evidence. */
   readonly isHeldKnown?: boolean;
@@ -38,8 +36,7 @@ export type PoolStep =
   | { readonly kind: 'publish' | 'withhold' | 'detach' | 'forget'; readonly version: Version };
 
 export interface PoolsPlan {
-  /** The same object if nothing in it changes. */
-  readonly state: State;
+  readonly state: PoolsState;
   readonly steps: readonly PoolStep[];
   /** MiB in use and not held, for each pool that has any. */
   readonly unreserved: ReadonlyMap<string, number>;
@@ -58,12 +55,12 @@ export function versionOf(target: Target | undefined, versions: readonly Version
   return versions.find((version) => version.generation === target?.generation && !isRetired(version));
 }
 
-export function planPools(before: State, view: PoolsView): PoolsPlan {
+export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
   const names = new Set([
-    ...allWishes(before, view.spec).map(({ name }) => name),
+    ...allDesired(before, view.spec).map(({ name }) => name),
     ...view.versions.map(({ name }) => name),
     // After the state is lost, placeholders may be all that is left of a pool.
-    ...before.intents.filter(isLive).flatMap(({ name }) => poolOfReservation(name) ?? []),
+    ...before.liveClaims.keys(),
   ]);
   let state = before;
   const steps: PoolStep[] = [];
@@ -71,19 +68,19 @@ export function planPools(before: State, view: PoolsView): PoolsPlan {
   for (const name of names) {
     const versions = view.versions.filter((version) => version.name === name);
     const standing = standingPool(view.spec, name)?.size ?? 0;
-    const isLetGo = intentNamed(state, reservationNameOf(name))?.ended === 'draining';
+    const isLetGo = state.claim(name)?.ended === 'draining';
 
-    const known = wishFor(state, view.spec, name);
-    const squared = squaredWish(known, versions, standing > 0);
-    const wish = squared && isLetGo ? lettingGo(squared, standing > 0) : squared;
-    if (wish && wish !== known) state = withWish(state, wish);
+    const known = desiredPool(state, view.spec, name);
+    const squared = squaredWithVersions(known, versions, standing > 0);
+    const desired = squared && isLetGo ? lettingGo(squared, standing > 0) : squared;
+    if (desired && desired !== known) state = withDesired(state, desired);
 
-    const reservation = reservationNameOf(name);
-    const covered = standing - (view.standingShortfall?.get(reservation) ?? 0) + (view.held.get(reservation) ?? 0);
+    const shortfall = view.standingShortfall?.get(reservationNameOf(name)) ?? 0;
+    const covered = standing - shortfall + (view.held.get(name) ?? 0);
     // A live reservation for a standing pool's files would keep the instance from scale-in for good.
     const excess = standing > 0 ? undefined : view.excess;
-    const pool = planPool(wish, versions, { ...view, excess, covered, isLetGo });
-    state = withReservation(state, name, pool, standing, wish?.issuedAt ?? 0);
+    const pool = planPool(desired, versions, { ...view, excess, covered, isLetGo });
+    state = withPoolClaim(state, name, pool, standing, desired?.issuedAt ?? 0);
     if (pool.unreserved > 0) unreserved.set(name, pool.unreserved);
     steps.push(...pool.steps);
   }
@@ -91,27 +88,27 @@ export function planPools(before: State, view: PoolsView): PoolsPlan {
 }
 
 /** Takes in what has happened on the machine: a version that tasks now get, or one that could not be loaded. */
-function squaredWish(wish: PoolWish | undefined, versions: readonly Version[], isStanding: boolean) {
+function squaredWithVersions(desired: DesiredPool | undefined, versions: readonly Version[], isStanding: boolean) {
   const published = offeredVersion(versions);
   const served = published && { generation: published.generation, definition: published.definition };
   // The state was lost, and the tasks that use the pool were not.
-  if (!wish) return published && { name: published.name, issuedAt: published.generation, current: served };
+  if (!desired) return published && { name: published.name, issuedAt: published.generation, current: served };
 
-  const { current, next } = wish;
-  if (next && next.generation === served?.generation) return { ...wish, current: next, next: undefined };
+  const { current, next } = desired;
+  if (next && next.generation === served?.generation) return { ...desired, current: next, next: undefined };
   if (served && (current ? served.generation > current.generation : isStanding)) {
-    return { ...wish, current: served, failure: undefined, lost: undefined };
+    return { ...desired, current: served, failure: undefined, lost: undefined };
   }
   const failed = versionOf(next ?? current, versions);
-  if (failed?.phase !== 'failed') return wish;
+  if (failed?.phase !== 'failed') return desired;
   const failure = failed.failure ?? 'its load failed';
-  return next ? { ...wish, next: undefined, failure } : { ...wish, current: undefined, failure, lost: true };
+  return next ? { ...desired, next: undefined, failure } : { ...desired, current: undefined, failure, lost: true };
 }
 
 /** The instance is draining and has no tasks, so the pool gives up all that placeholders hold. */
-function lettingGo(wish: PoolWish, isStanding: boolean): PoolWish {
-  if (!isStanding) return { ...wish, current: undefined, next: undefined, failure: undefined, lost: undefined };
-  return wish.next ? { ...wish, next: undefined, failure: 'the instance is draining' } : wish;
+function lettingGo(desired: DesiredPool, isStanding: boolean): DesiredPool {
+  if (!isStanding) return { ...desired, current: undefined, next: undefined, failure: undefined, lost: undefined };
+  return desired.next ? { ...desired, next: undefined, failure: 'the instance is draining' } : desired;
 }
 
 interface Circumstances extends Pick<PoolsView, 'busy' | 'free' | 'excess' | 'isHeldKnown'> {
@@ -129,12 +126,12 @@ interface Needs {
   readonly lasting: number;
 }
 
-function planPool(wish: PoolWish | undefined, versions: readonly Version[], circumstances: Circumstances) {
+function planPool(desired: DesiredPool | undefined, versions: readonly Version[], circumstances: Circumstances) {
   const { busy, covered, excess, isHeldKnown, isLetGo } = circumstances;
-  const target = wish?.next ?? wish?.current;
+  const target = desired?.next ?? desired?.current;
   // A load that no process is doing was cut short by a crash. It starts again from nothing.
   const usable = versions.filter(({ id, phase }) => phase === 'loaded' || (phase === 'loading' && busy.has(id)));
-  const [wanted, serving] = [versionOf(target, usable), versionOf(wish?.current, usable)];
+  const [wanted, serving] = [versionOf(target, usable), versionOf(desired?.current, usable)];
   const unwanted = versions.filter((version) => version !== wanted && version !== serving);
   // No task can be using these, so waiting for their memory is quicker than reserving more.
   const leftovers = sizeOf(unwanted.filter(({ served }) => !served));
@@ -158,7 +155,8 @@ function planPool(wish: PoolWish | undefined, versions: readonly Version[], circ
   for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
   steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
   if (offered && !offered.published && covered >= inUse) steps.push({ kind: 'publish', version: offered });
-  if (wish && target && !wanted && leftovers === 0 && hasRoom) steps.push({ kind: 'load', name: wish.name, target });
+  if (desired && target && !wanted && leftovers === 0 && hasRoom)
+    steps.push({ kind: 'load', name: desired.name, target });
   if (wanted && wanted === offeredVersion(versions) && !busy.has(wanted.id)) {
     const isDue = wanted.resizing || wanted.needsBound || size !== wanted.definition.size;
     if (isDue && (hasRoom || size < wanted.definition.size)) steps.push({ kind: 'resize', version: wanted, size });
@@ -173,20 +171,19 @@ function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): 
   return free.has(version.id) ? [{ kind: 'forget', version }] : [];
 }
 
-function withReservation(state: State, pool: string, needs: Needs, standing: number, issuedAt: number): State {
-  const name = reservationNameOf(pool);
-  const known = intentNamed(state, name);
+function withPoolClaim(state: PoolsState, name: string, needs: Needs, standing: number, issuedAt: number): PoolsState {
+  const known = state.claim(name);
   const live = (mib: number) => Math.max(0, mib - standing);
   const memory = live(needs.needed);
   if (memory === 0) {
-    return !known || known.ended === 'released' ? state : withIntent(state, ended({ name, issuedAt }, 'released'));
+    return !known || known.ended === 'released' ? state : state.withClaimReleased(name, issuedAt);
   }
   const amounts = {
     memory,
     floor: { memory: live(needs.inUse), cpu: 0 },
     passingMemory: Math.max(0, memory - live(needs.lasting)),
   };
-  const kept = known && isLive(known) && !known.recovered ? known : undefined;
+  const kept = known && known.ended === undefined && !known.recovered ? known : undefined;
   if (kept && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;
-  return withIntent(state, { ...kept, name, cpu: 0, issuedAt, ...amounts });
+  return state.withClaim(name, { ...kept, cpu: 0, issuedAt, ...amounts });
 }

@@ -1,41 +1,37 @@
+import type { PoolsStatusPart } from '../../../lib/model/features/pools';
 import {
   boundNodes,
   POOLS_ATTRIBUTE,
   type PoolsSpec,
   poolLabel,
   poolsAttribute,
-  reservationNameOf,
 } from '../../../lib/model/features/pools/pools';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
-import type { Problem, ReservationStatus } from '../../../lib/model/protocol';
+import type { Problem } from '../../../lib/model/protocol';
 import { sum } from '../../../lib/model/quantities';
-import { strangers } from '../../core/claims/slices';
-import type { Feature } from '../../core/node/feature';
-import type { NodeContext, Observation } from '../../core/node/ports';
-import type { State } from '../../core/state/state';
+import type { ModulePorts } from '../../core/modules/ports';
+import type { NodePart } from '../../core/node/part';
+import type { Observation } from '../../core/node/ports';
 import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
+import { allDesired, belowUse, desiredPool, type PoolsState, resized, standingPool, withDesired } from './desired';
 import { Excess } from './excess';
+import { poolMetrics } from './metrics';
 import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
 import type { PoolMachine, Version } from './ports';
-import type { Target } from './schemas';
+import type { PoolsStatePart, Target } from './schemas';
 import { StandingWatch } from './standing-watch';
 import { describeUnreserved, poolStatus } from './status';
 import { UserWatch } from './user-watch';
-import { allWishes, belowUse, resized, standingPool, wishFor, withWish } from './wishes';
 
-export interface PoolsWiring {
-  readonly spec: PoolsSpec;
-  readonly machine: PoolMachine;
-  readonly reservations: { statuses(): ReservationStatus[] };
-  /** Asks for a pass. */
-  wake(): void;
-}
+export type PoolPorts = Pick<
+  ModulePorts<object, PoolsStatePart>,
+  'spec' | 'state' | 'claims' | 'log' | 'now' | 'wallClock' | 'random' | 'wake'
+>;
 
 /** Loads, publishes and frees versions until the machine has the pools that are wanted. */
-export class Pools implements Feature {
-  readonly spec: PoolsSpec;
-  readonly machine: PoolMachine;
+export class Pools implements NodePart<PoolsStatusPart> {
+  readonly metrics = poolMetrics();
   private readonly jobs = new Map<string, AbortController>();
   private readonly progress = new Map<string, LoadProgress | undefined>();
   /** One for each step, so that a step that is stuck holds up no other. */
@@ -50,12 +46,11 @@ export class Pools implements Feature {
   private unreserved: ReadonlyMap<string, number> = new Map();
 
   constructor(
-    private readonly context: NodeContext,
-    private readonly wiring: PoolsWiring,
+    private readonly context: PoolPorts,
+    readonly spec: PoolsSpec,
+    readonly machine: PoolMachine,
   ) {
-    this.spec = wiring.spec;
-    this.machine = wiring.machine;
-    this.userWatch = new UserWatch(context, this.machine, wiring.wake);
+    this.userWatch = new UserWatch(context, machine, context.wake);
     this.standingWatch = new StandingWatch(context);
     this.versions = this.readVersions();
     if (this.versions.some(({ name, withheld }) => withheld && standingPool(this.spec, name))) {
@@ -80,7 +75,7 @@ export class Pools implements Feature {
   }
 
   get problems(): Problem[] {
-    const lost = (this.context.store.state.pools ?? []).filter((wish) => wish.lost);
+    const lost = (this.context.state.read().own.pools ?? []).filter((desired) => desired.lost);
     return [
       ...lost.map(({ name }) => ({
         code: 'pool-lost',
@@ -94,17 +89,17 @@ export class Pools implements Feature {
   }
 
   get status(): { pools: PoolStatus[] } {
-    const reservations = this.wiring.reservations.statuses();
-    const pools = allWishes(this.context.store.state, this.spec).flatMap(
-      (wish) =>
+    const reservations = this.context.claims.statuses();
+    const pools = allDesired(this.context.state.read(), this.spec).flatMap(
+      (desired) =>
         poolStatus({
-          wish,
-          versions: this.versions.filter(({ name }) => name === wish.name),
-          standing: standingPool(this.spec, wish.name),
-          reservation: reservations.find(({ name }) => name === reservationNameOf(wish.name)),
-          usedBytes: this.usedBytes(wish.name),
-          unreserved: this.unreserved.get(wish.name),
-          error: this.errorOf(wish.name),
+          desired,
+          versions: this.versions.filter(({ name }) => name === desired.name),
+          standing: standingPool(this.spec, desired.name),
+          reservation: reservations.get(desired.name),
+          usedBytes: this.usedBytes(desired.name),
+          unreserved: this.unreserved.get(desired.name),
+          error: this.errorOf(desired.name),
           users: this.userWatch.users,
           progress: this.progress,
         }) ?? [],
@@ -133,19 +128,18 @@ export class Pools implements Feature {
     return boundNodes(this.offered(name)?.definition);
   }
 
-  /** `state` with the reservations that its pools need, so that one write stores both. */
-  withReservations(state: State): State {
+  /** `state` with the claims that its pools need, so that one write stores both. */
+  withClaims(state: PoolsState): PoolsState {
     return this.plan(state).state;
   }
 
   async reconcile(observation: Observation | undefined): Promise<boolean> {
-    const { store } = this.context;
-    const before = { state: store.state, versions: JSON.stringify(this.versions) };
+    const before = JSON.stringify(this.versions);
     // A request may arrive while a step is awaited, so each step comes from a plan of its own.
     const tried = new Set<string>();
     for (;;) {
-      const { state, steps } = this.plan(store.state, observation);
-      store.remember(state);
+      const { state, steps } = this.plan(this.context.state.read(), observation);
+      this.context.state.remember(state);
       const step = steps.find((each) => !tried.has(keyOf(each)));
       if (!step) break;
       tried.add(keyOf(step));
@@ -154,7 +148,7 @@ export class Pools implements Feature {
     // A step that is running aside is not in the plan, but may yet fail.
     if (this.jobs.size === 0) for (const key of this.retriers.keys()) if (!tried.has(key)) this.retriers.delete(key);
     this.userWatch.look(this.versions.filter(({ phase }) => phase === 'detached'));
-    return store.state !== before.state || JSON.stringify(this.versions) !== before.versions;
+    return JSON.stringify(this.versions) !== before;
   }
 
   private errorOf(name: string): string | undefined {
@@ -162,23 +156,23 @@ export class Pools implements Feature {
   }
 
   private readVersions(): Version[] {
-    return this.machine.versions((name) => wishFor(this.context.store.state, this.spec, name)?.current);
+    return this.machine.versions((name) => desiredPool(this.context.state.read(), this.spec, name)?.current);
   }
 
-  private plan(state: State, observation?: Observation): PoolsPlan {
+  private plan(state: PoolsState, observation?: Observation): PoolsPlan {
     this.versions = this.readVersions();
     this.excessMiB = this.excess.measure(this.versions, (version) => this.machine.usedBytes(version));
-    const reservations = observation ? this.wiring.reservations.statuses() : [];
+    const { claims } = this.context;
+    const reservations = observation ? [...claims.statuses()] : [];
     // Placeholders that the state does not have yet may well be a pool's.
-    const { placeholder } = this.context.spec;
-    const isHeldKnown = observation !== undefined && strangers(state, observation, placeholder).length === 0;
+    const isHeldKnown = observation !== undefined && claims.isFullyCounted(observation);
     if (observation) this.standingShortfall = this.standingWatch.shortfall(observation);
     const plan = planPools(state, {
       spec: this.spec,
       versions: this.versions,
       busy: new Set(this.jobs.keys()),
       free: this.userWatch.free,
-      held: new Map(reservations.map(({ name, held }) => [name, held.memoryMiB])),
+      held: new Map(reservations.map(([name, { held }]) => [name, held.memoryMiB])),
       isHeldKnown,
       standingShortfall: this.standingShortfall,
       excess: this.excessMiB,
@@ -229,17 +223,17 @@ export class Pools implements Feature {
 
   /** Tasks go on writing, so a shrink that was accepted can still fail. The pool then keeps its size. */
   private async resize(version: Version, size: number): Promise<void> {
-    const { store } = this.context;
+    const { state } = this.context;
     try {
       await this.machine.resize(version, size);
       this.context.log.info(`pool "${version.name}": resize`);
     } catch (error) {
       const used = this.machine.usedBytes(version);
-      const wish = wishFor(store.state, this.spec, version.name);
-      if (size >= version.definition.size || wish?.current?.definition.size !== size) throw error;
+      const desired = desiredPool(state.read(), this.spec, version.name);
+      if (size >= version.definition.size || desired?.current?.definition.size !== size) throw error;
       const failure = toMiB(used) > size ? belowUse(version.name, size, used) : describeError(error);
-      store.remember(
-        withWish(store.state, { ...wish, current: resized(wish.current, version.definition.size), failure }),
+      state.remember(
+        withDesired(state.read(), { ...desired, current: resized(desired.current, version.definition.size), failure }),
       );
     }
   }
@@ -250,7 +244,7 @@ export class Pools implements Feature {
     this.jobs.set(id, job);
     void work(job.signal).then((advanced) => {
       this.jobs.delete(id);
-      if (advanced) this.wiring.wake();
+      if (advanced) this.context.wake();
     });
   }
 }

@@ -1,7 +1,9 @@
 import * as z from 'zod/mini';
+import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/pools';
 import { NAME_PATTERN } from '../../../lib/model/names';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
+import { schemaFor } from '../../../lib/model/schema-for';
 import { openEnum } from '../../platform/stored-file';
 
 /* What is read from the spec, the state and the versions' own files. Add only optional fields. */
@@ -39,7 +41,9 @@ const Definition = z.object({
   numa: z.optional(z.string()),
 });
 
-export const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+
+export const PoolsSpecPartSchema = schemaFor<PoolsSpecPart>()(z.object({ pools: z.optional(PoolsSpec) }));
 
 const target = {
   /** The issue time of the create or refresh that asked for it; 0 for what the spec asks for. */
@@ -47,7 +51,7 @@ const target = {
   definition: Definition,
 };
 
-export const PoolWish = z.object({
+const DesiredPool = z.object({
   name,
   /** Of the newest request. A deleted name is remembered, so that a late request cannot revive it. */
   issuedAt: z.number(),
@@ -62,6 +66,11 @@ export const PoolWish = z.object({
   failure: z.optional(z.string()),
   /** The failure took away a pool that tasks had been given. */
   lost: flag,
+});
+
+export const PoolsStatePart = z.object({
+  /** The newest request for each pool. What the pools hold is among the claims. */
+  pools: z.optional(z.array(DesiredPool)),
 });
 
 export const MANIFEST_VERSION = 1;
@@ -95,6 +104,7 @@ export const Manifest = z.object({
 });
 
 /** What is wanted under one pool's name. */
-export type PoolWish = Readonly<z.infer<typeof PoolWish>>;
-export type Target = NonNullable<PoolWish['current']>;
+export type DesiredPool = Readonly<z.infer<typeof DesiredPool>>;
+export type PoolsStatePart = Readonly<z.infer<typeof PoolsStatePart>>;
+export type Target = NonNullable<DesiredPool['current']>;
 export type Manifest = Readonly<z.infer<typeof Manifest>>;

@@ -24,7 +24,7 @@ export class StandingWatch {
     this.expectedBy = isPlaced ? at : (this.expectedBy ?? at + FIRST_PLACEMENT_MS);
     const statuses = standingStatuses(reservations, {
       registered: true,
-      daemonRunning: isPlaced || at < this.expectedBy,
+      isStandingRunning: isPlaced || at < this.expectedBy,
     });
     return new Map(statuses.map(({ name, wanted, held }) => [name, wanted.memoryMiB - held.memoryMiB]));
   }

@@ -4,10 +4,10 @@ import type { ReservationStatus } from '../../../lib/model/protocol';
 import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';
 import { isRetired, offeredVersion, versionOf } from './plan';
 import type { Version } from './ports';
-import type { PoolWish } from './schemas';
+import type { DesiredPool } from './schemas';
 
 export interface PoolFacts {
-  readonly wish: PoolWish;
+  readonly desired: DesiredPool;
   readonly versions: readonly Version[];
   readonly standing?: PoolDefinition;
   readonly reservation?: ReservationStatus;
@@ -23,17 +23,17 @@ export interface PoolFacts {
 
 /** Nothing for a pool that is deleted and has given everything back. */
 export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
-  const { wish, versions, standing, reservation, usedBytes, unreserved } = facts;
+  const { desired, versions, standing, reservation, usedBytes, unreserved } = facts;
   const state = stateOf(facts);
   if (!state) return undefined;
   const offered = offeredVersion(versions);
   const usedMiB = usedBytes === undefined ? undefined : toMiB(usedBytes);
-  const { size, source, ipcNamespace } = (offered ?? wish.next ?? wish.current)?.definition ?? {};
+  const { size, source, ipcNamespace } = (offered ?? desired.next ?? desired.current)?.definition ?? {};
   const retired = versions.filter(isRetired);
   const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
   const loading = versions.find(({ phase }) => phase === 'loading');
   return {
-    name: wish.name,
+    name: desired.name,
     kind: standing ? 'standing' : 'live',
     state,
     mountable: offered?.published ?? false,
@@ -50,8 +50,8 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     retiredUsers,
     discarding: retired.some(({ served }) => !served) || undefined,
     progress: loading && facts.progress.get(loading.id),
-    issuedAt: wish.issuedAt > 0 ? formatTime(wish.issuedAt) : undefined,
-    failure: wish.failure,
+    issuedAt: desired.issuedAt > 0 ? formatTime(desired.issuedAt) : undefined,
+    failure: desired.failure,
     detail:
       [
         facts.error,
@@ -66,11 +66,11 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   };
 }
 
-function stateOf({ wish, versions, reservation, error, unreserved }: PoolFacts): PoolStatus['state'] | undefined {
-  const target = wish.next ?? wish.current;
+function stateOf({ desired, versions, reservation, error, unreserved }: PoolFacts): PoolStatus['state'] | undefined {
+  const target = desired.next ?? desired.current;
   if (!target) {
     if (versions.length > 0 || reservation) return 'deleting';
-    return wish.failure === undefined ? undefined : 'failed';
+    return desired.failure === undefined ? undefined : 'failed';
   }
   const version = versionOf(target, versions);
   if (!version) return error || (reservation && reservation.state !== 'held') ? 'waiting' : 'loading';

@@ -1,72 +1,72 @@
-import { reservationNameOf } from '../../../lib/model/features/pools/pools';
+import type { Reply } from '../../../lib/model/features';
 import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
-import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
-import { formatMemory } from '../../../lib/model/quantities';
-import { answered, refused, type Submission, store } from '../../core/control/submission';
-import type { NodeReconciler } from '../../core/node/reconciler';
-import type { Pools } from './reconciler';
-import type { PoolWish } from './schemas';
+import { POOL_VERBS, type PoolRequest } from '../../../lib/model/features/pools/verbs';
+import { formatMemory, InputError } from '../../../lib/model/quantities';
+import { answered, type Handler, handle, type Submission } from '../../core/control/submission';
+import { decidePool, desiredPool, isDeleted, standingPool } from './desired';
+import type { PoolPorts, Pools } from './reconciler';
+import type { DesiredPool } from './schemas';
 import { displacedLabel } from './status';
-import { decidePool, isDeleted, standingPool, wishFor } from './wishes';
 
 /** A small pool is done by then. For a large one, the sender learns more by asking for the progress. */
 const WORK_PATIENCE_MS = 2000;
 
-/** Like `submit`, but a source is looked at first, so that a bad one is refused before any memory is reserved. */
-export async function submitPool(
-  node: NodeReconciler,
-  pools: Pools | undefined,
-  request: PoolRequest,
-): Promise<Submission> {
+/** @param pools absent on a node that was launched without any */
+export function poolHandlers(node: PoolPorts, pools: Pools | undefined): Handler[] {
+  return POOL_VERBS.map((verb) =>
+    handle(verb, (request) => {
+      if (pools) return submitPool(node, pools, request);
+      throw new InputError(
+        'this node was launched without pools; set livePools in the stack, and replace the instance',
+      );
+    }),
+  );
+}
+
+/** A source is looked at first, so that a bad one is refused before any memory is reserved. */
+async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): Promise<Submission<Reply>> {
   const { name, action, dryRun } = request;
-  const refuse = (message: string) => answered({ ...refused(message), dryRun });
-  if (!pools) {
-    return refuse('this node was launched without pools; set livePools in the stack, and replace the instance');
-  }
-  const { now, wallClock } = node.context;
+  const { state, claims, now, wallClock } = node;
   const decide = () => {
     const limits = {
       spec: pools.spec,
-      reservable: node.reservable.memory,
+      reservable: claims.reservable.memory,
       usedBytes: pools.usedBytes(name) ?? 0,
       offeredSize: pools.offered(name)?.definition.size,
     };
-    return decidePool(node.context.store.state, request, limits, wallClock());
+    return decidePool(state.read(), request, limits, wallClock());
   };
-  const before = wishFor(node.context.store.state, pools.spec, name);
-  const first = decide();
-  if ('refusal' in first) return refuse(first.refusal);
-  const asked = first.wish.next;
+  const before = desiredPool(state.read(), pools.spec, name);
+  const asked = decide().desired.next;
   const badSource = asked && asked !== before?.next && (await pools.machine.sourceRefusal(asked.definition));
-  if (badSource) return refuse(`cannot ${action} pool "${name}", so nothing changed: ${badSource}`);
+  if (badSource) throw new InputError(`cannot ${action} pool "${name}", so nothing changed: ${badSource}`);
 
   // Other requests and passes have gone on meanwhile.
   const decision = decide();
-  if ('refusal' in decision) return refuse(decision.refusal);
   if (dryRun) {
     // Only a second copy of a request that has failed since is decided with a failure.
-    if (decision.wish.failure !== undefined) return refuse(`cannot ${action} pool "${name}": ${decision.wish.failure}`);
+    if (decision.desired.failure !== undefined)
+      throw new InputError(`cannot ${action} pool "${name}": ${decision.desired.failure}`);
     const warning = asked && displacedLabel(standingPool(pools.spec, name), asked.definition);
-    const message = preview(request, before, decision.wish) + (warning ? `; its label would change, ${warning}` : '');
+    const message =
+      preview(request, before, decision.desired) + (warning ? `; its label would change, ${warning}` : '');
     return answered({ outcome: 'done', message, dryRun });
   }
-  const failure = store(node, pools.withReservations(decision.state), request);
-  if (failure) return failure;
-  node.live.intentChanged();
+  state.commit(pools.withClaims(decision.state), request);
 
-  const cancelled = cancelledChange(before, decision.wish);
+  const cancelled = cancelledChange(before, decision.desired);
   const status = () => pools.status.pools.find((pool) => pool.name === name);
   let workingSince: number | undefined;
   return {
     isSettled: () => {
-      if (!node.live.isSettled(reservationNameOf(name)) || pools.isResizing(name)) return false;
+      if (!claims.isSettled(name) || pools.isResizing(name)) return false;
       const pool = status();
       workingSince ??= now();
       return !pool || !isAdvancing(pool) || now() - workingSince >= WORK_PATIENCE_MS;
     },
     reply: () => {
       const pool = status();
-      const { outcome, message } = judgePoolChange({ name, action, issuedAt: decision.wish.issuedAt }, pool);
+      const { outcome, message } = judgePoolChange({ name, action, issuedAt: decision.desired.issuedAt }, pool);
       if (action !== 'cancel' || outcome === 'refused') return { outcome, message, pool };
       return {
         outcome,
@@ -77,12 +77,12 @@ export async function submitPool(
   };
 }
 
-function cancelledChange(before: PoolWish | undefined, after: PoolWish): string | undefined {
+function cancelledChange(before: DesiredPool | undefined, after: DesiredPool): string | undefined {
   if (before?.next) return before.current ? 'refresh' : 'creation';
   return before?.current?.definition.size === after.current?.definition.size ? undefined : 'growth';
 }
 
-function preview({ name, action }: PoolRequest, before: PoolWish | undefined, after: PoolWish): string {
+function preview({ name, action }: PoolRequest, before: DesiredPool | undefined, after: DesiredPool): string {
   const size = formatMemory((after.next ?? after.current)?.definition.size ?? 0);
   if (action === 'resize') return `would resize pool "${name}" to ${size}`;
   if (action === 'delete') {

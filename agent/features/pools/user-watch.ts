@@ -19,7 +19,7 @@ export class UserWatch {
   private nextLook = 0;
 
   constructor(
-    private readonly context: NodeContext,
+    private readonly context: Pick<NodeContext, 'log' | 'now' | 'random'>,
     private readonly machine: PoolMachine,
     private readonly wake: () => void,
   ) {

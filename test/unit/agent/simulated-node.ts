@@ -1,9 +1,13 @@
-import { submit } from '../../../agent/core/control/changes';
+import type { Router } from '../../../agent/core/control/router';
+import type { Submission } from '../../../agent/core/control/submission';
+import { startModules } from '../../../agent/core/modules/start';
 import { EcsApi } from '../../../agent/core/node/ecs';
 import { parseIntrospection } from '../../../agent/core/node/introspection';
 import { NodeReconciler } from '../../../agent/core/node/reconciler';
-import { EMPTY_STATE, State } from '../../../agent/core/state/state';
+import { stateSchema } from '../../../agent/core/state/file';
+import { EMPTY_STATE } from '../../../agent/core/state/state';
 import { Store } from '../../../agent/core/state/store';
+import { MODULES } from '../../../agent/modules';
 import { PLACEHOLDER_CONTAINER } from '../../../lib/model/names';
 import { liveFamilies, placeholderKind, taskGroupOf } from '../../../lib/model/placeholders';
 import { fixedAttributes, standingHolders } from '../../../lib/model/spec';
@@ -14,7 +18,7 @@ import { specWith } from './spec';
 export const GIB = 1024;
 export const MINUTE = 60_000;
 
-/** The real reconciler and ECS adapter against the sandbox's scheduler, on a simulated clock and disk. */
+/** The real reconciler, modules, router and ECS adapter against the sandbox's scheduler, on a simulated clock and disk. */
 export class SimulatedNode {
   time = Date.parse('2027-01-01T00:00:00Z');
   wallClockAheadMs = 0;
@@ -46,15 +50,21 @@ export class SimulatedNode {
   beforeStop = () => {};
   beforeTermination = (_options) => {};
 
+  private router: Router;
+  private readonly modules;
   private readonly size;
   private readonly tamper;
   private life = { dead: false };
 
-  /** @param tamper may alter each new store, to show what a rule is worth */
-  constructor({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, tamper = (_store) => {} } = {}) {
+  /**
+   * @param tamper may alter each new store, to show what a rule is worth
+   * @param modules there is no host, so the spec must not ask for one that needs it
+   */
+  constructor({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, tamper = (_store) => {}, modules = MODULES } = {}) {
     this.spec = specWith(spec);
     this.size = { memory, cpu };
     this.tamper = tamper;
+    this.modules = modules;
     const { cluster, placeholder, reservations } = this.spec;
     this.ecs.createCluster(cluster);
     this.ecs.putCapacityProvider('provider');
@@ -82,7 +92,7 @@ export class SimulatedNode {
       if (!life.dead && this.crashAfter-- <= 0) life.dead = true;
       if (life.dead) throw new Error('the agent has crashed');
     };
-    const store = new Store(State.parse(JSON.parse(this.disk)), (state) => {
+    const store = new Store(stateSchema(MODULES).parse(JSON.parse(this.disk)), (state) => {
       step();
       if (this.diskFull) throw new Error('ENOSPC: no space left on device');
       this.disk = JSON.stringify(state);
@@ -140,7 +150,17 @@ export class SimulatedNode {
       wallClock: () => this.time + this.wallClockAheadMs,
       random: () => 0.5,
     });
+    this.start(this.modules);
     this.inMemory.gateOpen = true;
+  }
+
+  start(modules): void {
+    this.router = startModules(this.agent, modules, {} as never, () => {});
+  }
+
+  /** Sends a request once. */
+  send(request) {
+    return this.router.submit(request);
   }
 
   reboot(): void {
@@ -167,10 +187,10 @@ export class SimulatedNode {
     return true;
   }
 
-  /** Sends a request as the client does: again, if the agent died on it. */
+  /** Sends a request whose handler awaits nothing, as the client does: again, if the agent died on it. */
   submit(request) {
-    const submission = submit(this.agent, request);
-    return this.revive() ? submit(this.agent, request) : submission;
+    const submission = this.send(request) as Submission;
+    return this.revive() ? (this.send(request) as Submission) : submission;
   }
 
   /** Sends a request and runs the node until the reply is ready. */

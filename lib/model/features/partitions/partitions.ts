@@ -45,11 +45,11 @@ export function familyEndingOf(partition: string): string {
   return `_partition_${partition.replaceAll('.', '_')}`;
 }
 
-const OWNER = 'partition';
+export const PARTITION_CLAIM_OWNER = 'partition';
 
 /** The claim that a loan is. */
-export const loanNameOf = (partition: string) => claimName({ owner: OWNER, name: partition });
-export const partitionOfLoan = (claim: string) => nameOwnedBy(OWNER, claim);
+export const loanNameOf = (partition: string) => claimName({ owner: PARTITION_CLAIM_OWNER, name: partition });
+export const partitionOfLoan = (claim: string) => nameOwnedBy(PARTITION_CLAIM_OWNER, claim);
 
 /** What a person should know of an instance's partition. */
 export function partitionSentences(status: PartitionStatus | undefined): string[] {

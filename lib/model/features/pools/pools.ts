@@ -61,11 +61,11 @@ export interface PoolsSpec {
   readonly liveIpcNamespaces?: boolean;
 }
 
-const OWNER = 'pool';
+export const POOL_CLAIM_OWNER = 'pool';
 
 /** The claim that holds a pool's memory. */
-export const reservationNameOf = (pool: string) => claimName({ owner: OWNER, name: pool });
-export const poolOfReservation = (claim: string) => nameOwnedBy(OWNER, claim);
+export const reservationNameOf = (pool: string) => claimName({ owner: POOL_CLAIM_OWNER, name: pool });
+export const poolOfReservation = (claim: string) => nameOwnedBy(POOL_CLAIM_OWNER, claim);
 
 /** Names a pool, or one version of it, in `POOLS_FOLDER` and in `hpc.pools`. */
 export function poolLabel(name: string, version?: string): string {

@@ -81,10 +81,10 @@ describe("a fault's drain", () => {
   test('does not wait for a pass that is stuck', async () => {
     const node = new SimulatedNode();
     await node.run(1000);
-    node.agent.add({ problems: [], status: {}, reconcile: () => new Promise(() => {}) });
+    node.agent.add({ reconcile: () => new Promise(() => {}) });
     void node.agent.pass();
     fail(node);
-    await Promise.all([node.agent.wayOut.drain(), node.agent.wayOut.drain()]);
+    await Promise.all([node.agent.retirer.drain(), node.agent.retirer.drain()]);
     expect(node.instance.status).toBe('DRAINING');
     expect(node.calls.filter(({ action }) => action === 'UpdateContainerInstancesState')).toHaveLength(1);
   });
@@ -104,7 +104,7 @@ describe("a fault's drain", () => {
 
 test('a feature that throws is a problem, and the rest of the node goes on', async () => {
   const node = new SimulatedNode();
-  node.agent.add({ problems: [], status: {}, reconcile: () => Promise.reject(new Error('ENOTDIR: /run/x')) });
+  node.agent.add({ reconcile: () => Promise.reject(new Error('ENOTDIR: /run/x')) });
   expect((await node.reserve('cache', GIB)).outcome).toBe('done');
   await node.run(3 * MINUTE, 5000);
   expect(node.agent.status().problems).toEqual([{ code: 'step-failing', message: expect.stringContaining('/run/x') }]);

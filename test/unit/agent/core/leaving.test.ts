@@ -1,3 +1,4 @@
+import { gpuMetrics } from '../../../../agent/features/gpu/metrics';
 import { GIB, MINUTE, SimulatedNode } from '../simulated-node';
 
 const STANDING = { reservations: [{ name: 'monitoring', memory: 2 * GIB, cpu: 512 }] };
@@ -85,12 +86,12 @@ test('a job placed just before a drain is not missed by a slow pass that began e
   const reconcile = async () => {
     if (job) return false;
     job = node.queueJob(GIB);
-    node.agent.wayOut.begin('a GPU failed', node.time + 60 * MINUTE);
-    await node.agent.wayOut.drain();
+    node.agent.retirer.begin('a GPU failed', node.time + 60 * MINUTE);
+    await node.agent.retirer.drain();
     node.time += 10_000;
     return false;
   };
-  node.agent.add({ problems: [], status: {}, reconcile });
+  node.agent.add({ reconcile });
   await node.run(MINUTE);
   expect([node.ecs.task(job).lastStatus, node.instance.status, node.terminations]).toEqual(['RUNNING', 'DRAINING', []]);
 });
@@ -178,7 +179,7 @@ describe('retiring', () => {
   test('is not held up by a full disk', async () => {
     node.diskFull = true;
     node.ecs.containerExited(job);
-    node.agent.wayOut.begin('a GPU failed', node.time + 60 * MINUTE);
+    node.agent.retirer.begin('a GPU failed', node.time + 60 * MINUTE);
     await node.run(MINUTE);
     expect([node.placeholders().length, node.terminations.length]).toEqual([0, 1]);
   });
@@ -314,7 +315,7 @@ describe.each(['retire', 'report'] as const)('a fault before the node has joined
     const node = Object.assign(new SimulatedNode({ spec: { onStartupFailure } }), { ecsAgentDown: true });
     const report = () => node.agent.membership.reportFault({ reason: 'Xid 119', deadline: node.time, onceJoined });
     const gpu = { state: 'failed' } as never;
-    node.agent.add({ problems: [], status: { gpu }, reconcile: async () => report() ?? false });
+    node.agent.add({ status: { gpu }, metrics: gpuMetrics(), reconcile: async () => report() ?? false });
     await node.run(3000);
     const lines = node.logged.filter(({ message, metrics }) => metrics?.gpuFaults || message.startsWith('Start-up'));
     expect(lines).toMatchObject([{ message: 'Start-up failed: Xid 119' }, { metrics: { gpuFaults: 1 } }]);

@@ -5,6 +5,8 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Duration, Stack } from 'aws-cdk-lib/core';
 import { MetricReporter } from '../../../../agent/core/node/metrics';
+import { gpuMetrics } from '../../../../agent/features/gpu/metrics';
+import { poolMetrics } from '../../../../agent/features/pools/metrics';
 import { HpcCapacity } from '../../../../lib';
 import { GIB, MINUTE, SimulatedNode } from '../../agent/simulated-node';
 
@@ -95,7 +97,8 @@ describe("the dashboard's filters, over what nodes log", () => {
 
   test('pools and GPUs are reported when they change', () => {
     const lines = [];
-    const reporter = new MetricReporter({ now: () => 0, log: { info: (_, fields) => lines.push(fields) } } as never);
+    const context = { now: () => 0, log: { info: (_, fields) => lines.push(fields) } } as never;
+    const reporter = new MetricReporter(context, [{ metrics: poolMetrics() }, { metrics: gpuMetrics() }]);
     const history = [
       [10, 'healthy'],
       [12, 'failed'],

@@ -35,7 +35,12 @@ function startAgent(): void {
   };
   const host = new Host(root, { DOCKER_HOST: `unix://${docker.socket}` });
   host.damagedFiles.onReport = context.log.warn;
-  placement = new CpuPlacement(context as never, SPEC, { host, events, nodesOfPool: () => [] });
+  placement = new CpuPlacement(context as never, SPEC, {
+    host,
+    events,
+    nodesOfPool: () => [],
+    loaderCgroups: () => [],
+  });
 }
 
 const pinned = (cpusById: object) =>

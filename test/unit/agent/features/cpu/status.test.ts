@@ -1,5 +1,6 @@
 import { fitReply, MAX_REPLY_BYTES } from '../../../../../agent/core/control/reply-budget';
 import { cpuStatus } from '../../../../../agent/features/cpu/status';
+import { LOCAL_MODULES } from '../../../../../agent/modules';
 import { cpuMaps } from '../../../../../bin/ecs-hpc/output/cpu-map';
 import { statusText } from '../../../../../bin/ecs-hpc/output/status-text';
 import { findReply } from '../../../../../bin/ecs-hpc/schemas';
@@ -14,7 +15,7 @@ function instanceOf(history: History) {
     return { ...tenant, name: 'main', cpus, mems: String(mems) };
   });
   const cpus = cpuStatus(history.machine, history.plan, containers as never);
-  const node = findReply(JSON.stringify(fitReply(statusReply({ cpus })))).status;
+  const node = findReply(JSON.stringify(fitReply(statusReply({ cpus }), LOCAL_MODULES))).status;
   return { instanceId: 'i-1', capacity: 'gpu', outcome: 'done' as const, message: '', node };
 }
 

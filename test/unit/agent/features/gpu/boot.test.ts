@@ -1,7 +1,9 @@
 import * as fs from 'node:fs';
 import { mergeEcsConfig } from '../../../../../agent/core/boot/ecs-config';
+import { readSpec } from '../../../../../agent/core/state/spec';
 import { awaitGpus, expectationFor, verifyGpuList } from '../../../../../agent/features/gpu/boot';
 import { arrivalRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
+import { MODULES } from '../../../../../agent/modules';
 import { NODE_PATHS } from '../../../../../lib/model/layout';
 import { GPU_LIST } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
@@ -18,6 +20,8 @@ const GPU = {
   checkIntervalMs: 60_000,
 };
 const machineWith = useMachines();
+
+const verify = (host) => verifyGpuList(host, readSpec(host, MODULES));
 
 /** A machine whose boot step has found its four GPUs. */
 function booted(gpu = {}) {
@@ -44,28 +48,28 @@ describe("ecs-init's list", () => {
   ])('%s is refused, unless the node may carry on', (text, message) => {
     const [strict, lenient] = [booted(), booted({ onMissing: 'continue' })];
     if (text) for (const machine of [strict, lenient]) machine.write(GPU_LIST, text);
-    expect(() => verifyGpuList(strict.host)).toThrow(message);
+    expect(() => verify(strict.host)).toThrow(message);
     expect(arrivalRecord(strict.host).read().listRefusal).toMatch(message);
-    expect(() => verifyGpuList(lenient.host)).not.toThrow();
+    expect(() => verify(lenient.host)).not.toThrow();
   });
 
   test('is refused while a GPU has failed', () => {
     const { host, gpus } = booted();
     gpus.listForEcs();
     verdictRecord(host).write({ fault: { code: 'xid-119', message: 'Xid 119', at: 0 } });
-    expect(() => verifyGpuList(host)).toThrow('a GPU failed before the node joined: Xid 119');
+    expect(() => verify(host)).toThrow('a GPU failed before the node joined: Xid 119');
   });
 
   test('once accepted, outlasts a second run of the boot, and no longer holds the ECS agent back', async () => {
     const { host, gpus } = booted();
     gpus.listForEcs();
-    verifyGpuList(host);
+    verify(host);
     await awaitGpus(host, specWith({ gpu: GPU }));
     expect(fs.existsSync(host.path(GPU_LIST))).toBe(true);
 
     gpus.answerFor(3);
     gpus.listForEcs();
-    expect(() => verifyGpuList(host)).not.toThrow();
+    expect(() => verify(host)).not.toThrow();
   });
 });
 

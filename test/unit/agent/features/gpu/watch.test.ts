@@ -1,5 +1,5 @@
 import { Membership } from '../../../../../agent/core/membership/reconciler';
-import { WayOut } from '../../../../../agent/core/retirement/reconciler';
+import { Retirer } from '../../../../../agent/core/retirement/reconciler';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
 import { Store } from '../../../../../agent/core/state/store';
 import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
@@ -7,7 +7,7 @@ import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
 import { failedLook, lookAt } from './looks';
 
-/* The watch and the real way out, on a simulated clock. */
+/* The watch and the real retirer, on a simulated clock. */
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -29,7 +29,7 @@ function watch({
   const context = { spec: specWith(spec), log, now: Date.now, wallClock: Date.now, random: () => 0 };
   const membershipRecord = { read: () => ({ joined: true }), write: () => {} };
   const node = { ...context, store, membershipRecord } as never;
-  const membership = new Membership(node, new WayOut(node, () => membership.record), { doubt: () => {} });
+  const membership = new Membership(node, new Retirer(node, () => membership.record), { doubt: () => {} });
   const arrived = { expected: 4, verified: true, ...arrival };
   const ports = {
     ...context,

@@ -1,9 +1,7 @@
 import * as fc from 'fast-check';
-import { submit } from '../../../../../agent/core/control/changes';
+import { ModuleState } from '../../../../../agent/core/modules/module-state';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
 import { loanOf } from '../../../../../agent/features/partitions/plan';
-import { Partition } from '../../../../../agent/features/partitions/reconciler';
-import { submitPartition } from '../../../../../agent/features/partitions/submit';
 import { GIB, MINUTE, SimulatedNode } from '../../simulated-node';
 
 class PartitionNode extends SimulatedNode {
@@ -11,13 +9,8 @@ class PartitionNode extends SimulatedNode {
     super({ spec: { partition } });
   }
 
-  restart(): void {
-    super.restart();
-    this.agent.add(new Partition(this.agent, this.spec.partition));
-  }
-
   submit(request) {
-    return submitPartition(this.agent, { verb: 'partition', ...request });
+    return super.submit({ verb: 'partition', ...request });
   }
 
   assign(name, options = {}) {
@@ -98,7 +91,7 @@ test('a full node is lent at once, and its task runs on and is named', async () 
   expect(node.truth).toEqual(NIGHTLY);
 });
 
-test('a dedicated node cannot be lent, holds no placeholder, and names strangers but no daemon', async () => {
+test('a dedicated node cannot be lent, holds no placeholder, and names foreign tasks but no daemon', async () => {
   const node = new PartitionNode({ kind: 'dedicated', name: 'nightly' });
   node.addDaemonService('metrics', { memory: 64, cpu: 0 });
   for (let count = 0; count < 12; count++) node.queueJob(GIB);
@@ -125,7 +118,7 @@ test('after any history of requests, faults and restarts, ECS agrees with the la
       else if (holder === name) holder = undefined;
       await node.run(1000);
       if (restart) node.restart();
-      expect(loanOf(node.agent.context.store.state)?.partition).toBe(holder);
+      expect(loanOf(new ModuleState('partition', node.agent.context.store.state))?.partition).toBe(holder);
     }
     node.fault = () => undefined;
     await node.run(3 * MINUTE, 5000);
@@ -145,7 +138,7 @@ test('a loan that is over on arrival is refused, and the earlier loan stays', as
 
 test('a loan that open-ended holds leave no room for is refused', async () => {
   const node = new PartitionNode();
-  submit(node.agent, { verb: 'reserve', name: 'all', memory: 100 * GIB, cpu: 0 });
+  node.send({ verb: 'reserve', name: 'all', memory: 100 * GIB, cpu: 0 });
   expect(await node.assign('nightly')).toMatchObject({
     outcome: 'refused',
     message: expect.stringMatching(/needs 6 MiB/),

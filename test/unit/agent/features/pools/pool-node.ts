@@ -1,6 +1,8 @@
+import { ModuleState } from '../../../../../agent/core/modules/module-state';
+import { POOLS } from '../../../../../agent/features/pools';
+import { desiredPool } from '../../../../../agent/features/pools/desired';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
-import { submitPool } from '../../../../../agent/features/pools/submit';
-import { wishFor } from '../../../../../agent/features/pools/wishes';
+import { poolHandlers } from '../../../../../agent/features/pools/submit';
 import { reservationNameOf } from '../../../../../lib/model/features/pools/pools';
 import { sum } from '../../../../../lib/model/quantities';
 import { GIB, SimulatedNode } from '../../simulated-node';
@@ -17,8 +19,11 @@ export class PoolNode {
   readonly machine = new SimulatedMachine();
   readonly node = new SimulatedNode({
     spec: { pools: SPEC, reservations: [{ name: 'pool:genome', memory: STANDING.genome.size, cpu: 0 }] },
+    // They start once the standing pool is loaded, on the simulated machine.
+    modules: [],
   });
   pools: Pools;
+  ports;
 
   /** @param afterEffect called between any two effects on the machine */
   static async boot(afterEffect = (_: PoolNode) => {}): Promise<PoolNode> {
@@ -34,8 +39,8 @@ export class PoolNode {
   async submit(action: string, name: string, fields = {}) {
     this.node.time += 10;
     const request = { verb: 'pool', action, name, issuedAt: this.node.time, ...fields } as never;
-    const submission = await submitPool(this.node.agent, this.pools, request);
-    return this.revive() ? submitPool(this.node.agent, this.pools, request) : submission;
+    const submission = await this.node.send(request);
+    return this.revive() ? this.node.send(request) : submission;
   }
 
   /** Sends a request, lets all come to rest, and returns the reply. */
@@ -111,13 +116,18 @@ export class PoolNode {
       if (agent !== this.node.agent || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
       this.afterEffect(this);
     });
-    this.pools = new Pools(agent.context, { spec: SPEC, machine, reservations: agent.live, wake: () => {} });
-    agent.add(this.pools);
+    const start = (ports) => {
+      this.ports = ports;
+      this.pools = new Pools(ports, SPEC, machine);
+      return { part: this.pools, handlers: poolHandlers(ports, this.pools) };
+    };
+    this.node.start([{ ...POOLS, start }]);
   }
 
   private async loadStanding(): Promise<void> {
     const boot = this.machine.port(() => {});
-    const version = boot.begin('genome', wishFor(JSON.parse(this.node.disk), SPEC, 'genome').current);
+    const state = new ModuleState(POOLS.name, JSON.parse(this.node.disk));
+    const version = boot.begin('genome', desiredPool(state, SPEC, 'genome').current);
     const loading = boot.load(version, {});
     this.machine.loads.pop()();
     await loading;

@@ -1,6 +1,8 @@
-import { EMPTY_STATE, State } from '../../../../../agent/core/state/state';
+import { stateSchema } from '../../../../../agent/core/state/file';
+import { EMPTY_STATE } from '../../../../../agent/core/state/state';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { StandingWatch } from '../../../../../agent/features/pools/standing-watch';
+import { MODULES } from '../../../../../agent/modules';
 import { parseVersioned } from '../../../../../agent/platform/stored-file';
 import { poolNotes } from '../../../../../bin/ecs-hpc/pools/status';
 import { GIB, MINUTE } from '../../simulated-node';
@@ -170,8 +172,7 @@ describe('memory that is in use and not held', () => {
     const spec = specWith({ reservations: [{ name: 'pool:genome', memory: 70_000, cpu: 0 }] });
     const { machine } = bed.pools;
     machine.withhold(bed.machine.offered('genome').manifest);
-    const wiring = { spec: bed.pools.spec, machine, reservations: { statuses: () => [] }, wake() {} };
-    const restarted = new Pools({ ...context, spec }, wiring);
+    const restarted = new Pools({ ...bed.ports, spec }, bed.pools.spec, machine);
     const daemon = { family: spec.placeholder.standingFamily, phase: 'running' };
     const offers = [];
     for (const tasks of [undefined, [], [daemon]]) {
@@ -226,7 +227,7 @@ test("a wish keeps a later release's fields and action", async () => {
   const [{ current }] = state.pools;
   Object.assign(state.pools[0], { action: 'promote', owner: 'ana' });
   Object.assign(current.definition, { medium: 'disk', source: { ...current.definition.source, region: 'far' } });
-  bed.node.agent.context.store.commit(parseVersioned('state.json', JSON.stringify(state), 1, State));
+  bed.node.agent.context.store.commit(parseVersioned('state.json', JSON.stringify(state), 1, stateSchema(MODULES)));
   await bed.ask('refresh', 'weights');
   expect(JSON.parse(bed.node.disk).pools).toMatchObject([
     { owner: 'ana', current: { definition: { medium: 'disk', source: { region: 'far' } } } },

@@ -4,9 +4,9 @@ import type { LocalTask, NodeContext, Observation } from './ports';
 
 /**
  * Tells users' work from placeholders and from DAEMON services, such as a monitoring agent.
- * A daemon never ends by itself, so counting it would keep every lease and every drain waiting.
+ * Such a service's task never ends by itself, so counting it would keep every lease and every drain waiting.
  */
-export class RealTasks {
+export class UserTasks {
   private readonly asking: Retrier;
   private daemons = new Set<string>();
   /** By family, so that a stream of short jobs costs one read and not one each. */
@@ -16,7 +16,7 @@ export class RealTasks {
     this.asking = new Retrier(context, 'tell daemons from other tasks');
   }
 
-  /** A task counts until it is known to be a daemon, and until its containers have really ended. */
+  /** A task counts until it is known to be a DAEMON service's, and until its containers have really ended. */
   in(observation: Pick<Observation, 'tasks'> | undefined): LocalTask[] {
     const { placeholder } = this.context.spec;
     return (observation?.tasks ?? []).filter(
@@ -25,7 +25,7 @@ export class RealTasks {
     );
   }
 
-  /** Whether some task is known to be no daemon; unknown while any other is still in question. */
+  /** Whether some task is known to be a user's; unknown while any other is still in question. */
   isBusy(observation: Observation): boolean | undefined {
     const tasks = this.in(observation);
     if (tasks.some(({ family }) => this.workFamilies.has(family))) return true;

@@ -4,19 +4,19 @@ import {
   type PoolDefinition,
   type PoolsSpec,
   poolLabel,
-  reservationNameOf,
 } from '../../../lib/model/features/pools/pools';
 import { toMiB } from '../../../lib/model/features/pools/status';
 import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
 import { formatMemory, InputError } from '../../../lib/model/quantities';
-import { fitRefusal } from '../../core/claims/fit';
-import { orderRefusal } from '../../core/claims/intents';
-import type { State } from '../../core/state/state';
-import type { PoolWish, Target } from './schemas';
+import { checkOrder } from '../../core/claims/claims';
+import type { ModuleState } from '../../core/modules/module-state';
+import type { DesiredPool, PoolsStatePart, Target } from './schemas';
 
 /* Which pools are wanted, and how requests change that. */
 
 const REMEMBERED_DELETIONS = 64;
+
+export type PoolsState = ModuleState<PoolsStatePart>;
 
 export interface PoolLimits {
   readonly spec: PoolsSpec;
@@ -28,77 +28,70 @@ export interface PoolLimits {
   readonly offeredSize?: number;
 }
 
-export type PoolDecision = { readonly refusal: string } | { readonly state: State; readonly wish: PoolWish };
+export interface PoolDecision {
+  readonly state: PoolsState;
+  readonly desired: DesiredPool;
+}
 
-export const isDeleted = ({ current, next, failure }: PoolWish) => !current && !next && failure === undefined;
+export const isDeleted = ({ current, next, failure }: DesiredPool) => !current && !next && failure === undefined;
 
 export function standingPool(spec: PoolsSpec, name: string): PoolDefinition | undefined {
   return Object.hasOwn(spec.standing, name) ? spec.standing[name] : undefined;
 }
 
 /** What the spec asks for stands until a request changes it. */
-export function wishFor(state: State, spec: PoolsSpec, name: string): PoolWish | undefined {
+export function desiredPool(state: PoolsState, spec: PoolsSpec, name: string): DesiredPool | undefined {
   const definition = standingPool(spec, name);
-  const stored = state.pools?.find((wish) => wish.name === name);
+  const stored = state.own.pools?.find((desired) => desired.name === name);
   return stored ?? (definition && { name, issuedAt: 0, current: { generation: 0, definition } });
 }
 
-export function allWishes(state: State, spec: PoolsSpec): PoolWish[] {
-  const names = new Set([...Object.keys(spec.standing), ...(state.pools ?? []).map(({ name }) => name)]);
-  return [...names].flatMap((name) => wishFor(state, spec, name) ?? []);
+export function allDesired(state: PoolsState, spec: PoolsSpec): DesiredPool[] {
+  const names = new Set([...Object.keys(spec.standing), ...(state.own.pools ?? []).map(({ name }) => name)]);
+  return [...names].flatMap((name) => desiredPool(state, spec, name) ?? []);
 }
 
-/** Puts `wish` last, and forgets the oldest deletions. */
-export function withWish(state: State, wish: PoolWish): State {
-  const all = [...(state.pools ?? []).filter(({ name }) => name !== wish.name), wish];
+/** Puts `desired` last, and forgets the oldest deletions. */
+export function withDesired(state: PoolsState, desired: DesiredPool): PoolsState {
+  const all = [...(state.own.pools ?? []).filter(({ name }) => name !== desired.name), desired];
   const forgotten = all.filter(isDeleted).slice(0, -REMEMBERED_DELETIONS);
-  return {
-    ...state,
-    pools: all.filter((each) => !forgotten.includes(each)),
-    forgottenUpTo: Math.max(state.forgottenUpTo, ...forgotten.map(({ issuedAt }) => issuedAt)),
-  };
+  return state.withOwn({ pools: all.filter((each) => !forgotten.includes(each)) }).forgetting(forgotten);
 }
 
 export function resized(target: Target, size: number): Target {
   return { ...target, definition: { ...target.definition, size } };
 }
 
-export function decidePool(state: State, request: PoolRequest, limits: PoolLimits, now: number): PoolDecision {
+/** Throws an `InputError` to refuse. */
+export function decidePool(state: PoolsState, request: PoolRequest, limits: PoolLimits, now: number): PoolDecision {
   const { name, action } = request;
-  const known = wishFor(state, limits.spec, name);
+  const known = desiredPool(state, limits.spec, name);
   const newest = known?.issuedAt ?? state.forgottenUpTo;
   const issuedAt = request.issuedAt ?? Math.max(now, newest + 1);
   // Run Command can deliver twice.
-  if (known && issuedAt === newest && isRepeat(request, known)) return { state, wish: known };
+  if (known && issuedAt === newest && isRepeat(request, known)) return { state, desired: known };
 
-  const ended = givesBack(action) ? 'released' : undefined;
-  const refusal = orderRefusal({ name, issuedAt, memory: 0, cpu: 0, ended }, newest, known !== undefined, now);
-  if (refusal !== undefined) return { refusal };
-  try {
-    checkAllowed(state, request, limits.spec);
-    const { current: _current, next: _next, action: _action, cancelled, failure, lost, ...unknown } = known ?? {};
-    const wish = {
-      ...unknown,
-      name,
-      issuedAt,
-      ...(action === 'cancel' ? { cancelled: true } : { action }),
-      ...targetsAfter(request, issuedAt, known, limits),
-    };
-    const next = withWish(state, wish);
-    if (takesMore(action, known, wish)) checkFits(state, wish, limits);
-    if (!givesBack(action)) checkLabels(next, limits.spec);
-    return { state: next, wish };
-  } catch (error) {
-    if (error instanceof InputError) return { refusal: error.message };
-    throw error;
-  }
+  checkOrder({ name, issuedAt, givesBack: givesBack(action) }, newest, known !== undefined, now);
+  checkAllowed(state, request, limits.spec);
+  const { current: _current, next: _next, action: _action, cancelled, failure, lost, ...unknown } = known ?? {};
+  const desired = {
+    ...unknown,
+    name,
+    issuedAt,
+    ...(action === 'cancel' ? { cancelled: true } : { action }),
+    ...targetsAfter(request, issuedAt, known, limits),
+  };
+  const next = withDesired(state, desired);
+  if (takesMore(action, known, desired)) checkFits(state, desired, limits);
+  if (!givesBack(action)) checkLabels(next, limits.spec);
+  return { state: next, desired };
 }
 
 const givesBack = (action: PoolAction) => action === 'delete' || action === 'cancel';
-const newestOf = (wish: PoolWish | undefined) => (wish?.next ?? wish?.current)?.definition;
+const newestOf = (desired: DesiredPool | undefined) => (desired?.next ?? desired?.current)?.definition;
 
 /** Another request with the same issue time is no repeat, and must not be answered as if it had been carried out. */
-function isRepeat(request: PoolRequest, known: PoolWish): boolean {
+function isRepeat(request: PoolRequest, known: DesiredPool): boolean {
   if (request.action !== (known.cancelled ? 'cancel' : known.action)) return false;
   const definition = newestOf(known);
   if (!definition || known.failure !== undefined) return true;
@@ -108,12 +101,12 @@ function isRepeat(request: PoolRequest, known: PoolWish): boolean {
   return Object.entries(has).every(([key, value]) => isDeepStrictEqual(asked.get(key) ?? value, value));
 }
 
-function takesMore(action: PoolAction, before: PoolWish | undefined, after: PoolWish): boolean {
+function takesMore(action: PoolAction, before: DesiredPool | undefined, after: DesiredPool): boolean {
   if (action === 'resize') return (newestOf(after)?.size ?? 0) > (newestOf(before)?.size ?? 0);
   return after.next !== undefined && after.next !== before?.next;
 }
 
-function checkAllowed(state: State, request: PoolRequest, spec: PoolsSpec): void {
+function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec): void {
   const { name, action } = request;
   if (standingPool(spec, name) && action !== 'cancel' && (action !== 'refresh' || request.size !== undefined)) {
     throw new InputError(
@@ -137,9 +130,9 @@ function checkAllowed(state: State, request: PoolRequest, spec: PoolsSpec): void
 function targetsAfter(
   request: PoolRequest,
   generation: number,
-  known: PoolWish | undefined,
+  known: DesiredPool | undefined,
   { spec, usedBytes, offeredSize = Number.POSITIVE_INFINITY }: PoolLimits,
-): Pick<PoolWish, 'current' | 'next'> {
+): Pick<DesiredPool, 'current' | 'next'> {
   const { name, action } = request;
   const { current, next } = known ?? {};
   const newest = newestOf(known) ?? standingPool(spec, name);
@@ -189,8 +182,8 @@ function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition
   return { ...moved, size: request.size ?? before.size, source: { ...moved.source, version } };
 }
 
-function checkFits(state: State, wish: PoolWish, { spec, reservable }: PoolLimits): void {
-  const { name, current, next } = wish;
+function checkFits(state: PoolsState, desired: DesiredPool, { spec, reservable }: PoolLimits): void {
+  const { name, current, next } = desired;
   const versions = (current?.definition.size ?? 0) + (next?.definition.size ?? 0);
   const live = versions - (standingPool(spec, name)?.size ?? 0);
   const both = current && next ? ', to hold the old and the new version at once,' : '';
@@ -201,18 +194,21 @@ function checkFits(state: State, wish: PoolWish, { spec, reservable }: PoolLimit
         'ask for less, or use a larger instance type',
     );
   }
-  const asked = { name: reservationNameOf(name), memory: live, cpu: 0 };
-  const misfit = fitRefusal(state, asked, { memory: reservable, cpu: Number.POSITIVE_INFINITY });
+  const misfit = state.fitRefusal(
+    name,
+    { memory: live, cpu: 0 },
+    { memory: reservable, cpu: Number.POSITIVE_INFINITY },
+  );
   if (misfit) throw new InputError(`pool "${name}"${both} would wait for ever: ${misfit}`);
 }
 
-function checkLabels(state: State, spec: PoolsSpec): void {
-  const remaining = allWishes(state, spec).filter((each) => !isDeleted(each));
+function checkLabels(state: PoolsState, spec: PoolsSpec): void {
+  const remaining = allDesired(state, spec).filter((each) => !isDeleted(each));
   checkPoolLabels(remaining.map(longestLabel));
 }
 
 /** A refresh may fail, so there must be room for either version. */
-function longestLabel({ name, current, next }: PoolWish): string {
+function longestLabel({ name, current, next }: DesiredPool): string {
   const [a = name, b = name] = [current, next].map((target) => poolLabel(name, target?.definition.source?.version));
   return a.length > b.length ? a : b;
 }

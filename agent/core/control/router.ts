@@ -1,0 +1,41 @@
+import { InputError } from '../../../lib/model/quantities';
+import { type TypedValues, validateRequest, verbNameOf } from '../../../lib/model/verbs/requests';
+import type { RequestOf, Verb } from '../../../lib/model/verbs/verb';
+import { answered, type Handler, NotStoredError, refused, type Submission } from './submission';
+
+/** Takes each request to the handler of its verb, and turns what the handler throws into a refusal. */
+export class Router {
+  private readonly handlers: ReadonlyMap<string, Handler>;
+
+  constructor(handlers: readonly Handler[]) {
+    this.handlers = new Map(handlers.map((handler) => [handler.verb.name, handler]));
+  }
+
+  /** Checks what arrived on the socket against its verb's description. */
+  validate(sent: TypedValues): RequestOf<Verb> {
+    return validateRequest(this.handlerOf(sent).verb, sent);
+  }
+
+  /** A handler that awaits nothing has decided and stored by the time this returns. */
+  submit(request: RequestOf<Verb>): Submission | Promise<Submission> {
+    const handler = this.handlerOf(request);
+    const refusal = (error: unknown) => {
+      if (error instanceof NotStoredError) return answered(refused(error.message));
+      if (!(error instanceof InputError)) throw error;
+      const dryRun = typeof request.dryRun === 'boolean' ? request.dryRun : undefined;
+      return answered({ ...refused(error.message), dryRun, ...handler.refusalFields?.() });
+    };
+    try {
+      const submission = handler.submit(request);
+      return submission instanceof Promise ? submission.catch(refusal) : submission;
+    } catch (error) {
+      return refusal(error);
+    }
+  }
+
+  private handlerOf(request: TypedValues): Handler {
+    const handler = this.handlers.get(verbNameOf(request));
+    if (!handler) throw new InputError(`the request has a bad "${request.action ? 'action' : 'verb'}"`);
+    return handler;
+  }
+}

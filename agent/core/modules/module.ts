@@ -1,0 +1,77 @@
+import type * as z from 'zod/mini';
+import type { CoreSpec } from '../../../lib/model/spec';
+import type { Host } from '../../platform/host';
+import type { Handler } from '../control/submission';
+import type { NodePart } from '../node/part';
+import type { ModuleState } from './module-state';
+import type { ModulePorts, Platform } from './ports';
+
+/**
+ * A feature, as the boot and the daemon know it. It has only the members that it needs.
+ * Every field of its two parts is optional, since older specs and states lack them.
+ */
+export interface Module<SpecPart extends object = object, StatePart extends object = object> {
+  /** Lower-case letters. It is the owner in its claims' names, which are stored, so it can never change. */
+  readonly name: string;
+  /** Its fields of the spec. */
+  readonly spec?: Fields<SpecPart>;
+  /** Its fields of the stored state. */
+  readonly state?: Fields<StatePart>;
+  /** The attributes that the instance first registers with. */
+  initialAttributes?(spec: CoreSpec & SpecPart): Readonly<Record<string, string>>;
+  readonly boot?: BootSteps<SpecPart, StatePart>;
+  /** The work of those local commands that need the spec, by the name that they give to `runWithSpec`. */
+  readonly specCommands?: Readonly<Record<string, SpecCommand<SpecPart>>>;
+  /** Called once when the daemon starts, whether or not the spec asks for the feature. */
+  start?(ports: ModulePorts<SpecPart, StatePart>, platform: Platform): RunningModule | undefined;
+}
+
+/** A `z.object`. */
+export interface Fields<T> {
+  readonly shape: z.core.$ZodShape;
+  readonly _zod: { readonly output: T };
+}
+
+export interface SpecCommand<SpecPart> {
+  run(host: Host, spec: CoreSpec & SpecPart): void | Promise<void>;
+}
+
+export interface BootPorts<SpecPart extends object = object, StatePart extends object = object> {
+  readonly host: Host;
+  readonly spec: CoreSpec & SpecPart;
+  /** As the last daemon left it. */
+  readState(): ModuleState<StatePart>;
+}
+
+/**
+ * The phases of a boot, in order. A step throws the cause if the ECS agent must not start.
+ * It may rely on earlier phases, but not on another module's step in its own.
+ */
+export interface BootSteps<SpecPart extends object = object, StatePart extends object = object> {
+  /** Changes how much the machine has, before that is measured for `ecs.config`. */
+  sizing?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+  /** Sets up devices and file systems. */
+  devices?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+  /** Loads what tasks must find. The placeholders' image exists by now. */
+  data?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+  /** Waits for what gets ready by itself. It is last, so that the other phases use the time. */
+  readiness?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+}
+
+export interface RunningModule {
+  readonly part?: NodePart;
+  /** One for each of its verbs, even on a node that must refuse them. */
+  readonly handlers?: readonly Handler[];
+  /** Matches the names of the top-level cgroups in which it runs heavy work of its own. */
+  readonly workerCgroups?: RegExp;
+  /** The NUMA nodes that the memory of one of its claims is bound to; none if it is not bound. */
+  numaNodesOf?(name: string): number[];
+}
+
+/** The shape of the core's schema, with the modules' fields. The core keeps those, and cannot see them. */
+export function withModuleFields<Shape extends z.core.$ZodShape>(
+  shape: Shape,
+  parts: readonly (Fields<object> | undefined)[],
+): Shape {
+  return Object.assign({}, shape, ...parts.map((part) => part?.shape));
+}

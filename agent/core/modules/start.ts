@@ -1,0 +1,67 @@
+import { claimName } from '../../../lib/model/claims';
+import { STATUS } from '../../../lib/model/verbs/core';
+import { unrecordedPlaceholders } from '../claims/slices';
+import { reservationHandlers } from '../claims/submit';
+import { Router } from '../control/router';
+import { answered, commitChange, handle } from '../control/submission';
+import type { NodeReconciler } from '../node/reconciler';
+import { retireHandler } from '../retirement/submit';
+import type { Module, RunningModule } from './module';
+import { ModuleState, ownedBy } from './module-state';
+import type { ModulePorts, OtherModulesPort, Platform } from './ports';
+
+/** Makes each module a part of the node, and returns the router for their verbs and the core's. */
+export function startModules(
+  node: NodeReconciler,
+  modules: readonly Module[],
+  platform: Platform,
+  wake: () => void,
+): Router {
+  const running = new Map<string, RunningModule>();
+  const otherModules: OtherModulesPort = {
+    numaNodesOf: ({ owner, name }) => running.get(owner)?.numaNodesOf?.(name) ?? [],
+    workerCgroups: () => [...running.values()].flatMap(({ workerCgroups }) => workerCgroups ?? []),
+  };
+  for (const module of modules) {
+    const started = module.start?.({ ...portsFor(module.name, node), otherModules, wake }, platform) ?? {};
+    running.set(module.name, started);
+    if (started.part) node.add(started.part);
+  }
+  return new Router([
+    handle(STATUS, () => {
+      const status = node.status();
+      return answered({ outcome: 'done', message: `the node is ${status.state}`, status });
+    }),
+    ...reservationHandlers(node),
+    retireHandler(node),
+    ...[...running.values()].flatMap(({ handlers = [] }) => handlers),
+  ]);
+}
+
+function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'otherModules' | 'wake'> {
+  const { spec, store, log, now, wallClock, random } = node.context;
+  return {
+    spec,
+    log,
+    now,
+    wallClock,
+    random,
+    state: {
+      read: () => new ModuleState(owner, store.state),
+      commit(next, request) {
+        commitChange(node.context, ModuleState.whole(next), request);
+        node.live.claimChanged();
+      },
+      remember: (next) => store.remember(ModuleState.whole(next)),
+    },
+    claims: {
+      reservable: node.reservable,
+      statuses: () => ownedBy(owner, node.live.statuses()),
+      isSettled: (name) => node.live.isSettled(claimName({ owner, name })),
+      isFullyCounted: (observation) => unrecordedPlaceholders(store.state, observation, spec.placeholder).length === 0,
+    },
+    attributes: node.attributes,
+    tasks: () => node.tasks,
+    reportFault: (fault) => node.membership.reportFault(fault),
+  };
+}

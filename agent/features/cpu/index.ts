@@ -1,0 +1,22 @@
+import type { CpuSpecPart } from '../../../lib/model/features/cpu';
+import type { Module } from '../../core/modules/module';
+import { CpuPlacement } from './reconciler';
+import { CpuSpecPartSchema } from './spec';
+
+export { CPU_LOCAL } from './local';
+
+export const CPU: Module<CpuSpecPart> = {
+  name: 'cpu',
+  spec: CpuSpecPartSchema,
+  start(ports, { host, dockerEvents }) {
+    const { spec, otherModules } = ports;
+    if (!spec.cpu) return undefined;
+    const part = new CpuPlacement(ports, spec.cpu, {
+      host,
+      events: dockerEvents,
+      nodesOfPool: (name) => otherModules.numaNodesOf({ owner: 'pool', name }),
+      loaderCgroups: otherModules.workerCgroups,
+    });
+    return { part };
+  },
+};

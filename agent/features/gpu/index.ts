@@ -1,0 +1,16 @@
+import type { GpuSpecPart } from '../../../lib/model/features/gpu';
+import type { Module } from '../../core/modules/module';
+import { awaitGpus, verifyGpuList } from './boot';
+import { VERIFY_COMMAND } from './local';
+import { GpuSpecPartSchema } from './spec';
+import { watchGpus } from './start';
+
+export { GPU_LOCAL } from './local';
+
+export const GPU: Module<GpuSpecPart> = {
+  name: 'gpu',
+  spec: GpuSpecPartSchema,
+  boot: { readiness: ({ host, spec }) => awaitGpus(host, spec) },
+  specCommands: { [VERIFY_COMMAND]: { run: verifyGpuList } },
+  start: (ports, platform) => ({ part: watchGpus(ports, platform) }),
+};

@@ -1,0 +1,32 @@
+import type { PoolsSpecPart } from '../../../lib/model/features/pools';
+import { POOL_CLAIM_OWNER } from '../../../lib/model/features/pools/pools';
+import type { Module } from '../../core/modules/module';
+import { bootPools } from './boot';
+import { HostPools } from './host/versions';
+import { Pools } from './reconciler';
+import { PoolsSpecPartSchema, PoolsStatePart } from './schemas';
+import { poolHandlers } from './submit';
+
+export { POOLS_LOCAL } from './local';
+export type { PoolsStatePart };
+
+/** An S3 loader's cgroup, or the parent of a loader container's. */
+export const LOADER_CGROUPS = /^ecs[-_]hpc[-_]pool\./;
+
+export const POOLS: Module<PoolsSpecPart, PoolsStatePart> = {
+  name: POOL_CLAIM_OWNER,
+  spec: PoolsSpecPartSchema,
+  state: PoolsStatePart,
+  boot: { data: bootPools },
+  start(ports, { host }) {
+    const { pools: spec, region } = ports.spec;
+    if (!spec) return { handlers: poolHandlers(ports, undefined) };
+    const pools = new Pools(ports, spec, new HostPools(host, region));
+    return {
+      part: pools,
+      handlers: poolHandlers(ports, pools),
+      workerCgroups: LOADER_CGROUPS,
+      numaNodesOf: (name) => pools.numaNodesOf(name),
+    };
+  },
+};

@@ -1,0 +1,32 @@
+import * as path from 'node:path';
+import { buildSync } from 'esbuild';
+import { MODULES } from '../../../agent/modules';
+import { ALL_VERBS } from '../../../lib/model/catalog';
+import { UPGRADE } from '../../../lib/model/verbs/core';
+import { SimulatedNode } from './simulated-node';
+
+test("the command's bundle has neither zod nor the AWS SDK, which every Run Command would have to parse", () => {
+  const { metafile } = buildSync({
+    absWorkingDir: path.join(__dirname, '../../..'),
+    entryPoints: ['agent/main.ts'],
+    external: ['./daemon.js'],
+    bundle: true,
+    platform: 'node',
+    mainFields: ['module', 'main'],
+    write: false,
+    metafile: true,
+  });
+  const files = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+  const packages = new Set(files.flatMap((file) => /.*node_modules\/([^/]+)/.exec(file)?.[1] ?? []));
+  expect([...packages]).toEqual(['commander']);
+});
+
+test.each(ALL_VERBS.filter((verb) => verb !== UPGRADE))('the daemon has a handler for $name', async ({ name }) => {
+  const [verb, action] = name.split('-');
+  const submission = await new SimulatedNode().send({ verb, action, name: 'cache', memory: 64, cpu: 0, dryRun: true });
+  expect(submission.isFinal).toBe(true);
+});
+
+test('no two modules have one name, since it says whose a claim is', () => {
+  expect(new Set(MODULES.map(({ name }) => name)).size).toBe(MODULES.length);
+});
