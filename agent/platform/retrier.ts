@@ -1,8 +1,12 @@
 import type { Problem } from '../../lib/model/protocol';
-import type { NodeContext } from '../core/node/ports';
+import type { Clock } from './clock';
 import { describeError } from './errors';
+import type { Log } from './log';
 
-type Timing = Pick<NodeContext, 'now' | 'random'>;
+interface Timing extends Pick<Clock, 'now'> {
+  /** From 0 to 1. */
+  random(): number;
+}
 
 /** A delay that doubles each time it is taken. */
 export class Backoff {
@@ -33,7 +37,10 @@ export class Backoff {
 /** Throttling and the ECS agent's routine reconnections pass well within this. */
 const PROBLEM_AFTER_MS = 60_000;
 
-/** Guards one kind of step. A failure is logged and kept, and later passes try again with back-off. */
+/**
+ * Retries one kind of step without blocking: a failure is logged and kept, and later passes try again with back-off.
+ * Code that can wait for the result uses `retry` instead.
+ */
 export class Retrier {
   /** Unlike `error`, this outlives a reset. */
   lastError?: string;
@@ -42,7 +49,7 @@ export class Retrier {
 
   /** @param action completes "cannot …" */
   constructor(
-    private readonly context: Timing & Pick<NodeContext, 'log'>,
+    private readonly context: Timing & { readonly log: Log },
     private readonly action: string,
   ) {
     this.backoff = new Backoff(context, 500, 60_000);

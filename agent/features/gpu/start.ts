@@ -4,17 +4,17 @@ import { KernelLogFollower } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
 import { countRegisteredGpus } from './host/registered-gpus';
 import { GpuWatch } from './reconciler';
-import { arrivalRecord, verdictRecord } from './records';
+import { inventoryRecord, verdictRecord } from './records';
 
 /** Nothing on a node that has no GPUs to watch. */
 export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platform): GpuWatch | undefined {
   const { spec, log, now, wallClock, random, reportFault, wake } = node;
   if (!spec.gpu) return undefined;
-  const record = arrivalRecord(host);
+  const record = inventoryRecord(host);
   // Without the boot step's record, the least that any type has is safe to insist on.
   const counts = Object.values(spec.gpu.counts);
-  const arrival = record.read() ?? { expected: counts.length > 0 ? Math.min(...counts) : (spec.gpu.otherCount ?? 0) };
-  if (arrival.expected === 0 && !arrival.unknownType) return undefined;
+  const inventory = record.read() ?? { expected: counts.length > 0 ? Math.min(...counts) : (spec.gpu.otherCount ?? 0) };
+  if (inventory.expected === 0 && !inventory.unknownType) return undefined;
 
   const nvidia = new Nvidia(host);
   const ports = {
@@ -22,14 +22,14 @@ export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platfor
     now,
     wallClock,
     random,
-    arrival: record,
+    inventory: record,
     verdict: verdictRecord(host),
     reportFault,
-    look: (timeoutMs: number) => nvidia.look(timeoutMs),
+    sample: (timeoutMs: number) => nvidia.sample(timeoutMs),
     lacksFabricManager: () => nvidia.lacksFabricManager(),
     followKernelLog: (onText: (text: string) => void) => new KernelLogFollower(host, onText),
     countRegistered: (containerInstance: string) => countRegisteredGpus(ecs, spec.cluster, containerInstance),
     wake,
   };
-  return new GpuWatch(ports, spec.gpu, arrival);
+  return new GpuWatch(ports, spec.gpu, inventory);
 }

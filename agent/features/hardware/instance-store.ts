@@ -1,12 +1,14 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { NODE_PATHS } from '../../../lib/model/layout';
+import { logBoot } from '../../platform/boot-log';
 import { readIfPresent, writeAtomically } from '../../platform/files';
+import { ensureFolder, isMountPoint } from '../../platform/folders';
 import type { Host } from '../../platform/host';
-import { DISK_FOLDER, isMountPoint } from '../pools/host/layout';
+import { setAsideAndReport } from '../../platform/stored-file';
 import { devicePath, findInstanceStoreDisks, probe } from './disks';
 import { ensureCommand } from './packages';
-import { ensureFolder, setStrayAside } from './strays';
 import { assembleStripe, createStripe } from './stripe';
 import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 
@@ -14,7 +16,7 @@ import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 const MOUNT = '/mnt/ecs-hpc';
 /** Below the mount point, so that it does not exist while nothing is mounted. */
 const SCRATCH = `${MOUNT}/scratch`;
-/** Lists the disks being formatted, by serial number, so that a crash does not leave the disks foreign. */
+/** Lists the disks being formatted, by serial number, so that after a crash they are still known as ours. */
 const UNFINISHED = '/var/lib/ecs-hpc/formatting';
 
 /** Mounts the volume, making it first if the disks are blank. Returns false on an instance with no disks. */
@@ -30,7 +32,7 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
     const volume = await (plan === 'create' ? createVolume(host, disks) : findVolume(host, disks));
     ensureFolder(host, mount);
     await host.mustRun('mount', ['-t', 'xfs', '-o', 'noatime,nosuid,nodev', devicePath(host, volume), mount]);
-    console.log(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
+    logBoot(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
   }
   // Tasks run as any user, so it is shared in the way of /tmp.
   ensureFolder(host, host.path(SCRATCH));
@@ -38,13 +40,13 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
   return true;
 }
 
-/** A list that cannot be read names no disk, which can only keep one from being formatted. */
+/** An unreadable list counts as empty. That is safe: at worst, a disk is left unformatted. */
 function unfinishedDisks(host: Host): string[] {
   const file = host.path(UNFINISHED);
   try {
     return readIfPresent(file)?.split('\n') ?? [];
   } catch (error) {
-    setStrayAside(host, file, error);
+    setAsideAndReport(host, file, error);
     return [];
   }
 }
@@ -72,7 +74,7 @@ function onlyDisk(disks: readonly Disk[]): string | undefined {
 
 /** Moves the files that pools keep on disk off the root volume. */
 export async function stagePools(host: Host): Promise<void> {
-  const [source, target] = [host.path(`${MOUNT}/pools`), host.path(DISK_FOLDER)];
+  const [source, target] = [host.path(`${MOUNT}/pools`), host.path(NODE_PATHS.poolFiles)];
   if (isMountPoint(host, target)) return;
   for (const folder of [source, target]) ensureFolder(host, folder, 0o700);
   await host.mustRun('mount', ['--bind', source, target]);
@@ -83,6 +85,6 @@ export function offerScratch(host: Host): void {
   const link = host.path(SCRATCH_LINK);
   ensureFolder(host, path.dirname(link));
   const found = fs.lstatSync(link, { throwIfNoEntry: false });
-  if (found && !found.isSymbolicLink()) setStrayAside(host, link, new Error('it is not a link to the instance store'));
+  if (found && !found.isSymbolicLink()) setAsideAndReport(host, link, 'it is not a link to the instance store');
   if (!fs.lstatSync(link, { throwIfNoEntry: false })) fs.symlinkSync(host.path(SCRATCH), link);
 }

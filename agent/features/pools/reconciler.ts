@@ -18,7 +18,7 @@ import { allDesired, belowUse, desiredPool, type PoolsState, resized, standingPo
 import { Excess } from './excess';
 import { poolMetrics } from './metrics';
 import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
-import type { PoolMachine, Version } from './ports';
+import type { PoolStorage, Version } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
 import { StandingWatch } from './standing-watch';
 import { describeUnreserved, poolStatus } from './status';

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import * as http from 'node:http';
 import * as path from 'node:path';
-import type { Cpuset, Docker, DockerContainer } from '../../features/cpu/ports';
 import type { Host } from '../host';
 import { exchange } from '../http';
+import type { Cpuset, Docker, DockerContainer } from './types';
 
 const TIMEOUT_MS = 30_000;
 /** Docker runs runc for each update of a running container, and a node may have hundreds to move. */
@@ -48,7 +48,7 @@ export class DockerApi implements Docker {
     return description && toContainer(id, description, phaseOf(description.State));
   }
 
-  /** From the files that Docker writes before it announces a container. They are not its API, so any doubt is a no. */
+  /** Reads the files that Docker writes before it announces a container. They are private, so any surprise gives nothing. */
   peek(id: string): DockerContainer | undefined {
     if (this.dataRoot === undefined) return undefined;
     const folder = this.host.path(path.join(this.dataRoot, 'containers', id));

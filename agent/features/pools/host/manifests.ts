@@ -2,14 +2,15 @@ import * as fs from 'node:fs';
 import { MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import { writeAtomically } from '../../../platform/files';
+import { ensureFolder, isFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
-import { readStored } from '../../../platform/stored-file';
+import { readStored, setAsideAndReport } from '../../../platform/stored-file';
 import type { Recall } from '../ports';
 import { MANIFEST_VERSION, Manifest, PHASES } from '../schemas';
 import { tmpfsUse } from './file-limit';
 import { poolOfId, VERSIONS_FOLDER, versionPaths } from './layout';
 import { hasLink, labelsOf } from './links';
-import { ensureFolder, entriesOf, isFolder, moveAway, Strays } from './strays';
+import { entriesOf, Strays } from './strays';
 
 /**
  * The versions' records. A version whose record is unusable cannot be taken for absent, since it has memory and
@@ -61,7 +62,7 @@ export class Manifests {
     const file = versionPaths(this.host, id).manifest;
     const stored = readStored(this.host, file, MANIFEST_VERSION, Manifest);
     if (!stored || (stored.id === id && stored.name === poolOfId(id))) return stored;
-    moveAway(this.host, file, `it describes ${stored.id}`);
+    setAsideAndReport(this.host, file, `it describes ${stored.id}`);
     return undefined;
   }
 
@@ -72,7 +73,7 @@ export class Manifests {
 
   private restore(id: string, recall: Recall): Manifest {
     const { folder } = versionPaths(this.host, id);
-    const version = this.known.get(id) ?? this.pieceTogether(id, recall);
+    const version = this.known.get(id) ?? this.reconstruct(id, recall);
     const lacking = `${folder} had no usable manifest.json`;
     try {
       this.write(version);
@@ -83,8 +84,8 @@ export class Manifests {
     return version;
   }
 
-  /** What tasks are given stays. Anything else may be half loaded, so it is freed once its users have ended. */
-  private pieceTogether(id: string, recall: Recall): Manifest {
+  /** Rebuilds a manifest from the host. An unpublished version may be half loaded, so it is marked as retired. */
+  private reconstruct(id: string, recall: Recall): Manifest {
     const name = poolOfId(id) ?? id;
     const { mount, data, ipc } = versionPaths(this.host, id);
     const labels = labelsOf(this.host, id);
@@ -115,7 +116,7 @@ export class Manifests {
     };
   }
 
-  /** A phase of a later release is judged by the links, and stays in the file until the version moves on. */
+  /** A phase that only a later release knows is inferred from the links. The file keeps it until the next change. */
   private withKnownPhase(stored: Manifest): Manifest {
     if (PHASES.includes(stored.phase)) return stored;
     const stays = stored.withheld || labelsOf(this.host, stored.id).includes(stored.name);

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { mergeEcsConfig } from '../../../../../agent/core/boot/ecs-config';
 import { readSpec } from '../../../../../agent/core/state/spec';
 import { awaitGpus, expectationFor, verifyGpuList } from '../../../../../agent/features/gpu/boot';
-import { arrivalRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
+import { inventoryRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
 import { MODULES } from '../../../../../agent/modules';
 import { NODE_PATHS } from '../../../../../lib/model/layout';
 import { GPU_LIST } from '../../../../sandbox/node/gpus/gpus';
@@ -28,7 +28,7 @@ function booted(gpu = {}) {
   const machine = machineWith(4);
   machine.write(BOOT_ID, 'first\n');
   machine.write(NODE_PATHS.spec, JSON.stringify(specWith({ gpu: { ...GPU, ...gpu } })));
-  arrivalRecord(machine.host).write({ expected: 4 });
+  inventoryRecord(machine.host).write({ expected: 4 });
   return machine;
 }
 
@@ -49,7 +49,7 @@ describe("ecs-init's list", () => {
     const [strict, lenient] = [booted(), booted({ onMissing: 'continue' })];
     if (text) for (const machine of [strict, lenient]) machine.write(GPU_LIST, text);
     expect(() => verify(strict.host)).toThrow(message);
-    expect(arrivalRecord(strict.host).read().listRefusal).toMatch(message);
+    expect(inventoryRecord(strict.host).read().listRefusal).toMatch(message);
     expect(() => verify(lenient.host)).not.toThrow();
   });
 
