@@ -1,15 +1,19 @@
 import type { LocalModule } from './core/modules/local-module';
 import type { Module } from './core/modules/module';
 import type { State } from './core/state/state';
-import { CPU, CPU_LOCAL } from './features/cpu';
-import { GPU, GPU_LOCAL } from './features/gpu';
+import { CPU } from './features/cpu';
+import { CPU_LOCAL } from './features/cpu/local';
+import { GPU } from './features/gpu';
+import { GPU_LOCAL } from './features/gpu/local';
 import { HARDWARE } from './features/hardware';
-import { PARTITIONS, PARTITIONS_LOCAL } from './features/partitions';
-import { POOLS, POOLS_LOCAL, type PoolsStatePart } from './features/pools';
+import { PARTITIONS } from './features/partitions';
+import { PARTITIONS_LOCAL } from './features/partitions/local';
+import { POOLS, type PoolsStatePart } from './features/pools';
+import { POOLS_LOCAL } from './features/pools/local';
 
 /*
  * The agent's one list of features. Each comes in two halves, so that the command's bundle, which uses only the
- * local ones, can leave out the others with zod and the AWS SDK.
+ * local ones, can leave out the others with zod and the AWS SDK. A local half must be imported from its own file.
  */
 
 /** In the order of their turns in a pass. */

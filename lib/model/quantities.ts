@@ -2,6 +2,7 @@
 export class InputError extends Error {}
 
 export const CPU_UNITS_PER_VCPU = 1024;
+export const BYTES_PER_MIB = 1024 * 1024;
 
 /** The two things a reservation can hold: memory in MiB and CPU in ECS units. */
 export interface Amounts {

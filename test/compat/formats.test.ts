@@ -28,9 +28,20 @@ function put(onNode: string, text: string): string {
   return file;
 }
 
+/** Where today's tree has the readers that the release had elsewhere. */
+const MOVED = {
+  'agent/host/host': 'agent/platform/host',
+  'agent/gpu/records': 'agent/features/gpu/records',
+  'agent/state/file': 'agent/core/state/file',
+  'agent/state/spec': 'agent/core/state/spec',
+  'agent/cpu/assignment-file': 'agent/features/cpu/assignment-file',
+};
+
 /** How the source tree at `tree` opens each format's text and, where it is also the writer, writes it anew. */
 function programAt(tree: string) {
-  const from = (file) => require(path.join(tree, file));
+  const from = (file) => require(path.join(tree, (tree === TODAY && MOVED[file]) || file));
+  // Today's readers of the spec and the state are handed the modules.
+  const modules = tree === TODAY ? [from('agent/modules').MODULES] : [];
   const host = new (from('agent/host/host').Host)(root);
   const written = (onNode, write) => {
     fs.rmSync(path.join(root, onNode));
@@ -54,16 +65,16 @@ function programAt(tree: string) {
       (_, content) => record().write(content),
     );
   };
-  const store = (file) => from('agent/state/file').openStore(file, 0);
+  const store = (file) => from('agent/state/file').openStore(file, ...modules, 0);
   const assignments = (file) =>
     new (from('agent/cpu/assignment-file').AssignmentFile)(tree === TODAY ? host : file, { warn() {} });
   const pools = () =>
     tree === TODAY
-      ? new (from('agent/host/pools/manifests').Manifests)(host)
+      ? new (from('agent/features/pools/host/manifests').Manifests)(host)
       : new (from('agent/host/pools/machine').HostPools)(host, 'us-east-1');
   const accountWith = (Value) => ({ selection: { cluster: 'hpc' }, call: async () => ({ Parameter: { Value } }) });
   return {
-    spec: stored(NODE_PATHS.spec, () => from('agent/state/spec').readSpec(host)),
+    spec: stored(NODE_PATHS.spec, () => from('agent/state/spec').readSpec(host, ...modules)),
     state: stored(
       NODE_PATHS.state,
       (file) => store(file).state,

@@ -7,7 +7,7 @@ import { statusText } from '../../bin/ecs-hpc/output/status-text';
 import { findReply } from '../../bin/ecs-hpc/schemas';
 import { judgeWait } from '../../bin/ecs-hpc/waiting';
 import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/status';
-import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
+import { POOL_CREATE } from '../../lib/model/features/pools/verbs';
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import { MAX_AMOUNT } from '../../lib/model/quantities';
 import { figures, NOW, PLAIN, reservation, statusReply, target } from '../unit/bin/fixtures';
@@ -60,7 +60,7 @@ const LIMITS = {
   warnings: 32,
   amount: MAX_AMOUNT,
   messageLength: 3000,
-  sourceLength: MAX_POOL_TEXT_LENGTH,
+  sourceLength: POOL_CREATE.parameters.source.maxLength,
 };
 
 function busyStatus({ amount, messageLength, sourceLength, ...count }, letter) {

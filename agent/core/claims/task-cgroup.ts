@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { BYTES_PER_MIB } from '../../../lib/model/features/pools/status';
+import { BYTES_PER_MIB } from '../../../lib/model/quantities';
 import { readIfPresent } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import type { TaskCgroup, TaskMemory } from '../node/ports';
@@ -17,7 +17,7 @@ const LAYOUTS = [
 
 /**
  * Writes the cgroup's files, because changing the slice's unit through systemd can cut tasks off from
- * their GPUs on older images. If systemd puts its own value back, the next pass corrects it.
+ * their devices on older images. If systemd puts its own value back, the next pass corrects it.
  */
 export class HostTaskCgroup implements TaskCgroup {
   constructor(private readonly host: Host) {}

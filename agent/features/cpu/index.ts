@@ -3,8 +3,6 @@ import type { Module } from '../../core/modules/module';
 import { CpuPlacement } from './reconciler';
 import { CpuSpecPartSchema } from './spec';
 
-export { CPU_LOCAL } from './local';
-
 export const CPU: Module<CpuSpecPart> = {
   name: 'cpu',
   spec: CpuSpecPartSchema,

@@ -5,8 +5,6 @@ import { VERIFY_COMMAND } from './local';
 import { GpuSpecPartSchema } from './spec';
 import { watchGpus } from './start';
 
-export { GPU_LOCAL } from './local';
-
 export const GPU: Module<GpuSpecPart> = {
   name: 'gpu',
   spec: GpuSpecPartSchema,

@@ -5,8 +5,6 @@ import { Partition } from './reconciler';
 import { PartitionsSpecPartSchema } from './spec';
 import { partitionHandlers } from './submit';
 
-export { PARTITIONS_LOCAL } from './local';
-
 export const PARTITIONS: Module<PartitionsSpecPart> = {
   name: PARTITION_CLAIM_OWNER,
   spec: PartitionsSpecPartSchema,

@@ -7,7 +7,6 @@ import { Pools } from './reconciler';
 import { PoolsSpecPartSchema, PoolsStatePart } from './schemas';
 import { poolHandlers } from './submit';
 
-export { POOLS_LOCAL } from './local';
 export type { PoolsStatePart };
 
 /** An S3 loader's cgroup, or the parent of a loader container's. */

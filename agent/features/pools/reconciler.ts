@@ -48,7 +48,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   constructor(
     private readonly context: PoolPorts,
     readonly spec: PoolsSpec,
-    readonly machine: PoolMachine,
+    readonly machine: PoolStorage,
   ) {
     this.userWatch = new UserWatch(context, machine, context.wake);
     this.standingWatch = new StandingWatch(context);

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
-import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
-import { formatMemory, sum } from '../../../../lib/model/quantities';
+import { toMiB } from '../../../../lib/model/features/pools/status';
+import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { ensureFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import type { Manifest } from '../schemas';

@@ -1,8 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
-import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
-import { formatMemory } from '../../../../lib/model/quantities';
+import { BYTES_PER_MIB, formatMemory } from '../../../../lib/model/quantities';
 
 /*
  * A tmpfs's `size` limits only its data. Each file, folder and link, hard ones too, also pins about 0.9 KiB of

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/pools/pools';
-import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
-import { formatMemory, sum } from '../../../../lib/model/quantities';
+import { toMiB } from '../../../../lib/model/features/pools/status';
+import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { readIfPresent } from '../../../platform/files';
 import type { Host } from '../../../platform/host';
 import { DISK_FOLDER } from './layout';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
-import { InputError, quote } from '../../../../lib/model/quantities';
+import { toMiB } from '../../../../lib/model/features/pools/status';
+import { BYTES_PER_MIB, InputError, quote } from '../../../../lib/model/quantities';
 import { pathOfKey } from './key-path';
 import type { S3Object } from './s3/bucket';
 

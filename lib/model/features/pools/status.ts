@@ -1,7 +1,5 @@
-import { formatMemory } from '../../quantities';
+import { BYTES_PER_MIB, formatMemory } from '../../quantities';
 import type { PoolAction } from './verbs';
-
-export const BYTES_PER_MIB = 1024 * 1024;
 
 export interface LoadProgress {
   readonly files: number;

@@ -16,7 +16,7 @@ test.each([
   expect([group, `ecs-hpc:${name}`].map(reservationOfGroup)).toEqual([name, name]);
 });
 
-test.each(['', 'family:live', 'ecs-hpc.', 'ecs-hpc.a b', 'ecs-hpc-other.a', 'ecs-hpc:other:a'])(
+test.each(['', 'family:live', 'ecs-hpc.', 'ecs-hpc.a b', 'ecs-hpc-Other1.a', 'ecs-hpc:Other1:a'])(
   'the group "%s" names no reservation',
   (group) => expect(reservationOfGroup(group)).toBeUndefined(),
 );

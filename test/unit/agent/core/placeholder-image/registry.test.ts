@@ -19,7 +19,7 @@ const digestOf = (bytes: Buffer) => `sha256:${createHash('sha256').update(bytes)
 describe('the registry', () => {
   let root: string;
   let port: number;
-  let stranger: net.Server;
+  let otherProgram: net.Server;
   let registry: PlaceholderRegistry;
   let script: string;
   let warnings: string[];
@@ -27,13 +27,13 @@ describe('the registry', () => {
   const get = (resource: string, method = 'GET') => fetch(`http://127.0.0.1:${port}/v2/${resource}`, { method });
   const bytesOf = async (resource: string) =>
     Buffer.from(await (await get(`ecs-hpc-placeholder/${resource}`)).arrayBuffer());
-  const freePort = () => once(stranger.close(), 'close');
+  const freePort = () => once(otherProgram.close(), 'close');
 
   beforeEach(async () => {
     root = fs.mkdtempSync(path.join(os.tmpdir(), 'registry-'));
-    stranger = net.createServer();
-    await once(stranger.listen(0, '127.0.0.1'), 'listening');
-    ({ port } = stranger.address() as net.AddressInfo);
+    otherProgram = net.createServer();
+    await once(otherProgram.listen(0, '127.0.0.1'), 'listening');
+    ({ port } = otherProgram.address() as net.AddressInfo);
     script = SCRIPT;
     warnings = [];
     registry = new PlaceholderRegistry({
@@ -44,7 +44,7 @@ describe('the registry', () => {
   });
   afterEach(() => {
     registry.close();
-    stranger.close();
+    otherProgram.close();
     fs.rmSync(root, { recursive: true });
   });
 

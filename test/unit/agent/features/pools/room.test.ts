@@ -221,7 +221,7 @@ test('a resize that hangs holds up no pass', async () => {
   expect((await bed.ask('resize', 'weights', { size: 5 * GIB })).outcome).toBe('waiting');
 });
 
-test("a wish keeps a later release's fields and action", async () => {
+test("a desired pool keeps a later release's fields and action", async () => {
   await create('weights', 4);
   const state = JSON.parse(bed.node.disk);
   const [{ current }] = state.pools;
