@@ -1,11 +1,12 @@
 import * as path from 'node:path';
 import * as fc from 'fast-check';
-import { fitReply } from '../../agent/core/control/reply-budget';
+import * as budget from '../../agent/core/control/reply-budget';
+import { LOCAL_MODULES } from '../../agent/modules';
 import { judgeWait } from '../../bin/ecs-hpc/commands/reserve/following';
 import { layOutMemory } from '../../bin/ecs-hpc/commands/status/memory-layout';
 import { findReply } from '../../bin/ecs-hpc/features';
 import { isAdvancing, judgePoolChange } from '../../lib/model/features/pools/status';
-import { MAX_POOL_TEXT_LENGTH } from '../../lib/model/features/pools/verbs';
+import { POOL_CREATE } from '../../lib/model/features/pools/verbs';
 import { MAX_RESERVATIONS } from '../../lib/model/names';
 import { MAX_AMOUNT } from '../../lib/model/quantities';
 import { sized } from '../support/soak';
@@ -15,6 +16,7 @@ import { describeWithRelease, releasedTree } from './release';
 
 /** The SSM agent cuts an output of this many bytes. */
 const CUT_AT = 24_000;
+const fitReply = (reply) => budget.fitReply(reply, LOCAL_MODULES);
 const MAX_POOLS = 16;
 const REMEMBERED_FAILURES = 64;
 
@@ -59,7 +61,7 @@ const LIMITS = {
   warnings: 32,
   amount: MAX_AMOUNT,
   messageLength: 3000,
-  sourceLength: MAX_POOL_TEXT_LENGTH,
+  sourceLength: POOL_CREATE.parameters.source.maxLength,
 };
 
 function busyStatus({ amount, messageLength, sourceLength, ...count }, letter) {

@@ -1,5 +1,6 @@
 import { fitReply, MAX_REPLY_BYTES } from '../../../../../agent/core/control/reply-budget';
 import { cpuStatus } from '../../../../../agent/features/cpu/status';
+import { LOCAL_MODULES } from '../../../../../agent/modules';
 import { cpuMaps } from '../../../../../bin/ecs-hpc/commands/status/cpu/core-map';
 import { findReply } from '../../../../../bin/ecs-hpc/features';
 import { NOW, PLAIN, statusReply } from '../../../bin/fixtures';
@@ -14,7 +15,7 @@ function instanceOf(history: History) {
     return { ...tenant, name: 'main', cpus, mems: String(mems) };
   });
   const cpus = cpuStatus(history.layout, history.plan, containers as never);
-  const node = findReply(JSON.stringify(fitReply(statusReply({ cpus })))).status;
+  const node = findReply(JSON.stringify(fitReply(statusReply({ cpus }), LOCAL_MODULES))).status;
   return { instanceId: 'i-1', capacity: 'gpu', outcome: 'done' as const, message: '', node };
 }
 
