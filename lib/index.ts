@@ -1,6 +1,7 @@
 export * from './capacity/hpc-capacity';
 export * from './capacity/hpc-capacity-props';
 export * from './features/cpu/cpu-class';
+export * from './features/cpu/cpu-class-interface';
 export * from './features/cpu/cpu-class-options';
 export * from './features/cpu/cpu-device';
 export * from './features/cpu/system-cpus';

@@ -201,7 +201,7 @@ function runsOn(service: ecs.CfnService, cluster: ecs.ICluster, providerName: st
       (item) => 'capacityProvider' in item && resolved(item.capacityProvider) === resolved(providerName),
     );
   }
-  // A daemon needs no provider, and a group may be waiting for it.
+  // A DAEMON service needs no provider, and a group may be waiting for it.
   const owner = service.node.scope;
   return owner instanceof ecs.Ec2Service && owner.cluster === cluster && service.schedulingStrategy !== 'DAEMON';
 }

@@ -1,7 +1,7 @@
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import { Size, SizeRoundingBehavior } from 'aws-cdk-lib/core';
+import { Size } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { addEfaInterfaces } from '../features/hardware/efa-network';
 import { oneThreadPerCore } from '../features/hardware/hyperthreads';
@@ -11,6 +11,7 @@ import { checkPurchase } from '../features/hardware/purchase';
 import { InputError } from '../model/quantities';
 import { hardwareOf } from '../node/instance-types';
 import { acknowledge } from '../private/acknowledge';
+import { readSize } from '../private/size';
 import { checkWholeNumber } from '../private/validation';
 import type { HpcCapacityProps } from './hpc-capacity-props';
 import { chooseImage } from './machine-image';
@@ -74,7 +75,7 @@ export function createLaunchTemplate(
 }
 
 function rootVolumeGiB(size = Size.gibibytes(100)): number {
-  const gib = size.toGibibytes({ rounding: SizeRoundingBehavior.NONE });
+  const gib = readSize('rootVolumeSize', size, { unit: 'GiB', allowToken: true });
   return checkWholeNumber('rootVolumeSize (in GiB)', gib, ROOT_VOLUME_GIB.min, ROOT_VOLUME_GIB.max);
 }
 

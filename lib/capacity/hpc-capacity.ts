@@ -5,7 +5,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import { Token } from 'aws-cdk-lib/core';
 import { Construct, type IConstruct } from 'constructs';
-import type { ICpuClass } from '../features/cpu/cpu-class';
+import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
 import { CapacityNetwork } from '../features/hardware/capacity-network';
 import { mountInstanceStore } from '../features/hardware/containers';
@@ -15,14 +15,12 @@ import { subnetsFor } from '../features/hardware/placement';
 import { dedicate, readPartitionSpec } from '../features/partitions/partitions';
 import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
-import { PARTITION_VERBS } from '../model/features/partitions/verbs';
-import { POOL_VERBS } from '../model/features/pools/verbs';
+import { ALL_VERBS } from '../model/catalog';
 import { checkName } from '../model/names';
-import { CORE_VERBS } from '../model/verbs/core';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
-import { documentNames } from '../node/documents';
+import { documentOf } from '../node/documents';
+import { OperatorGrants } from '../node/iam/operator-grants';
 import { NodeAgent } from '../node/node-agent';
-import { OperatorGrants } from '../node/operator-grants';
 import { HASH_LENGTH, nameSuffix, topStackOf } from '../private/identity';
 import { checkedFor, checkWholeNumber, invalid, readName, warn } from '../private/validation';
 import { associate } from './association';
@@ -120,13 +118,12 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
     this.agent._keepEcsSettings(ecsSettings);
     this.logGroup = this.agent.logGroup;
     this._nodes = this.agent._nodes;
-    const { spec } = this._nodes;
     this._network = new CapacityNetwork(this, {
       vpc,
       subnets: props.vpcSubnets,
       launchSubnets: subnetsFor(props, vpc),
       group: this.autoScalingGroup,
-      spec,
+      spec: () => this._nodes.spec,
     });
     this.partition = props.partition;
     this.lendToPartitions = props.lendToPartitions ?? false;
@@ -225,11 +222,9 @@ class ImportedHpcCapacity extends Construct implements IHpcCapacity {
     this.partition = attrs.partition;
     this.lendToPartitions = attrs.lendToPartitions ?? false;
     // The suffix is unknown here. With `*`, a reader of "gpu" could send the reserve document of "gpu-status".
-    const documents = documentNames(this.capacityName, '?'.repeat(HASH_LENGTH), [
-      ...CORE_VERBS,
-      ...POOL_VERBS,
-      ...PARTITION_VERBS,
-    ]);
+    const suffix = '?'.repeat(HASH_LENGTH);
+    // Nor is it known which features the capacity has, so the grants cover every verb.
+    const documents = ALL_VERBS.map((verb) => documentOf(verb, this.capacityName, suffix));
     this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, documents);
   }
 

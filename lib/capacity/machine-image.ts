@@ -1,7 +1,7 @@
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { InputError } from '../model/quantities';
-import type { Hardware } from '../node/instance-types';
+import { type Hardware, nvidiaGpusOf } from '../node/instance-types';
 
 /** The one image that all of `types` boot. */
 export function chooseImage(types: readonly Hardware[], given?: ec2.IMachineImage): ec2.IMachineImage {
@@ -32,7 +32,7 @@ function imageFor(type: Hardware): ecs.AmiHardwareType {
     new InputError(
       `instanceTypes has ${type.name}, and no ECS-optimized image supports ${hardware}; give a machineImage that has the driver`,
     );
-  if (type.gpus > 0 && type.gpuManufacturer !== 'NVIDIA') throw unserved(`${type.gpuManufacturer} GPUs`);
+  if (type.gpus > nvidiaGpusOf(type)) throw unserved(`${type.gpuManufacturer} GPUs`);
   if (type.architecture === 'arm64') {
     if (type.gpus > 0) throw unserved('GPUs on arm64');
     if (type.neuronDevices > 0) throw unserved('Neuron devices on arm64');

@@ -8,7 +8,7 @@ import {
   totalOf,
 } from '../model/quantities';
 import type { StandingReservation } from '../model/spec';
-import type { Hardware } from '../node/instance-types';
+import { type Hardware, nvidiaGpusOf } from '../node/instance-types';
 import { visibleMemory } from '../node/standing-reservations';
 import type { Demand } from './sizes';
 
@@ -51,8 +51,7 @@ function fitOnType(type: Hardware, reservations: readonly StandingReservation[],
   const units = type.vCpus * CPU_UNITS_PER_VCPU;
   const room = { memory: Math.max(0, visible.most - reserved.memory), cpu: Math.max(0, units - reserved.cpu) };
   const sureMemory = Math.max(0, visible.least - reserved.memory);
-  // ECS hands out NVIDIA's GPUs only.
-  const gpus = type.gpuManufacturer === 'NVIDIA' ? type.gpus : 0;
+  const gpus = nvidiaGpusOf(type);
 
   const less = (resource: Resource) =>
     reservations

@@ -3,7 +3,7 @@ import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Size } from 'aws-cdk-lib/core';
 import type { IHpcCapacity } from '../capacity/hpc-capacity';
-import type { ICpuClass } from '../features/cpu/cpu-class';
+import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { IPool } from '../features/pools/pool';
 import type { PoolMountOptions } from '../features/pools/pool-options';
 import type { LockedMemory } from './locked-memory';

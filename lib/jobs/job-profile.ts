@@ -9,7 +9,7 @@ import { HpcCapacity } from '../capacity/hpc-capacity';
 import { readPartitionName } from '../features/partitions/partitions';
 import { familyEndingOf, PARTITION_TAG, partitionConstraint } from '../model/features/partitions/partitions';
 import { JOB_RECORD_VERSION, JOB_TAG, type JobRecord, jobRecordsPath } from '../model/job-record';
-import { grantAll } from '../node/operator-grants';
+import { grantAll } from '../node/iam/operator-grants';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, warn } from '../private/validation';
 import { type Candidate, rankCapacities } from './choice';

@@ -2,7 +2,7 @@ import * as events from 'aws-cdk-lib/aws-events';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as sqs from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { grantAll } from '../node/operator-grants';
+import { grantAll } from '../node/iam/operator-grants';
 import { checkedFor, checkWholeNumber } from '../private/validation';
 import type { JobProfile } from './job-profile';
 import { toStart } from './permissions';

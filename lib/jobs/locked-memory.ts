@@ -1,6 +1,6 @@
-import { type Size, SizeRoundingBehavior } from 'aws-cdk-lib/core';
+import type { Size } from 'aws-cdk-lib/core';
 import { formatMemory, InputError, MAX_AMOUNT } from '../model/quantities';
-import { tokenNotAllowed } from '../private/validation';
+import { readSize } from '../private/size';
 
 /** How much memory each process of a job may lock, which RDMA does with every buffer. */
 export class LockedMemory {
@@ -11,8 +11,7 @@ export class LockedMemory {
 
   /** Up to `size`, which must be less than 2 GiB: ECS takes the limit as a 32-bit number of bytes. */
   public static upTo(size: Size): LockedMemory {
-    if (size.isUnresolved()) throw tokenNotAllowed('the size of LockedMemory.upTo');
-    const bytes = size.toBytes({ rounding: SizeRoundingBehavior.FLOOR });
+    const bytes = readSize('the size of LockedMemory.upTo', size, { unit: 'bytes', round: 'down' });
     if (bytes <= MAX_AMOUNT) return new LockedMemory(bytes);
     throw new InputError(
       `the size of LockedMemory.upTo is ${formatMemory(Math.ceil(bytes / 1024 ** 2))}, and ECS takes less than 2 GiB; use LockedMemory.unlimited()`,

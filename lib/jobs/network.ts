@@ -15,10 +15,10 @@ export function clusterOf(scope: Construct, capacities: readonly IHpcCapacity[] 
   const [first] = capacities;
   if (!first) throw new InputError('capacities is empty; give at least one');
   const { cluster } = first;
-  const stranger = capacities.find((each) => !isSameCluster(each.cluster, cluster));
-  if (stranger) {
+  const outsider = capacities.find((each) => !isSameCluster(each.cluster, cluster));
+  if (outsider) {
     throw new InputError(
-      `capacities "${first.capacityName}" and "${stranger.capacityName}" are in different clusters; make a profile for each cluster`,
+      `capacities "${first.capacityName}" and "${outsider.capacityName}" are in different clusters; make a profile for each cluster`,
     );
   }
   const views = [...new Set(capacities.map((each) => each.cluster))].filter(hasVpc);

@@ -1,9 +1,17 @@
+import type * as ecs from 'aws-cdk-lib/aws-ecs';
+import type { IConstruct } from 'constructs';
 import { jobRecordsPath } from '../model/job-record';
-import { arnIn, type Permission, withinCluster } from '../node/permissions';
-import type { JobProfile } from './job-profile';
+import { arnIn, type Permission, withinCluster } from '../node/iam/permissions';
+
+/** What these permissions need to know of a `JobProfile`. */
+interface Job extends IConstruct {
+  readonly jobName: string;
+  readonly cluster: ecs.ICluster;
+  readonly taskDefinition: ecs.TaskDefinition;
+}
 
 /** What `RunTask` needs for this job, in this cluster. */
-export function toStart(job: JobProfile): Permission[] {
+export function toStart(job: Job): Permission[] {
   const { family, taskRole, executionRole } = job.taskDefinition;
   return [
     {
@@ -27,7 +35,7 @@ export function toStart(job: JobProfile): Permission[] {
 }
 
 /** The other calls of `ecs-hpc run`: to find the job, to follow it, and to say why it waits. */
-export function toRunByName(job: JobProfile): Permission[] {
+export function toRunByName(job: Job): Permission[] {
   const { cluster } = job;
   const records = arnIn(job, 'ssm', `parameter${jobRecordsPath(cluster.clusterName)}`);
   return [

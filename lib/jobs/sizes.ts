@@ -1,5 +1,5 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
-import { type Size, SizeRoundingBehavior, Token } from 'aws-cdk-lib/core';
+import { type Size, Token } from 'aws-cdk-lib/core';
 import {
   type Amounts,
   CPU_UNITS_PER_VCPU,
@@ -10,6 +10,7 @@ import {
   MIN_MEMORY_MIB,
   sum,
 } from '../model/quantities';
+import { readSize } from '../private/size';
 import { checkWholeNumber, tokenNotAllowed } from '../private/validation';
 import type { JobProfileProps } from './job-profile-props';
 
@@ -27,8 +28,8 @@ export interface JobSizes extends Demand {
 
 export function readSizes(props: JobProfileProps): JobSizes {
   if (props.memory === undefined) throw new InputError('memory is missing; write it like Size.gibibytes(4)');
-  const memory = readMebibytes('memory', props.memory);
-  const memoryLimit = props.memoryLimit ? readMebibytes('memoryLimit', props.memoryLimit) : memory;
+  const memory = readJobMemory('memory', props.memory);
+  const memoryLimit = props.memoryLimit ? readJobMemory('memoryLimit', props.memoryLimit) : memory;
   if (memoryLimit < memory) {
     throw new InputError(
       `memoryLimit is ${formatMemory(memoryLimit)}, less than memory; give ${formatMemory(memory)} or more, or leave it out`,
@@ -44,10 +45,9 @@ export function readSizes(props: JobProfileProps): JobSizes {
   return { ...sizes, sharedMemory: readSharedMemory(props, sizes) };
 }
 
-export function readMebibytes(prop: string, size: Size): number {
-  if (typeof size !== 'object') throw new InputError(`${prop} is ${size}, not a Size; write it like Size.gibibytes(4)`);
-  if (size.isUnresolved()) throw tokenNotAllowed(prop);
-  const mib = Math.ceil(size.toMebibytes({ rounding: SizeRoundingBehavior.NONE }));
+/** Rounds up, since a job must get at least what it asks for. */
+export function readJobMemory(prop: string, size: Size): number {
+  const mib = readSize(prop, size, { round: 'up' });
   return checkWholeNumber(`${prop} (in MiB)`, mib, MIN_MEMORY_MIB, MAX_AMOUNT);
 }
 
@@ -69,7 +69,7 @@ function readSharedMemory({ sharedMemorySize, pools = [] }: JobProfileProps, siz
       `sharedMemorySize has no effect, since pool "${pool.poolName}" is at /dev/shm; remove one of them`,
     );
   }
-  const mib = readMebibytes('sharedMemorySize', sharedMemorySize);
+  const mib = readJobMemory('sharedMemorySize', sharedMemorySize);
   if (mib <= sizes.memoryLimit) return mib;
   throw new InputError(
     `sharedMemorySize is ${formatMemory(mib)}, but it counts towards the job's memory, which ends at ${formatMemory(sizes.memoryLimit)}; give that or less, or raise memory`,

@@ -5,7 +5,7 @@ import { SPARK_KEYS } from '../model/spark/settings';
 import { sizeSparkExecutor } from '../model/spark/sizing';
 import { checkedFor, tokenNotAllowed, warn } from '../private/validation';
 import { LockedMemory } from './locked-memory';
-import { readMebibytes } from './sizes';
+import { readJobMemory } from './sizes';
 
 /** Properties of a `SparkExecutorMemory`. */
 export interface SparkExecutorMemoryProps {
@@ -67,7 +67,7 @@ export class SparkExecutorMemory extends Construct {
     const sizing = checkedFor(this, () =>
       sizeSparkExecutor({
         properties: propertiesOf(conf),
-        shufflePerExecutor: shufflePerExecutor && readMebibytes('shufflePerExecutor', shufflePerExecutor),
+        shufflePerExecutor: shufflePerExecutor && readJobMemory('shufflePerExecutor', shufflePerExecutor),
         python,
       }),
     );

@@ -7,6 +7,9 @@ export const MAX_RESERVATIONS = 32;
 /** Safe in a shell word, a path segment, an attribute value and an SSM document name. Valid in Go and Java too. */
 export const NAME_PATTERN = `^[A-Za-z0-9][A-Za-z0-9_.-]{0,${MAX_NAME_LENGTH - 1}}$`;
 
+/** A container image's URI. */
+export const IMAGE_PATTERN = /^[A-Za-z0-9][\w.:/@-]{0,254}$/;
+
 /** Returns `name` if it can name a reservation or a capacity. */
 export function checkName(what: string, name: string): string {
   if (name.length > MAX_NAME_LENGTH) {

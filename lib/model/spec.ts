@@ -54,7 +54,7 @@ export function standingHolders(reservations: readonly Amounts[]): StandingHolde
 
 /**
  * The value of `hpc.standing`, which matches exactly one DAEMON service.
- * It encodes the size, so that a resized daemon matches only new nodes.
+ * It encodes the size, so that a resized service matches only new nodes.
  */
 function standingAttribute(daemon: Amounts, served = false): string {
   return `memory-${daemon.memory}_cpu-${daemon.cpu}${served ? '_served' : ''}`;

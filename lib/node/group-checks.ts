@@ -4,7 +4,6 @@ import { Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { InputError } from '../model/quantities';
 import { warn } from '../private/validation';
-import { UNKNOWN } from '../shell/words';
 
 /** Returns `group` if the agent can be added to its user data and its role. */
 export function extensibleGroup(scope: Construct, group: autoscaling.IAutoScalingGroup): autoscaling.AutoScalingGroup {
@@ -32,25 +31,6 @@ export function extensibleGroup(scope: Construct, group: autoscaling.IAutoScalin
     }
   }
   return group;
-}
-
-interface Intrinsic {
-  readonly 'Fn::Join'?: [string, unknown];
-  readonly 'Fn::Base64'?: string | Intrinsic;
-  readonly 'Fn::Sub'?: string | [string, unknown];
-}
-
-/** The text of the user data, its multipart sections included, with `UNKNOWN` for what is known only at deploy time. */
-export function visibleUserData(group: autoscaling.AutoScalingGroup): string {
-  const textOf = (value: string | Intrinsic): string => {
-    if (typeof value !== 'object') return String(value);
-    const [separator, parts] = value['Fn::Join'] ?? [];
-    if (Array.isArray(parts)) return parts.map(textOf).join(separator);
-    const [template] = [value['Fn::Sub']].flat();
-    if (typeof template === 'string') return template.replace(/\$\{[^!}]*\}/g, UNKNOWN).replaceAll('${!', '${');
-    return value['Fn::Base64'] ? textOf(value['Fn::Base64']) : UNKNOWN;
-  };
-  return textOf(Stack.of(group).resolve(group.userData.render()));
 }
 
 /** Call it after aspects have run: `requireImdsv2` is one. */

@@ -1,6 +1,7 @@
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
-import { SizeRoundingBehavior, Token } from 'aws-cdk-lib/core';
+import { Token } from 'aws-cdk-lib/core';
 import { InputError, quote } from '../model/quantities';
+import { readSize } from '../private/size';
 import { checkWholeNumber, tokenNotAllowed } from '../private/validation';
 import { type Ability, INSTANCE_FAMILIES } from './instance-types.generated';
 import type { InstanceTypeFigures, NodeAgentOptions } from './node-agent-options';
@@ -21,6 +22,11 @@ export interface Hardware {
   readonly efaInterfaces?: number;
   readonly nvmeDisks?: number;
   readonly lacks: readonly Ability[];
+}
+
+/** The only GPUs that ECS hands out to tasks, and that the agent watches. */
+export function nvidiaGpusOf(type: Hardware): number {
+  return type.gpuManufacturer === 'NVIDIA' ? type.gpus : 0;
 }
 
 export function lookUpInstanceType(name: string): Hardware | undefined {
@@ -44,10 +50,10 @@ export function hardwareOf(
   const { instanceTypes, instanceTypeFigures = [] } = options;
   if (!instanceTypes?.length) throw new InputError('instanceTypes is empty; give at least one instance type');
   const names = instanceTypes.map(String);
-  const stray = instanceTypeFigures.find(({ instanceType }) => !names.includes(String(instanceType)));
-  if (stray) {
+  const unlisted = instanceTypeFigures.find(({ instanceType }) => !names.includes(String(instanceType)));
+  if (unlisted) {
     throw new InputError(
-      `instanceTypeFigures describes ${labelOf(stray.instanceType)}, which is not in instanceTypes; add it there or remove its figures`,
+      `instanceTypeFigures describes ${labelOf(unlisted.instanceType)}, which is not in instanceTypes; add it there or remove its figures`,
     );
   }
 
@@ -90,7 +96,7 @@ function fromFigures(figures: InstanceTypeFigures): Hardware {
     if (Token.isUnresolved(value)) throw tokenNotAllowed(prop(key));
     return checkWholeNumber(prop(key), value, min);
   };
-  if (figures.memory.isUnresolved()) throw tokenNotAllowed(prop('memory'));
+  const memoryMiB = readSize(prop('memory'), figures.memory, { round: 'down' });
   const architecture = figures.architecture ?? architectureFromName(figures.instanceType);
   if (architecture === undefined) {
     const reason = Token.isUnresolved(String(figures.instanceType))
@@ -103,7 +109,7 @@ function fromFigures(figures: InstanceTypeFigures): Hardware {
   const { threadsPerCore = architecture === 'arm64' ? 1 : 2 } = figures;
   return {
     name,
-    memoryMiB: literal('memory (in MiB)', figures.memory.toMebibytes({ rounding: SizeRoundingBehavior.FLOOR }), 1),
+    memoryMiB: literal('memory (in MiB)', memoryMiB, 1),
     vCpus: literal('vCpuCount', figures.vCpuCount, 1),
     threadsPerCore: literal('threadsPerCore', threadsPerCore, 1),
     architecture,

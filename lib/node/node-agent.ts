@@ -5,25 +5,12 @@ import * as logs from 'aws-cdk-lib/aws-logs';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
 import { AspectPriority, Aspects, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import type { Construct, IConstruct } from 'constructs';
-import type { ICpuClass } from '../features/cpu/cpu-class';
+import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
-import { CpuSettings } from '../features/cpu/cpu-settings';
-import { readGpuSpec } from '../features/gpu/gpu-spec';
-import { readHardwareSpec, reserveHugePages } from '../features/hardware/node-hardware';
-import { overcommitCommands } from '../features/hardware/overcommit';
-import { readPartitionSpec } from '../features/partitions/partitions';
-import { CapacityPools } from '../features/pools/capacity-pools';
 import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
-import {
-  CAPACITY_RECORD_VERSION,
-  type CapacityRecord,
-  capacityRecordsPath,
-  type DocumentNames,
-} from '../model/capacity-record';
+import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../model/capacity-record';
 import type { NodeSpec } from '../model/features';
-import { PARTITION_VERBS } from '../model/features/partitions/verbs';
-import { POOL_VERBS } from '../model/features/pools/verbs';
 import { NODE_PATHS } from '../model/layout';
 import { TAGS } from '../model/names';
 import { usesNodeImage } from '../model/placeholders';
@@ -33,19 +20,22 @@ import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, report } from '../private/validation';
 import { AgentAsset } from './agent-asset';
-import type { DocumentSettings } from './document-content';
-import { Documents, documentNames } from './documents';
-import { extensibleGroup, visibleUserData, warnIfRoleIsExposed } from './group-checks';
-import { allowInstanceTags, instancePolicy } from './instance-policy';
+import { Documents } from './documents';
+import { enabledVerbsOf, type NodeFeature } from './feature';
+import { createFeatures, type Features } from './features';
+import { extensibleGroup, warnIfRoleIsExposed } from './group-checks';
+import { allowInstanceTags, instancePolicy } from './iam/instance-policy';
+import { OperatorGrants } from './iam/operator-grants';
+import { keepInstancePolicyWithinIamLimits } from './iam/policy-limits';
 import { type Hardware, hardwareOf } from './instance-types';
 import type { NodeAgentOptions } from './node-agent-options';
-import { OperatorGrants } from './operator-grants';
 import { Placeholders } from './placeholders';
-import { keepInstancePolicyWithinIamLimits } from './policy-limits';
 import { readPlaceholderImage, readSettings } from './settings';
+import { checkReservationsFit, combineReservations, readReservations } from './standing-reservations';
 import { dependOnRoutes } from './subnet-routes';
-import { installAgent, writeFile } from './user-data';
-import { userDataFindings } from './user-data-checks';
+import { userDataFindings } from './user-data/checks';
+import { installAgent, writeFile } from './user-data/install';
+import { visibleUserData } from './user-data/text';
 
 /** Properties of a `NodeAgent`. */
 export interface NodeAgentProps extends NodeAgentOptions {
@@ -72,7 +62,7 @@ export class NodeAgent extends MonitoredNodes {
   public readonly logGroup: logs.ILogGroup;
 
   /**
-   * What job profiles are fitted to. The spec follows the pools and classes that are added.
+   * What job profiles are fitted to. The spec is worked out on each read, since features may add to it until synthesis.
    *
    * @internal
    */
@@ -80,13 +70,11 @@ export class NodeAgent extends MonitoredNodes {
 
   private readonly cluster: ecs.ICluster;
   private readonly group: autoscaling.AutoScalingGroup;
-  private readonly cpu: CpuSettings;
+  private readonly features: Features;
+  private readonly documents: Documents;
   private readonly operatorGrants: OperatorGrants;
   private readonly placeholders: Placeholders;
-  private readonly pools: CapacityPools;
-  private readonly documentSettings: DocumentSettings;
-  private readonly setUpCommands: string[];
-  private poolDocuments?: DocumentNames;
+  private readonly bootCommands: string[];
 
   constructor(scope: Construct, id: string, props: NodeAgentProps) {
     super(scope, id, props.cluster.clusterName);
@@ -94,60 +82,45 @@ export class NodeAgent extends MonitoredNodes {
     this.capacityName = checkedFor(this, () => readName('capacityName', props.capacityName, id));
     this.group = checkedFor(this, () => extensibleGroup(this, props.autoScalingGroup));
     const types = checkedFor(this, () => hardwareOf(props));
-    const cpu = new CpuSettings(this, props.systemCpus, types);
-    this.cpu = cpu;
-    const settings = checkedFor(this, () => readSettings(this, reserveHugePages(cpu.reserveIn(props)), types));
+    const ownReservations = checkedFor(this, () => readReservations(props.reservations));
+    const settings = checkedFor(this, () => readSettings(this, props));
     const image = checkedFor(this, () => readPlaceholderImage(props.placeholderImage));
     this.refuseDuplicates();
 
     this.logGroup =
       props.logGroup ??
       new logs.LogGroup(this, 'Logs', { retention: props.logRetention ?? logs.RetentionDays.ONE_MONTH });
-    const pools = new CapacityPools(this, 'Pools', {
-      group: this.group,
+
+    const reservations = () =>
+      combineReservations(
+        ownReservations,
+        this.allFeatures.flatMap((feature) => feature.reservations?.() ?? []),
+      );
+    const changed = () => this.followFeatures();
+    const context = { scope: this, props, group: this.group, types, timeouts: settings, reservations, changed };
+    this.features = checkedFor(this, () => createFeatures(context));
+    checkedFor(this, () => checkReservationsFit(this, reservations(), types));
+
+    const identity = this.identity(image);
+    const spec = (): NodeSpec => ({ ...identity, reservations: reservations(), ...settings, ...this.featureSpecs() });
+    this._nodes = {
       types,
-      reservations: settings.reservations,
-      live: props.livePools,
-    });
-    this.pools = pools;
-    const spec: NodeSpec = {
-      version: SPEC_VERSION,
-      region: Stack.of(this).region,
-      cluster: this.cluster.clusterName,
-      capacity: this.capacityName,
-      logGroup: this.logGroup.logGroupName,
-      placeholder: {
-        image,
-        liveFamily: this.familyName('live'),
-        standingFamily: this.familyName('standing'),
-        served: usesNodeImage({ image }) || undefined,
-      },
-      ...settings,
-      get reservations() {
-        return pools.reservations;
-      },
-      get pools() {
-        return pools.spec;
-      },
-      gpu: checkedFor(this, () => readGpuSpec(this, props, types, settings)),
-      partition: checkedFor(this, () => readPartitionSpec(props)),
-      hardware: checkedFor(this, () => readHardwareSpec(this, props, types)),
-      get cpu() {
-        return cpu.spec;
+      get spec() {
+        return spec();
       },
     };
-    this._nodes = { types, spec };
+
     const asset = new AgentAsset(this, 'Archive');
-    const verbs = [...CORE_VERBS, ...(props.lendToPartitions ? PARTITION_VERBS : [])];
-    const documents = documentNames(this.capacityName, nameSuffix(this), verbs);
-    const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
-    this.documentSettings = { ...spec, agent };
     this.placeholders = new Placeholders(this, 'Placeholders', spec);
-    this.setUpCommands = overcommitCommands(props);
-    this.install(spec, asset);
-    this.publish(spec, documents);
-    this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, documents);
-    if (props.livePools) this.publishPoolDocuments();
+    this.bootCommands = this.allFeatures.flatMap((feature) => feature.bootCommands ?? []);
+    this.install(asset);
+
+    const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
+    this.documents = new Documents(this, { capacity: this.capacityName, ...settings, agent });
+    const coreDocuments = checkedFor(this, () => this.documents.add(CORE_VERBS));
+    this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, coreDocuments);
+    this.addFeatureDocuments();
+    this.publishRecord(asset);
 
     // User data and launch templates can change until synthesis.
     this.node.addValidation({
@@ -164,7 +137,7 @@ export class NodeAgent extends MonitoredNodes {
    * @param name unique on these instances, by the same rules as a capacity's name
    */
   public addCpuClass(name: string, options?: CpuClassOptions): ICpuClass {
-    return this.cpu.addClass(name, options);
+    return this.features.cpu.classes.add(name, options);
   }
 
   /**
@@ -174,10 +147,7 @@ export class NodeAgent extends MonitoredNodes {
    * @param options its size, source and owner
    */
   public addPool(name: string, options: PoolOptions): IPool {
-    const pool = this.pools.add(name, options);
-    this.placeholders.sizeDaemon();
-    this.publishPoolDocuments();
-    return pool;
+    return this.features.pools.standing.add(name, options);
   }
 
   /** Allows `grantee` to run `ecs-hpc status` on these instances, and to change nothing. */
@@ -196,11 +166,33 @@ export class NodeAgent extends MonitoredNodes {
    * @internal
    */
   public _keepEcsSettings(lines: string[]): void {
-    this.setUpCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
+    this.bootCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
+  }
+
+  private get allFeatures(): NodeFeature[] {
+    return Object.values(this.features);
+  }
+
+  /** The last feature's part comes first. Deployed user data has that order, and must not change. */
+  private featureSpecs(): object {
+    return Object.assign({}, ...this.allFeatures.map((feature) => feature.spec()).reverse());
+  }
+
+  /** Updates the constructs that depend on the features. The spec and the record are read at synthesis anyway. */
+  private followFeatures(): void {
+    this.placeholders.sizeStanding();
+    this.addFeatureDocuments();
+  }
+
+  private addFeatureDocuments(): void {
+    for (const feature of this.allFeatures) {
+      const added = checkedFor(this, () => this.documents.add(enabledVerbsOf(feature), feature.documentsId));
+      this.operatorGrants.addDocuments(added);
+    }
   }
 
   private refuseDuplicates(): void {
-    // Those with no grants yet are this one, and any whose constructor threw.
+    // Having no grants yet marks this agent itself, and any whose constructor threw.
     for (const other of findInEnvironment(this, (each) => each instanceof NodeAgent).filter(
       (each) => each.operatorGrants,
     )) {
@@ -219,19 +211,40 @@ export class NodeAgent extends MonitoredNodes {
     }
   }
 
+  /** The part of the spec that names things. */
+  private identity(
+    image: string,
+  ): Pick<NodeSpec, 'version' | 'region' | 'cluster' | 'capacity' | 'logGroup' | 'placeholder'> {
+    return {
+      version: SPEC_VERSION,
+      region: Stack.of(this).region,
+      cluster: this.cluster.clusterName,
+      capacity: this.capacityName,
+      logGroup: this.logGroup.logGroupName,
+      placeholder: {
+        image,
+        liveFamily: this.familyName('live'),
+        standingFamily: this.familyName('standing'),
+        served: usesNodeImage({ image }) || undefined,
+      },
+    };
+  }
+
   private familyName(kind: 'live' | 'standing'): string {
     // Unlike a capacity's name, a family's cannot hold a dot.
     return `ecs-hpc-${this.capacityName.replaceAll('.', '_')}-${kind}-${nameSuffix(this)}`;
   }
 
   /** Gives the instances the agent and all that it uses. */
-  private install(spec: NodeSpec, asset: AgentAsset): void {
+  private install(asset: AgentAsset): void {
+    const { spec } = this._nodes;
     checkedFor(this, () =>
       installAgent(this, this.group.userData, {
-        spec,
+        spec: () => this._nodes.spec,
         source: asset.s3ObjectUrl,
         sha256: asset.sha256,
-        commands: this.setUpCommands,
+        commands: this.bootCommands,
+        ecsDropIns: this.allFeatures.flatMap((feature) => feature.ecsDropIns ?? []),
       }),
     );
 
@@ -258,31 +271,23 @@ export class NodeAgent extends MonitoredNodes {
     this.group.node.defaultChild?.node.addDependency(policy, this.placeholders);
   }
 
-  /** Creates the documents, and the parameter by which the CLI finds them. */
-  private publish(spec: NodeSpec, documents: DocumentNames): void {
-    checkedFor(this, () => new Documents(this, 'Documents', documents, this.documentSettings));
-
+  /** Creates the parameter by which the CLI finds the capacity and its documents. */
+  private publishRecord({ agentBuild }: AgentAsset): void {
+    const { cluster, capacity, logGroup } = this._nodes.spec;
     // `documents` is not last, as that would end the JSON in the double braces that Parameter Store reserves.
     const record = (): CapacityRecord => ({
       version: CAPACITY_RECORD_VERSION,
-      capacity: spec.capacity,
-      documents: { ...documents, ...this.poolDocuments },
+      capacity,
+      documents: Object.fromEntries(this.documents.all.map(({ verb, name }) => [verb.name, name])),
       autoScalingGroup: this.group.autoScalingGroupName,
-      logGroup: spec.logGroup,
-      agentBuild: this.documentSettings.agent.build,
+      logGroup,
+      agentBuild,
     });
     new ssm.CfnParameter(this, 'Record', {
-      name: `${capacityRecordsPath(spec.cluster)}/${spec.capacity}`,
-      description: `Tells the ecs-hpc CLI about the capacity ${spec.capacity}`,
+      name: `${capacityRecordsPath(cluster)}/${capacity}`,
+      description: `Tells the ecs-hpc CLI about the capacity ${capacity}`,
       type: 'String',
       value: Stack.of(this).toJsonString(Lazy.uncachedAny({ produce: record })),
     });
-  }
-
-  private publishPoolDocuments(): void {
-    if (this.poolDocuments) return;
-    this.poolDocuments = documentNames(this.capacityName, nameSuffix(this), POOL_VERBS);
-    new Documents(this, 'PoolDocuments', this.poolDocuments, this.documentSettings);
-    this.operatorGrants.addDocuments(this.poolDocuments);
   }
 }

@@ -1,10 +1,9 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Construct } from 'constructs';
-import type { NodeSpec } from '../model/features';
 import { PLACEHOLDER_CONTAINER, SERVED_PLACEHOLDER_IMAGE } from '../model/names';
 import { servedLiveFamily, usesNodeImage } from '../model/placeholders';
 import { type Amounts, MIN_MEMORY_MIB } from '../model/quantities';
-import { fixedAttributes, standingHolders } from '../model/spec';
+import { type CoreSpec, fixedAttributes, standingHolders } from '../model/spec';
 import { acknowledge } from '../private/acknowledge';
 
 const NOBODY = '65534:65534';
@@ -19,45 +18,45 @@ export class Placeholders extends Construct {
   constructor(
     scope: Construct,
     id: string,
-    private readonly spec: NodeSpec,
+    private readonly spec: () => CoreSpec,
   ) {
     super(scope, id);
-    const { placeholder } = spec;
+    const { placeholder } = spec();
     // The agent sizes each live task by overriding the container, which a task-level size would mask.
     const least = { memory: MIN_MEMORY_MIB, cpu: 0 };
     this.addTaskDefinition('Live', placeholder.liveFamily, placeholder.image, least);
     if (usesNodeImage(placeholder)) {
       this.addTaskDefinition('ServedLive', servedLiveFamily(placeholder), SERVED_PLACEHOLDER_IMAGE, least);
     }
-    this.sizeDaemon();
+    this.sizeStanding();
   }
 
-  /** Call it again whenever the spec's reservations change. */
-  public sizeDaemon(): void {
+  /** Defines the standing placeholder afresh. Call it whenever the spec's reservations change. */
+  public sizeStanding(): void {
     for (const id of ['Daemon', 'Standing', 'ServedDaemon', 'ServedStanding']) this.node.tryRemoveChild(id);
-    const { daemon } = standingHolders(this.spec.reservations);
+    const { daemon } = standingHolders(this.spec().reservations);
     if (!daemon) return;
-    const { placeholder } = this.spec;
+    const { placeholder } = this.spec();
     // A service names a revision, so both can share the family by which every agent knows its standing placeholder.
     const plain = this.addTaskDefinition('Standing', placeholder.standingFamily, placeholder.image, daemon);
-    // It stays when the user gives an image, or that deploy would retire every node that it holds room on.
+    // The served service is kept even with the user's own image: removing it would retire every node that it runs on.
     const image = usesNodeImage(placeholder) ? SERVED_PLACEHOLDER_IMAGE : placeholder.image;
     const served = this.addTaskDefinition('ServedStanding', placeholder.standingFamily, image, daemon);
     // ECS refuses revisions of one family that are registered at the same time.
     served.node.addDependency(plain);
-    this.addDaemon('Daemon', plain, { served: false });
-    this.addDaemon('ServedDaemon', served, { served: true });
+    this.addDaemonService('Daemon', plain, { served: false });
+    this.addDaemonService('ServedDaemon', served, { served: true });
   }
 
-  private addDaemon(id: string, definition: ecs.CfnTaskDefinition, placeholder: { served: boolean }): void {
-    const { cluster, capacity, reservations } = this.spec;
+  private addDaemonService(id: string, definition: ecs.CfnTaskDefinition, placeholder: { served: boolean }): void {
+    const { cluster, capacity, reservations } = this.spec();
     const attributes = fixedAttributes({ capacity, reservations, placeholder });
     new ecs.CfnService(this, id, {
       cluster,
       taskDefinition: definition.ref,
       launchType: 'EC2',
       schedulingStrategy: 'DAEMON',
-      // ECS turns it on where it can by default, and it goes with neither a daemon nor a maximum of 100%.
+      // ECS turns it on where it can by default, and it goes with neither a DAEMON service nor a maximum of 100%.
       availabilityZoneRebalancing: 'DISABLED',
       deploymentConfiguration: { maximumPercent: 100, minimumHealthyPercent: 0 },
       placementConstraints: Object.entries(attributes).map(([name, value]) => ({

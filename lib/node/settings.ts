@@ -1,34 +1,22 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import type { NodeSpec } from '../model/features';
-import { IMAGE_PATTERN } from '../model/features/pools/pools';
-import { LOCAL_PLACEHOLDER_IMAGE } from '../model/names';
+import { IMAGE_PATTERN, LOCAL_PLACEHOLDER_IMAGE } from '../model/names';
 import { formatDuration, InputError, MAX_DURATION_MS, quote } from '../model/quantities';
+import type { CoreSpec } from '../model/spec';
 import { tokenNotAllowed, warn } from '../private/validation';
-import type { Hardware } from './instance-types';
 import { type NodeAgentOptions, StartupFailureAction } from './node-agent-options';
-import { readReservations, shortages } from './standing-reservations';
 
 const MAX_STARTUP_TIMEOUT_MS = 12 * 3_600_000;
 /** The first boot installs Node.js from the package repository, and a GPU image builds its driver. */
 const SHORTEST_SAFE_STARTUP_MS = 5 * 60_000;
 
 /** The parts of the spec that come straight from props. */
-type Settings = Pick<
-  NodeSpec,
-  'reservations' | 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs' | 'enforceReservations'
->;
+type Settings = Pick<CoreSpec, 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs' | 'enforceReservations'>;
 
 /** Checks the props and fills in their defaults. */
-export function readSettings(scope: Construct, options: NodeAgentOptions, types: readonly Hardware[]): Settings {
+export function readSettings(scope: Construct, options: NodeAgentOptions): Settings {
   if (options.logGroup && options.logRetention !== undefined) {
     throw new InputError('logRetention cannot be combined with logGroup; set the retention on that log group');
-  }
-
-  const reservations = readReservations(options.reservations);
-  for (const { certain, message } of shortages(reservations, types)) {
-    if (certain) throw new InputError(message);
-    warn(scope, 'reservationsMayNotFit', message);
   }
 
   const { startupTimeout = Duration.minutes(15), drainTimeout = Duration.hours(48) } = options;
@@ -42,7 +30,6 @@ export function readSettings(scope: Construct, options: NodeAgentOptions, types:
   }
 
   return {
-    reservations,
     startupTimeoutMs,
     onStartupFailure: options.onStartupFailure === StartupFailureAction.KEEP ? 'keep' : 'replace',
     drainTimeoutMs: readDuration('drainTimeout', drainTimeout, 0, MAX_DURATION_MS),

@@ -1,4 +1,6 @@
-import { SizeRoundingBehavior, Token } from 'aws-cdk-lib/core';
+import { Token } from 'aws-cdk-lib/core';
+import type { Construct } from 'constructs';
+import { parseClaimName } from '../model/claims';
 import { checkName, MAX_RESERVATIONS } from '../model/names';
 import {
   CPU_UNITS_PER_VCPU,
@@ -12,18 +14,43 @@ import {
   totalOf,
 } from '../model/quantities';
 import type { StandingReservation } from '../model/spec';
-import { tokenNotAllowed } from '../private/validation';
+import { readSize } from '../private/size';
+import { tokenNotAllowed, warn } from '../private/validation';
 import type { Hardware } from './instance-types';
 import type { Reservation } from './node-agent-options';
 
-export function readReservations(reservations: Record<string, Reservation> = {}): StandingReservation[] {
-  const entries = Object.entries(reservations);
-  if (entries.length > MAX_RESERVATIONS) {
+/** Room that a feature keeps from tasks on every instance. */
+export interface FeatureReservation extends StandingReservation {
+  /** The prop that makes it, for the message if the user has taken its name. An `OWNER:NAME` cannot be taken. */
+  readonly prop?: string;
+}
+
+/** The user's reservations, and then those of the features that hold anything. */
+export function combineReservations(
+  own: readonly StandingReservation[],
+  ofFeatures: readonly FeatureReservation[],
+): StandingReservation[] {
+  const taken = ofFeatures.find(({ name }) => own.some((each) => each.name === name));
+  if (taken) {
     throw new InputError(
-      `reservations has ${entries.length} entries, and the limit is ${MAX_RESERVATIONS}; combine some of them`,
+      `reservations has "${taken.name}", which is the name of the one that ${taken.prop ?? 'a feature'} makes; rename yours`,
     );
   }
-  return entries.map(([name, { memory, cpu }]) => {
+  const all = [...own, ...ofFeatures]
+    .filter(({ memory, cpu }) => memory > 0 || cpu > 0)
+    .map(({ name, memory, cpu }) => ({ name, memory, cpu }));
+  // An owner sets its own limit on its claims.
+  const count = all.filter(({ name }) => parseClaimName(name)?.owner === undefined).length;
+  if (count > MAX_RESERVATIONS) {
+    throw new InputError(
+      `reservations has ${count} entries, and the limit is ${MAX_RESERVATIONS}; combine some of them`,
+    );
+  }
+  return all;
+}
+
+export function readReservations(reservations: Record<string, Reservation> = {}): StandingReservation[] {
+  return Object.entries(reservations).map(([name, { memory, cpu }]) => {
     if (Token.isUnresolved(name)) throw tokenNotAllowed('a name in reservations');
     checkName('reservation name', name);
     if (memory === undefined && cpu === undefined) {
@@ -39,8 +66,7 @@ export function readReservations(reservations: Record<string, Reservation> = {})
 
 function readMemory(prop: string, size: Reservation['memory']): number {
   if (size === undefined) return 0;
-  if (size.isUnresolved()) throw tokenNotAllowed(prop);
-  const mib = size.toMebibytes({ rounding: SizeRoundingBehavior.NONE });
+  const mib = readSize(prop, size);
   if (!(mib >= MIN_MEMORY_MIB)) {
     throw new InputError(
       `${prop} is ${mib} MiB; give ${MIN_MEMORY_MIB} MiB or more, or leave it out to reserve no memory`,
@@ -70,6 +96,18 @@ function readCpu(prop: string, units: number | undefined): number {
  */
 export function visibleMemory(advertisedMiB: number): { least: number; most: number } {
   return { least: Math.floor(advertisedMiB * 0.915) - 128, most: Math.floor(advertisedMiB * 0.985) };
+}
+
+/** Throws if the reservations cannot fit one of the types, and warns on `scope` if they may not. */
+export function checkReservationsFit(
+  scope: Construct,
+  reservations: readonly StandingReservation[],
+  types: readonly Hardware[],
+): void {
+  for (const { certain, message } of shortages(reservations, types)) {
+    if (certain) throw new InputError(message);
+    warn(scope, 'reservationsMayNotFit', message);
+  }
 }
 
 export interface Shortage {

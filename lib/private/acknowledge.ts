@@ -1,5 +1,6 @@
 import { Stack, Validations } from 'aws-cdk-lib/core';
 import type { IConstruct } from 'constructs';
+import { readIntrinsic } from './intrinsics';
 
 /** Tells cdk-nag why a rule of its AwsSolutions pack does not apply to `scope` and what is under it. */
 export function acknowledge(scope: IConstruct, rule: string, reason: string): void {
@@ -12,16 +13,11 @@ export function acknowledgeWildcard(policy: IConstruct, resource: string, reason
   acknowledge(policy, `IAM5[Resource::${asInFindings(Stack.of(policy).resolve(resource))}]`, reason);
 }
 
-interface Intrinsic {
-  readonly Ref?: string;
-  readonly 'Fn::Join'?: [string, (string | Intrinsic)[]];
-  readonly 'Fn::ImportValue'?: string | Intrinsic;
-}
-
 /** cdk-nag writes a resolved ARN on one line, such as `arn:<AWS::Partition>:ecs:…`. */
-function asInFindings(value: string | Intrinsic): string {
+function asInFindings(value: unknown): string {
   if (typeof value === 'string') return value.replace(/\$\{/g, '<').replaceAll('}', '>');
-  if (value['Fn::Join']) return value['Fn::Join'][1].map(asInFindings).join(value['Fn::Join'][0]);
-  if (value['Fn::ImportValue']) return asInFindings(value['Fn::ImportValue']);
-  return value.Ref ? `<${value.Ref}>` : JSON.stringify(value);
+  const intrinsic = readIntrinsic(value);
+  if (intrinsic?.kind === 'join') return intrinsic.parts.map(asInFindings).join(intrinsic.separator);
+  if (intrinsic?.kind === 'importValue') return asInFindings(intrinsic.argument);
+  return intrinsic?.kind === 'ref' ? `<${intrinsic.name}>` : JSON.stringify(value);
 }

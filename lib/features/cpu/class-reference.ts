@@ -4,7 +4,7 @@ import { Construct } from 'constructs';
 import { CPU_LABELS } from '../../model/features/cpu/cpu';
 import { CPU_UNITS_PER_VCPU } from '../../model/quantities';
 import { invalid, warn } from '../../private/validation';
-import type { ICpuClass } from './cpu-class';
+import type { ICpuClass } from './cpu-class-interface';
 
 function rendered(container: ecs.ContainerDefinition): ecs.CfnTaskDefinition.ContainerDefinitionProperty {
   return container.renderContainerDefinition(container.taskDefinition);
@@ -28,7 +28,7 @@ export interface ClassFacts {
   readonly isNearGpu: boolean;
   /** The most vCPUs that tasks can have on any of the capacity's instance types. */
   readonly mostCpus: number;
-  /** The most that any of those types has. */
+  /** The most threads that a core has on any of those types. */
   readonly threadsPerCore: number;
 }
 
@@ -64,7 +64,7 @@ export class ClassReference extends Construct implements ICpuClass {
 
   private checkCpu(container: ecs.ContainerDefinition, subject: string, cpu: number): void {
     const vCpus = Math.ceil(cpu / CPU_UNITS_PER_VCPU);
-    // ECS reads 0, 1 and 2 alike, as no share worth counting.
+    // ECS raises 0 and 1 to Linux's least CPU share, which is 2, so all three mean that none was asked for.
     if (!(cpu > 2)) {
       throw invalid(
         container,

@@ -12,7 +12,7 @@ export enum CpuCoreType {
 /**
  * What the containers of a CPU class need, beyond cores of their own.
  *
- * Each is a wish: where it cannot be met the container runs anyway, and `ecs-hpc status` gives the reason.
+ * Each is a preference: where it cannot be met the container runs anyway, and `ecs-hpc status` gives the reason.
  */
 export interface CpuClassOptions {
   /**
@@ -48,7 +48,7 @@ export interface CpuClassOptions {
   readonly bindMemory?: boolean;
 
   /**
-   * Whether to prefer the CPUs that the kernel's `isolcpus` parameter isolates. It outranks every other wish.
+   * Whether to prefer the CPUs that the kernel's `isolcpus` parameter isolates. It outranks every other preference.
    *
    * The kernel balances no load on those, so a job with several threads must pin each itself.
    *
@@ -71,10 +71,4 @@ export interface CpuClassOptions {
    * @default - the agent chooses
    */
   readonly preferCpus?: string;
-}
-
-/** What identifies a CPU class that is defined in another app. */
-export interface CpuClassAttributes {
-  /** The name that was given to `addCpuClass`. */
-  readonly cpuClassName: string;
 }

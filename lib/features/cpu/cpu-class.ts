@@ -1,23 +1,16 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Token } from 'aws-cdk-lib/core';
-import type { Construct, IConstruct } from 'constructs';
+import type { Construct } from 'constructs';
 import { CPU_LABELS } from '../../model/features/cpu/cpu';
 import { checkName } from '../../model/names';
 import { checkedFor } from '../../private/validation';
 import { ClassReference, label } from './class-reference';
-import type { CpuClassAttributes } from './cpu-class-options';
+import type { ICpuClass } from './cpu-class-interface';
 
-/** A named way of giving containers cores of their own. */
-export interface ICpuClass extends IConstruct {
-  /** The name by which instances know the class. */
+/** What identifies a CPU class that is defined in another app. */
+export interface CpuClassAttributes {
+  /** The name that was given to `addCpuClass`. */
   readonly cpuClassName: string;
-
-  /**
-   * Gives `container` whole cores of its own, as many vCPUs as its `cpu` says.
-   *
-   * This only labels the container. Run its task on a capacity that has a class of this name.
-   */
-  applyTo(container: ecs.ContainerDefinition): void;
 }
 
 /** CPU classes are made by `addCpuClass`, on an `HpcCapacity` or a `NodeAgent`. */

@@ -3,7 +3,7 @@ import type { NearSpec } from '../../model/features/cpu/cpu';
 import { InputError, quote } from '../../model/quantities';
 import { tokenNotAllowed } from '../../private/validation';
 import type { IPool } from '../pools/pool';
-import type { ICpuClass } from './cpu-class';
+import type { ICpuClass } from './cpu-class-interface';
 
 /** Something that a container's CPUs can be near, which means on the same NUMA node. */
 export class CpuDevice {

@@ -1,9 +1,9 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import type { NodeSpec } from '../../model/features';
 import { APPLICATION_XIDS, DEFAULT_GPU_ROUND, type GpuSpec, type XidPolicy } from '../../model/features/gpu/gpu';
 import { formatDuration, InputError, MAX_DURATION_MS } from '../../model/quantities';
-import type { Hardware } from '../../node/instance-types';
+import type { FeatureContext } from '../../node/feature';
+import { type Hardware, nvidiaGpusOf } from '../../node/instance-types';
 import type { NodeAgentOptions } from '../../node/node-agent-options';
 import { readDuration } from '../../node/settings';
 import { checkWholeNumber, tokenNotAllowed, warn } from '../../private/validation';
@@ -13,14 +13,12 @@ const HOUR_MS = 3_600_000;
 const MAX_GPUS = 64;
 const MAX_XID = 999;
 
-const nvidiaGpusOf = (type: Hardware) => (type.gpuManufacturer === 'NVIDIA' ? type.gpus : 0);
-
 /** Checks the `gpu` prop and fills in its defaults. There is no spec where there is nothing to wait for. */
 export function readGpuSpec(
   scope: Construct,
   { gpu, instanceTypes }: Pick<NodeAgentOptions, 'gpu' | 'instanceTypes'>,
   types: readonly Hardware[],
-  timeouts: Pick<NodeSpec, 'startupTimeoutMs' | 'drainTimeoutMs'>,
+  timeouts: FeatureContext['timeouts'],
 ): GpuSpec | undefined {
   if (gpu?.expectedCount === 0) return undefined;
   if (!types.some(nvidiaGpusOf)) {

@@ -14,7 +14,8 @@ interface CapacityNetworkProps {
   /** Those of `subnets` that the group launches in. */
   readonly launchSubnets?: ec2.SubnetSelection;
   readonly group: autoscaling.AutoScalingGroup;
-  readonly spec: NodeSpec;
+  /** Asked again at synthesis. */
+  readonly spec: () => NodeSpec;
 }
 
 /** What a capacity's instances can reach. It only warns: a route that CDK cannot see may lead out of any subnet. */
@@ -30,7 +31,7 @@ export class CapacityNetwork {
     const { subnetIds, hasPublic } = props.vpc.selectSubnets(props.subnets);
     if (props.vpc.isolatedSubnets.some(({ subnetId }) => subnetIds.includes(subnetId))) {
       this.isolation = 'is in isolated subnets';
-    } else if (hasPublic && (props.spec.hardware?.efaDevices ?? 0) > 1) {
+    } else if (hasPublic && (props.spec().hardware?.efaDevices ?? 0) > 1) {
       this.isolation = 'is in public subnets, where an instance with several interfaces may get no public address';
     }
     // Endpoints and pools can be added until synthesis.
@@ -84,7 +85,7 @@ export class CapacityNetwork {
 
   private warnOfWhatIsUnreachable(): void {
     const { scope } = this;
-    const { placeholder, pools } = this.props.spec;
+    const { placeholder, pools } = this.props.spec();
     if (this.isolation && !this.hasEndpoints) {
       warn(
         scope,

@@ -20,9 +20,9 @@ interface NodeEndpointsProps {
 
 export function checkServiceNames(names: readonly string[]): void {
   const known = [S3, ...INTERFACE_SERVICES.map(({ shortName }) => shortName)];
-  const stranger = names.find((name) => !known.includes(name));
-  if (stranger === undefined) return;
-  throw new InputError(`existingServices has ${quote(stranger)}; choose from ${known.join(', ')}`);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  throw new InputError(`existingServices has ${quote(unknown)}; choose from ${known.join(', ')}`);
 }
 
 /** The endpoints of the services that instances call. Private DNS allows a VPC only one set. */

@@ -1,10 +1,11 @@
-import { Size, SizeRoundingBehavior } from 'aws-cdk-lib/core';
+import { Size } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { type HardwareSpec, HUGE_PAGE_MIB } from '../../model/features/hardware/hardware';
 import { InputError, MIN_MEMORY_MIB, sum } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
-import type { NodeAgentOptions } from '../../node/node-agent-options';
-import { tokenNotAllowed, warn } from '../../private/validation';
+import type { FeatureReservation } from '../../node/standing-reservations';
+import { readSize } from '../../private/size';
+import { warn } from '../../private/validation';
 import { commonEfaLayout } from './efa-layout';
 import type { HardwareOptions } from './hardware-options';
 
@@ -28,15 +29,8 @@ export function readHardwareSpec(
 }
 
 /** ECS registers all of `MemTotal`, huge pages included, though no task's ordinary memory can come from them. */
-export function reserveHugePages<T extends NodeAgentOptions>(options: T): T {
-  const reservations = { ...options.reservations };
-  for (const { prop, name, mib } of hugePagesOf(options)) {
-    if (Object.hasOwn(reservations, name)) {
-      throw new InputError(`reservations has "${name}", which is the name of the one that ${prop} makes; rename yours`);
-    }
-    if (mib > 0) reservations[name] = { memory: Size.mebibytes(mib) };
-  }
-  return { ...options, reservations };
+export function hugePageReservations(options: HardwareOptions): FeatureReservation[] {
+  return hugePagesOf(options).map(({ prop, name, mib }) => ({ prop, name, memory: mib, cpu: 0 }));
 }
 
 function hugePagesOf({ efa, efaHugePages, hugePages }: HardwareOptions) {
@@ -48,8 +42,7 @@ function hugePagesOf({ efa, efaHugePages, hugePages }: HardwareOptions) {
 }
 
 function wholePagesMiB(prop: string, size: Size): number {
-  if (size.isUnresolved()) throw tokenNotAllowed(prop);
-  const mib = size.toMebibytes({ rounding: SizeRoundingBehavior.NONE });
+  const mib = readSize(prop, size);
   const nearest = Math.max(Math.ceil(mib / HUGE_PAGE_MIB) * HUGE_PAGE_MIB, MIN_MEMORY_MIB);
   if (mib === 0 || mib === nearest) return mib;
   throw new InputError(
@@ -68,6 +61,6 @@ function fewestDisks(scope: Construct, types: readonly Hardware[]): number {
   if (without.length > 0) {
     warn(scope, 'typesWithoutInstanceStore', `${problem}, so tasks that mount the volume fail to start there`);
   }
-  // A type that was given by its figures is taken at the user's word.
+  // A type that was given by its figures has no count of disks, and is assumed to have one.
   return Math.min(...types.map(({ nvmeDisks = 1 }) => nvmeDisks));
 }

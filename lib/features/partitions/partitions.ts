@@ -27,14 +27,14 @@ export function readPartitionSpec(
 export function dedicate(capacity: Construct, props: HpcCapacityProps): void {
   const { partition, minCapacity = 0, targetCapacityPercent = 100 } = props;
   if (partition === undefined) return;
-  const keeper =
+  const obstacle =
     (!Token.isUnresolved(minCapacity) && minCapacity > 0 && `minCapacity is ${minCapacity}`) ||
     (!Token.isUnresolved(targetCapacityPercent) &&
       targetCapacityPercent < 100 &&
       `targetCapacityPercent is ${targetCapacityPercent}`);
-  if (keeper) {
+  if (obstacle) {
     throw new InputError(
-      `${keeper}, which keeps idle instances, but the capacity of partition "${partition}" goes back to zero; leave it out, or lend instances with lendToPartitions`,
+      `${obstacle}, which keeps idle instances, but the capacity of partition "${partition}" goes back to zero; leave it out, or lend instances with lendToPartitions`,
     );
   }
   Tags.of(capacity).add(PARTITION_TAG, partition);

@@ -1,4 +1,3 @@
-import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import {
@@ -10,22 +9,19 @@ import {
 } from '../../model/features/pools/pools';
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
-import type { Hardware } from '../../node/instance-types';
-import { acknowledgeWildcards } from '../../node/permissions';
-import { keepInstancePolicyWithinIamLimits } from '../../node/policy-limits';
-import { shortages } from '../../node/standing-reservations';
-import { checkedFor, invalid, warn } from '../../private/validation';
+import type { FeatureContext } from '../../node/feature';
+import { acknowledgeWildcards } from '../../node/iam/permissions';
+import { keepInstancePolicyWithinIamLimits } from '../../node/iam/policy-limits';
+import { checkReservationsFit } from '../../node/standing-reservations';
+import { checkedFor, invalid } from '../../private/validation';
 import { type IPool, Pool } from './pool';
-import type { LivePoolOptions, PoolOptions } from './pool-options';
+import type { PoolOptions } from './pool-options';
 import type { PoolSource } from './pool-source';
-import { readDefinition, readPoolName } from './read-options';
+import { readDefinition } from './read-options';
+import { readPoolName } from './read-values';
 
-interface CapacityPoolsProps {
-  readonly group: autoscaling.AutoScalingGroup;
-  readonly types: readonly Hardware[];
-  /** The standing reservations that are not pools. */
-  readonly reservations: readonly StandingReservation[];
-  readonly live?: LivePoolOptions;
+function reservationOf(pool: string, { size }: PoolDefinition): StandingReservation {
+  return { name: reservationNameOf(pool), memory: size, cpu: 0 };
 }
 
 /** The pools of one capacity, and the instances' access to their sources. */
@@ -36,10 +32,10 @@ export class CapacityPools extends Construct {
   constructor(
     scope: Construct,
     id: string,
-    private readonly props: CapacityPoolsProps,
+    private readonly context: FeatureContext,
   ) {
     super(scope, id);
-    const { sources = [], allowIpcNamespaces, allowLoaderImages } = props.live ?? {};
+    const { sources = [], allowIpcNamespaces, allowLoaderImages } = context.props.livePools ?? {};
     if (allowIpcNamespaces && !allowLoaderImages) {
       throw invalid(
         scope,
@@ -51,25 +47,26 @@ export class CapacityPools extends Construct {
 
   /** Nothing for a capacity that does not use pools. */
   get spec(): PoolsSpec | undefined {
-    if (this.standing.size === 0 && !this.props.live) return undefined;
+    const { livePools } = this.context.props;
+    if (this.standing.size === 0 && !livePools) return undefined;
     return {
       standing: Object.fromEntries(this.standing),
-      liveLoaders: this.props.live?.allowLoaderImages,
-      liveIpcNamespaces: this.props.live?.allowIpcNamespaces,
+      liveLoaders: livePools?.allowLoaderImages,
+      liveIpcNamespaces: livePools?.allowIpcNamespaces,
     };
   }
 
-  /** All the standing reservations, the pools' among them. */
   get reservations(): StandingReservation[] {
-    return this.reservationsWith(this.standing);
+    return [...this.standing].map(([name, definition]) => reservationOf(name, definition));
   }
 
   add(name: string, options: PoolOptions): IPool {
     const definition = checkedFor(this, () => this.check(readPoolName(name), options));
     this.standing.set(name, definition);
     if (options.source) this.grant(options.source);
+    this.context.changed();
     const { source, ipcNamespace } = definition;
-    // The prefix keeps a pool's name from meeting the policy's id, or the ids that CDK gives a meaning.
+    // Without the prefix, a pool could be named like the id `Policy`, or like CDK's `Default` and `Resource`.
     return Pool.fromPoolAttributes(this, `Pool-${name}`, {
       poolName: name,
       version: source?.version,
@@ -84,24 +81,16 @@ export class CapacityPools extends Construct {
       const definition = readDefinition(options);
       const all = new Map(this.standing).set(name, definition);
       checkPoolLabels([...all].map(([each, { source }]) => poolLabel(each, source?.version)));
-      for (const { certain, message } of shortages(this.reservationsWith(all), this.props.types)) {
-        if (certain) throw new InputError(message);
-        warn(this, 'reservationsMayNotFit', message);
-      }
+      checkReservationsFit(this, [...this.context.reservations(), reservationOf(name, definition)], this.context.types);
       return definition;
     } catch (error) {
       throw error instanceof InputError ? new InputError(`pool "${name}": ${error.message}`) : error;
     }
   }
 
-  private reservationsWith(pools: ReadonlyMap<string, PoolDefinition>): StandingReservation[] {
-    const own = [...pools].map(([name, { size }]) => ({ name: reservationNameOf(name), memory: size, cpu: 0 }));
-    return [...this.props.reservations, ...own];
-  }
-
   private grant({ _permissions: permissions, _key: key }: PoolSource): void {
     if (permissions.length === 0) return;
-    const { group } = this.props;
+    const { group } = this.context;
     this.policy ??= new iam.Policy(this, 'Policy', { roles: [group.role] });
     keepInstancePolicyWithinIamLimits(this.policy);
     for (const permission of permissions) {

@@ -4,9 +4,9 @@ import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
 import { checkImage, type PoolContent } from '../../model/features/pools/pools';
 import { InputError, quote } from '../../model/quantities';
-import type { Permission } from '../../node/permissions';
+import type { Permission } from '../../node/iam/permissions';
 import { tokenNotAllowed } from '../../private/validation';
-import { readSize, readVersion } from './read-options';
+import { readPoolMemory, readVersion } from './read-values';
 import { toPull, toRead } from './source-permissions';
 
 /** Options for every kind of source. */
@@ -110,7 +110,7 @@ export class PoolSource {
     if (badName !== undefined) {
       throw new InputError(`environment has the name ${quote(badName)}; give one without spaces or "="`);
     }
-    const memory = workingMemory && readSize('workingMemory', workingMemory);
+    const memory = workingMemory && readPoolMemory('workingMemory', workingMemory);
     const content = {
       s3: files?._content.s3,
       loader: { image, entryPoint, command, environment, memory, hostNetwork },

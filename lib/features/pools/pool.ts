@@ -3,7 +3,7 @@ import { Construct, type IConstruct } from 'constructs';
 import { checkedFor } from '../../private/validation';
 import { mountPool } from './mount';
 import type { PoolAttributes, PoolMountOptions } from './pool-options';
-import { readPoolName, readVersion } from './read-options';
+import { readPoolName, readVersion } from './read-values';
 
 /** Memory on each instance that the tasks which mount it share, and that the scheduler leaves alone. */
 export interface IPool extends IConstruct {

@@ -1,7 +1,7 @@
 import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Token } from 'aws-cdk-lib/core';
-import type { Permission } from '../../node/permissions';
+import type { Permission } from '../../node/iam/permissions';
 
 /** The stock `grantRead` would also let the instances list the whole bucket. */
 export function toRead(bucket: s3.IBucket, keyOrPrefix: string): Permission[] {

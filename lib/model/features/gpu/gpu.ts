@@ -34,21 +34,21 @@ export interface GpuSpec extends XidPolicy {
 
 export interface GpuStatus {
   /**
-   * - `healthy`: every expected GPU worked at the last look, and none has failed in this boot.
-   * - `degraded`: the node has fewer than it should, or a look failed and is about to be repeated.
+   * - `healthy`: every expected GPU worked in the last check, and none has failed in this boot.
+   * - `degraded`: the node has fewer than it should, or a check failed and is about to be repeated.
    * - `failed`: a fatal fault was seen in this boot.
    */
   readonly state: 'healthy' | 'degraded' | 'failed';
   readonly expected: number;
-  /** The GPUs that worked at the last look. */
+  /** The GPUs that worked in the last check. */
   readonly found: number;
-  /** When that look ended. Absent until the first one after boot. */
+  /** When that check ended. Absent until the first one after boot. */
   readonly checkedAt?: string;
   /** What ECS was told, once that has been read. */
   readonly registered?: number;
   /** Its code is what `hpc.gpu` shows, such as `xid-79`. */
   readonly fault?: Problem;
-  /** What was seen and costs nothing, such as an application's own Xid. */
+  /** What was seen but does not retire the node, such as an application's own Xid. */
   readonly warnings: readonly Problem[];
 }
 

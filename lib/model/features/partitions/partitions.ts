@@ -18,7 +18,7 @@ export interface PartitionStatus {
   readonly state: 'assigning' | 'active';
   readonly issuedAt?: string;
   readonly expiresAt?: string;
-  /** How many tasks are not the partition's. Daemons do not count. */
+  /** How many tasks are not the partition's. Those of DAEMON services do not count. */
   readonly foreignTaskCount: number;
   /** The first few of them. */
   readonly foreignTasks: readonly { readonly taskId: string; readonly family: string }[];
@@ -29,7 +29,7 @@ export function checkPartitionName(name: string): string {
   throw new InputError(`partition "${name}" is the name for instances in no partition; choose another`);
 }
 
-/** What an instance registers with. It is not among the fixed attributes, which the standing daemon is bound to. */
+/** What an instance registers with. It is not among the fixed attributes, which the DAEMON service is bound to. */
 export function partitionAttributes(spec: PartitionSpec | undefined): Record<string, string> {
   return spec ? { [PARTITION_ATTRIBUTE]: spec.kind === 'dedicated' ? spec.name : SHARED } : {};
 }

@@ -1,5 +1,5 @@
 import { claimName, nameOwnedBy } from '../../claims';
-import { checkName } from '../../names';
+import { checkName, IMAGE_PATTERN } from '../../names';
 import { InputError, quote, sum } from '../../quantities';
 
 /** Standing and live together. */
@@ -16,7 +16,7 @@ export const LOADER_MEMORY_MIB = 512;
 
 export const MAX_OWNER_ID = 2 ** 32 - 2;
 export const MAX_MODE = 0o3777;
-export const IMAGE_PATTERN = /^[A-Za-z0-9][\w.:/@-]{0,254}$/;
+export { IMAGE_PATTERN };
 export const NUMA_PATTERN = /^(interleave|bind:\d{1,3}(,\d{1,3}){0,63})$/;
 export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
 

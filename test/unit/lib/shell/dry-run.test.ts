@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { ecsServiceFindings } from '../../../../lib/node/ecs-service-checks';
-import { dryRunOf } from '../../../../lib/node/user-data-effects';
+import { ecsServiceFindings } from '../../../../lib/node/user-data/ecs-service-checks';
+import { dryRunOf } from '../../../../lib/node/user-data/effects';
 import { UNKNOWN } from '../../../../lib/shell/words';
 
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'dry-run-'));

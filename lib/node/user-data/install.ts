@@ -3,17 +3,15 @@ import * as path from 'node:path';
 import { Lazy, Stack } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
-import type { NodeSpec } from '../model/features';
-import { NODE_PATHS } from '../model/layout';
-import { InputError, quote } from '../model/quantities';
+import { NODE_PATHS } from '../../model/layout';
+import { InputError, quote } from '../../model/quantities';
+import type { CoreSpec } from '../../model/spec';
+import { asDeployed } from './text';
 
 /** EC2's limit, before base64 encoding. */
 export const MAX_USER_DATA_BYTES = 16_384;
-/** Counted for each value that is known only at deployment. CloudFormation's generated names are shorter. */
-const TOKEN_BYTES = 128;
-const PSEUDO_PARAMETER_BYTES = 32;
 
-const INSTALL_FILES = path.join(__dirname, '../../bundle/agent/install');
+const INSTALL_FILES = path.join(__dirname, '../../../bundle/agent/install');
 const UNITS = '/etc/systemd/system';
 const RUN = path.posix.dirname(NODE_PATHS.gate);
 /** Removed when user data is seen to fail. Unlike writing a file, that works on a full disk. */
@@ -24,13 +22,15 @@ const FILE_END = 'ECS_HPC';
 const USE_LINUX = 'use ec2.UserData.forLinux(), alone or as the default part of an ec2.MultipartUserData';
 
 export interface InstallOptions {
-  /** Its strings may be tokens. */
-  readonly spec: NodeSpec;
+  /** The whole spec, with the features' parts. Asked again at synthesis. Its strings may be tokens. */
+  readonly spec: () => CoreSpec;
   /** The `s3://` URL of the agent's archive. */
   readonly source: string;
   readonly sha256: string;
   /** More commands to run before the user's own. They can be added to until synthesis. */
   readonly commands?: readonly string[];
+  /** More files of `agent/install` to install as systemd drop-ins of `ecs.service`. */
+  readonly ecsDropIns?: readonly string[];
 }
 
 /** Makes `userData` install the agent and hold ECS back until the node is ready. */
@@ -87,7 +87,9 @@ function checkRunsAsScript(text: string): void {
 }
 
 /** Runs in a shell of its own, which neither takes the user's options nor changes them. */
-function setUp({ spec, source, sha256, commands = [] }: InstallOptions): string[] {
+function setUp(options: InstallOptions): string[] {
+  const { source, sha256, commands = [], ecsDropIns = [] } = options;
+  const spec = options.spec();
   const startupTimeout = `${Math.ceil(spec.startupTimeoutMs / 1000)}s`;
   const settings = assignments({
     AWS_REGION: spec.region,
@@ -103,21 +105,19 @@ function setUp({ spec, source, sha256, commands = [] }: InstallOptions): string[
 
   return [
     `if ! bash -e <<'${SET_UP_END}'`,
-    // What it takes to give up goes to memory first, in case the disk is full.
+    // The files that report a failed boot go to /run first, since that works on a full disk.
     `mkdir -p ${RUN}`,
     writeFile(`${RUN}/boot.env`, settings),
     file(RUN, 'give-up.sh'),
     `mkdir -p ${folders.join(' ')} ${NODE_PATHS.install} ${UNITS}/ecs.service.d`,
     `cp ${RUN}/boot.env ${NODE_PATHS.bootSettings}`,
     `cp ${RUN}/give-up.sh ${NODE_PATHS.install}`,
-    // Parts of the spec can be added until synthesis.
-    writeFile(NODE_PATHS.spec, Lazy.uncachedString({ produce: () => JSON.stringify(spec) })),
+    writeFile(NODE_PATHS.spec, Lazy.uncachedString({ produce: () => JSON.stringify(options.spec()) })),
     ...['boot.sh', 'fetch-agent.sh'].map((name) => file(NODE_PATHS.install, name)),
     ...['boot.service', 'deadline.timer', 'give-up.service', 'agent.service'].map((name) =>
       file(UNITS, `ecs-hpc-${name}`),
     ),
-    file(`${UNITS}/ecs.service.d`, 'ecs-gate.conf'),
-    ...(spec.gpu ? [file(`${UNITS}/ecs.service.d`, 'ecs-gpu.conf')] : []),
+    ...['ecs-gate.conf', ...ecsDropIns].map((name) => file(`${UNITS}/ecs.service.d`, name)),
     `ln -sf ${NODE_PATHS.install}/current/install/launch.sh /usr/local/bin/ecs-hpc-agent`,
     Lazy.uncachedString({ produce: () => [...commands, `touch ${USER_DATA_OK}`].join('\n') }),
     'systemctl daemon-reload',
@@ -157,26 +157,4 @@ function readCompact(name: string): string {
     .map((line) => line.trim())
     .filter((line) => line !== '' && !line.startsWith('#'))
     .join('\n');
-}
-
-/** The known text of a resolved CloudFormation string, with base64 parts in the clear, and its size once deployed. */
-function asDeployed(value: unknown): { text: string; bytes: number } {
-  if (typeof value === 'string') return { text: value, bytes: Buffer.byteLength(value) };
-  const intrinsic = value as { 'Fn::Join'?: [string, unknown]; 'Fn::Base64'?: unknown; Ref?: string };
-
-  const [separator, list] = intrinsic['Fn::Join'] ?? [''];
-  if (Array.isArray(list)) {
-    const parts = list.map(asDeployed);
-    return {
-      text: parts.map((part) => part.text).join(separator),
-      bytes: parts.reduce((sum, part) => sum + part.bytes, Buffer.byteLength(separator) * (parts.length - 1)),
-    };
-  }
-  if (intrinsic['Fn::Base64'] !== undefined) {
-    const { text, bytes } = asDeployed(intrinsic['Fn::Base64']);
-    return { text, bytes: Math.ceil(bytes / 3) * 4 };
-  }
-  if (intrinsic.Ref?.startsWith('AWS::')) return { text: '', bytes: PSEUDO_PARAMETER_BYTES };
-  // Functions such as Fn::Sub and Fn::If can hold any amount of literal text.
-  return { text: '', bytes: Math.max(TOKEN_BYTES, Buffer.byteLength(JSON.stringify(value))) };
 }

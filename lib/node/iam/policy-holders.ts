@@ -11,7 +11,7 @@ import {
   Tokenization,
 } from 'aws-cdk-lib/core';
 import type { IConstruct } from 'constructs';
-import { findInEnvironment } from '../private/identity';
+import { findInEnvironment } from '../../private/identity';
 import { type PolicySize, sizeOf, totalSize } from './policy-size';
 
 /** IAM's limits: characters in all inline policies together, and managed policies once the quota is at its highest. */

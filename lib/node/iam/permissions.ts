@@ -1,8 +1,8 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Stack } from 'aws-cdk-lib/core';
 import type { IConstruct } from 'constructs';
-import { TAGS } from '../model/names';
-import { acknowledgeWildcard } from '../private/acknowledge';
+import { TAGS } from '../../model/names';
+import { acknowledgeWildcard } from '../../private/acknowledge';
 
 /** One statement of a policy. */
 export interface Permission {

@@ -1,53 +1,37 @@
 import { Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { formatIdList, parseIdList } from '../../model/cpu-set';
-import { type CpuClassSpec, type CpuSpec, MAX_CPU_CLASSES, type SystemCpusSpec } from '../../model/features/cpu/cpu';
+import { type CpuClassSpec, MAX_CPU_CLASSES } from '../../model/features/cpu/cpu';
 import { checkName } from '../../model/names';
 import { InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
-import type { NodeAgentOptions } from '../../node/node-agent-options';
 import { checkedFor, tokenNotAllowed, warn } from '../../private/validation';
 import { ClassReference } from './class-reference';
-import type { ICpuClass } from './cpu-class';
+import type { ICpuClass } from './cpu-class-interface';
 import { type CpuClassOptions, CpuCoreType } from './cpu-class-options';
 import { CpuDevice } from './cpu-device';
 import { readCpuList } from './cpu-list';
-import type { SystemCpus } from './system-cpus';
-import { readSystemCpus, withSystemReservation } from './system-reservation';
 
 const CORE_KINDS = { [CpuCoreType.PERFORMANCE]: 'performance', [CpuCoreType.EFFICIENCY]: 'efficiency' } as const;
 
-/** The CPU part of one agent's spec. Classes can be added until synthesis. */
-export class CpuSettings {
-  private readonly system?: SystemCpusSpec;
-  private readonly classes: CpuClassSpec[] = [];
+/** The CPU classes of one capacity. They can be added until synthesis. */
+export class CpuClasses {
+  readonly specs: CpuClassSpec[] = [];
 
   constructor(
     private readonly scope: Construct,
-    systemCpus: SystemCpus | undefined,
     private readonly types: readonly Hardware[],
-  ) {
-    this.system = checkedFor(scope, () => readSystemCpus(scope, systemCpus, types));
-  }
+    private readonly systemCpuCount: number,
+  ) {}
 
-  /** Nothing where the feature is not used, so that its instances touch no cpuset. */
-  get spec(): CpuSpec | undefined {
-    return this.system || this.classes.length > 0 ? { system: this.system, classes: this.classes } : undefined;
-  }
-
-  /** `options`, with the standing reservation that holds the system's CPUs. */
-  reserveIn<T extends Pick<NodeAgentOptions, 'reservations'>>(options: T): T {
-    return { ...options, reservations: withSystemReservation(options.reservations, this.system) };
-  }
-
-  addClass(name: string, options: CpuClassOptions = {}): ICpuClass {
+  add(name: string, options: CpuClassOptions = {}): ICpuClass {
     const spec = checkedFor(this.scope, () => this.readClass(name, options));
     const cpuClass = new ClassReference(this.scope, `CpuClass-${name}`, name, {
       isNearGpu: isNear(spec, 'gpu'),
       threadsPerCore: Math.max(...this.types.map(({ threadsPerCore }) => threadsPerCore)),
-      mostCpus: Math.max(...this.types.map(({ vCpus }) => vCpus)) - (this.system?.count ?? 0),
+      mostCpus: Math.max(...this.types.map(({ vCpus }) => vCpus)) - this.systemCpuCount,
     });
-    this.classes.push(spec);
+    this.specs.push(spec);
     this.warnAbout(cpuClass, spec);
     return cpuClass;
   }
@@ -55,10 +39,10 @@ export class CpuSettings {
   private readClass(name: string, options: CpuClassOptions): CpuClassSpec {
     if (Token.isUnresolved(name)) throw tokenNotAllowed('the name of a CPU class');
     checkName('CPU class name', name);
-    if (this.classes.some((other) => other.name === name)) {
+    if (this.specs.some((other) => other.name === name)) {
       throw new InputError(`there is already a CPU class "${name}"; use that one, or give this one another name`);
     }
-    if (this.classes.length === MAX_CPU_CLASSES) {
+    if (this.specs.length === MAX_CPU_CLASSES) {
       throw new InputError(
         `CPU class "${name}" is one more than the limit of ${MAX_CPU_CLASSES}; containers of any size can share a class`,
       );

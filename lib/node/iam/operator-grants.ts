@@ -1,23 +1,28 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable } from 'constructs';
-import { capacityRecordsPath, type DocumentNames } from '../model/capacity-record';
+import { capacityRecordsPath } from '../../model/capacity-record';
+import type { VerbDocument } from '../documents';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
 import { keepWithinIamLimits } from './policy-limits';
 
+const isReadOnly = ({ verb }: VerbDocument) => verb.isReadOnly;
+
 /** The calls that the `ecs-hpc` CLI makes for one capacity. */
 export class OperatorGrants {
+  private readonly readers: iam.IGrantable[] = [];
   private readonly operators: iam.IGrantable[] = [];
 
   constructor(
     private readonly scope: Construct,
     private readonly cluster: ecs.ICluster,
     private readonly capacity: string,
-    private documents: DocumentNames,
+    private documents: readonly VerbDocument[],
   ) {}
 
   public readStatus(grantee: iam.IGrantable): iam.Grant {
-    return grantAll(grantee, this.toRun({ status: this.documents.status }));
+    this.readers.push(grantee);
+    return grantAll(grantee, this.toRun(this.documents.filter(isReadOnly)));
   }
 
   public operate(grantee: iam.IGrantable): iam.Grant {
@@ -32,18 +37,24 @@ export class OperatorGrants {
     ]);
   }
 
-  /** Those who were granted `operate` earlier may send these too. */
-  public addDocuments(documents: DocumentNames): void {
-    this.documents = { ...this.documents, ...documents };
-    for (const operator of this.operators) grantAll(operator, [this.toSend(documents)]);
+  /** Those who were granted access earlier get it to these too. */
+  public addDocuments(documents: readonly VerbDocument[]): void {
+    this.documents = [...this.documents, ...documents];
+    this.allowSending(this.readers, documents.filter(isReadOnly));
+    this.allowSending(this.operators, documents);
   }
 
-  private toSend(documents: DocumentNames): Permission {
-    const resources = Object.values(documents).map((name) => arnIn(this.scope, 'ssm', `document/${name}`));
+  private allowSending(grantees: readonly iam.IGrantable[], documents: readonly VerbDocument[]): void {
+    if (documents.length === 0) return;
+    for (const grantee of grantees) grantAll(grantee, [this.toSend(documents)]);
+  }
+
+  private toSend(documents: readonly VerbDocument[]): Permission {
+    const resources = documents.map(({ name }) => arnIn(this.scope, 'ssm', `document/${name}`));
     return { actions: ['ssm:SendCommand'], resources };
   }
 
-  private toRun(documents: DocumentNames): Permission[] {
+  private toRun(documents: readonly VerbDocument[]): Permission[] {
     const { scope, cluster, capacity } = this;
     const records = arnIn(scope, 'ssm', `parameter${capacityRecordsPath(cluster.clusterName)}`);
     return [

@@ -1,6 +1,7 @@
 import { Stack } from 'aws-cdk-lib/core';
 import type { IConstruct } from 'constructs';
-import { topStackOf } from '../private/identity';
+import { topStackOf } from '../../private/identity';
+import { readIntrinsic } from '../../private/intrinsics';
 
 /** What IAM will count for a policy or a part of one. Values that are known only at deployment make it a range. */
 export interface PolicySize {
@@ -34,24 +35,27 @@ function measure(value: unknown, stackName: number): PolicySize {
   if (value === undefined) return exactly(0);
   // IAM does not count white space.
   if (typeof value !== 'object' || value === null) return exactly(JSON.stringify(value).replaceAll(' ', '').length);
-  const all = (items: unknown[], extra: number) =>
+  const all = (items: readonly unknown[], extra: number) =>
     totalSize(
       items.map((item) => measure(item, stackName)),
       extra,
     );
   if (Array.isArray(value)) return all(value, value.length + 1);
 
-  const entries = Object.entries(value);
-  const [key = '', argument] = entries[0] ?? [];
+  const intrinsic = readIntrinsic(value);
   const name = (logicalId: string) => Math.max(stackName + logicalId.length + RANDOM_ENDING, CHOSEN_NAME);
   const quoted = (size: PolicySize) => totalSize([size], 2);
-  if (key === 'Ref') return quoted(PSEUDO_PARAMETERS.get(argument) ?? { least: 1, likely: name(argument) });
-  if (key === 'Fn::GetAtt') return quoted({ least: 1, likely: ARN_BEFORE_NAME + name(argument[0]) });
-  if (key === 'Fn::Join' && Array.isArray(argument[1])) {
-    const [separator, parts] = argument;
-    // The parts share one pair of quotes.
-    return all(parts, (separator.length - 2) * (parts.length - 1));
+  switch (intrinsic?.kind) {
+    case undefined:
+      return all(Object.entries(value).flat(), 2 * Object.keys(value).length + 1);
+    case 'ref':
+      return quoted(PSEUDO_PARAMETERS.get(intrinsic.name) ?? { least: 1, likely: name(intrinsic.name) });
+    case 'getAtt':
+      return quoted({ least: 1, likely: ARN_BEFORE_NAME + name(intrinsic.logicalId) });
+    case 'join':
+      // The parts share one pair of quotes.
+      return all(intrinsic.parts, (intrinsic.separator.length - 2) * (intrinsic.parts.length - 1));
+    default:
+      return quoted({ least: 1, likely: ANY_VALUE });
   }
-  if (key.startsWith('Fn::')) return quoted({ least: 1, likely: ANY_VALUE });
-  return all(entries.flat(), 2 * entries.length + 1);
 }

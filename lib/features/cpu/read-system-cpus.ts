@@ -1,9 +1,8 @@
 import type { Construct } from 'constructs';
 import { formatIdList, type IdSet } from '../../model/cpu-set';
-import { SYSTEM_CPUS_RESERVATION, type SystemCpusSpec } from '../../model/features/cpu/cpu';
-import { CPU_UNITS_PER_VCPU, InputError } from '../../model/quantities';
+import type { SystemCpusSpec } from '../../model/features/cpu/cpu';
+import { InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
-import type { Reservation } from '../../node/node-agent-options';
 import { warn } from '../../private/validation';
 import { SystemCpus } from './system-cpus';
 
@@ -51,24 +50,10 @@ function fromList(cpus: IdSet, types: readonly Hardware[], smallest: Hardware): 
       `systemCpus lists CPU ${formatIdList(absent)}, but ${smallest.name} has only 0 to ${smallest.vCpus - 1}; list others, or use SystemCpus.count`,
     );
   }
-  // This takes Linux to number the first thread of every core before any second one. A node reports it if not.
+  // Assumes that Linux numbers the first thread of every core before any second one. A node reports it if not.
   const widened = types.map(
     ({ vCpus, threadsPerCore }) =>
       new Set(cpus.map((cpu) => cpu % Math.ceil(vCpus / threadsPerCore))).size * threadsPerCore,
   );
   return { count: Math.max(...widened), list: formatIdList(cpus) };
-}
-
-/** The user's standing reservations, and the one that `systemCpus` makes. */
-export function withSystemReservation(
-  reservations: Record<string, Reservation> | undefined,
-  system: SystemCpusSpec | undefined,
-): Record<string, Reservation> | undefined {
-  if (!system) return reservations;
-  if (reservations && Object.hasOwn(reservations, SYSTEM_CPUS_RESERVATION)) {
-    throw new InputError(
-      `reservations has "${SYSTEM_CPUS_RESERVATION}", which is the name of the one that systemCpus makes; rename yours`,
-    );
-  }
-  return { ...reservations, [SYSTEM_CPUS_RESERVATION]: { cpu: system.count * CPU_UNITS_PER_VCPU } };
 }

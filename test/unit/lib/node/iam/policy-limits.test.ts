@@ -6,9 +6,9 @@ import * as s3 from 'aws-cdk-lib/aws-s3';
 import * as s3express from 'aws-cdk-lib/aws-s3express';
 import { CfnParameter, Lazy, Size, Stack } from 'aws-cdk-lib/core';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { JobProfile, PoolSource } from '../../../../lib';
-import { isAllowed } from '../../../sandbox/iam';
-import { addCapacity, clusterStack, newApp, only, resources, types, warningsOf, withCapacity } from '../fixtures';
+import { JobProfile, PoolSource } from '../../../../../lib';
+import { isAllowed } from '../../../../sandbox/iam';
+import { addCapacity, clusterStack, newApp, only, resources, types, warningsOf, withCapacity } from '../../fixtures';
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const prefix = (index) => `references/${'long-name-'.repeat(4)}${index}/`;

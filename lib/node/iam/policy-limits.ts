@@ -1,7 +1,7 @@
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { AspectPriority, Aspects, Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib/core';
 import { Construct, type IConstruct } from 'constructs';
-import { type Finding, report } from '../private/validation';
+import { type Finding, report } from '../../private/validation';
 import { documentSize, holdersOf, type PolicyHolder } from './policy-holders';
 import { sizeOf } from './policy-size';
 

@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { App, Aws, CfnParameter, Fn, Stack } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import type { NodeSpec } from '../../../../lib/model/features';
-import { InputError } from '../../../../lib/model/quantities';
-import { installAgent, MAX_USER_DATA_BYTES } from '../../../../lib/node/user-data';
+import type { NodeSpec } from '../../../../../lib/model/features';
+import { InputError } from '../../../../../lib/model/quantities';
+import { installAgent, MAX_USER_DATA_BYTES } from '../../../../../lib/node/user-data/install';
 
 /* User data is only read here. test/host/boot runs it. */
 
@@ -22,7 +22,12 @@ const spec: NodeSpec = {
 };
 
 function install(userData: ec2.UserData, changes = {}, stack = new Stack(new App())) {
-  installAgent(stack, userData, { spec, source: 's3://assets/agent.tar.gz', sha256: 'a'.repeat(64), ...changes });
+  installAgent(stack, userData, {
+    spec: () => spec,
+    source: 's3://assets/agent.tar.gz',
+    sha256: 'a'.repeat(64),
+    ...changes,
+  });
   return stack;
 }
 
@@ -111,7 +116,7 @@ describe('size', () => {
     const stack = new Stack(new App());
     const token = (name) => new CfnParameter(stack, name).valueAsString;
     const tokens = { ...spec, region: Aws.REGION, cluster: token('Cluster'), logGroup: token('Logs') };
-    install(userData, { spec: tokens, source: `s3://${token('Bucket')}/${'a'.repeat(64)}.gz` }, stack);
+    install(userData, { spec: () => tokens, source: `s3://${token('Bucket')}/${'a'.repeat(64)}.gz` }, stack);
     userData.addCommands(line);
     return stack.node.validate();
   }

@@ -1,5 +1,5 @@
-import { NODE_PATHS } from '../model/layout';
-import { DryRun } from '../shell/dry-run';
+import { NODE_PATHS } from '../../model/layout';
+import { DryRun } from '../../shell/dry-run';
 
 /** What the visible text of user data does, its parts taken in cloud-init's order. */
 export function dryRunOf(userData: string): DryRun {

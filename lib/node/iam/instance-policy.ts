@@ -1,14 +1,14 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import type { NodeSpec } from '../model/features';
-import { TAGS } from '../model/names';
-import { liveFamilies } from '../model/placeholders';
+import { TAGS } from '../../model/names';
+import { liveFamilies } from '../../model/placeholders';
+import type { CoreSpec } from '../../model/spec';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
 
 interface InstancePolicyProps {
   readonly cluster: ecs.ICluster;
-  readonly spec: NodeSpec;
+  readonly spec: CoreSpec;
   readonly logGroupArn: string;
   readonly agentArchiveArn: string;
 }

@@ -1,5 +1,5 @@
-import type { Finding } from '../private/validation';
-import type { Call } from '../shell/dry-run';
+import type { Finding } from '../../private/validation';
+import type { Call } from '../../shell/dry-run';
 
 /*
  * ecs.service is ordered after cloud-final.service, which runs user data. Its start is queued by then, so user data

@@ -1,9 +1,9 @@
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Fn } from 'aws-cdk-lib/core';
-import { mergeEcsConfig, parseEcsConfig } from '../../../../agent/core/boot/ecs-config';
-import { NODE_PATHS } from '../../../../lib/model/layout';
-import { isAllowed } from '../../../sandbox/iam';
-import { filesWrittenBy } from '../../../sandbox/node/user-data';
+import { mergeEcsConfig, parseEcsConfig } from '../../../../../agent/core/boot/ecs-config';
+import { NODE_PATHS } from '../../../../../lib/model/layout';
+import { isAllowed } from '../../../../sandbox/iam';
+import { filesWrittenBy } from '../../../../sandbox/node/user-data';
 import {
   addAgent,
   clusterStack,
@@ -15,7 +15,7 @@ import {
   userDataOf,
   warningsOf,
   withCapacity,
-} from '../fixtures';
+} from '../../fixtures';
 
 const FILE = NODE_PATHS.ecsConfig;
 const lines = (...settings) => [`cat >>${FILE} <<'EOF'`, ...settings, 'EOF'];

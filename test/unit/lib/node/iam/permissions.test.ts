@@ -1,8 +1,8 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import { HpcCapacity } from '../../../../lib';
-import { isAllowed } from '../../../sandbox/iam';
-import { clusterStack, resources, specOf, userDataOf, withCapacity } from '../fixtures';
+import { HpcCapacity } from '../../../../../lib';
+import { isAllowed } from '../../../../sandbox/iam';
+import { clusterStack, resources, specOf, userDataOf, withCapacity } from '../../fixtures';
 
 const arn = (service, resource) => `arn:aws:${service}:eu-west-1:111122223333:${resource}`;
 const HERE = { 'ecs:cluster': 'Cluster.Arn' };

@@ -1,4 +1,4 @@
-import { agentAttributeNames } from '../model/catalog';
+import { agentAttributeNames } from '../../model/catalog';
 import {
   attributesOf,
   checkedCluster,
@@ -6,16 +6,16 @@ import {
   meantValue,
   parseEcsConfig,
   reservedMemoryOf,
-} from '../model/ecs-config';
-import type { NodeSpec } from '../model/features';
-import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../model/names';
-import { InputError, quote } from '../model/quantities';
-import { MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../model/spec';
-import type { Finding } from '../private/validation';
-import type { Line } from '../shell/dry-run';
-import { UNKNOWN } from '../shell/words';
-import type { Hardware } from './instance-types';
-import { shortages } from './standing-reservations';
+} from '../../model/ecs-config';
+import type { NodeSpec } from '../../model/features';
+import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../model/names';
+import { InputError, quote } from '../../model/quantities';
+import { MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../../model/spec';
+import type { Finding } from '../../private/validation';
+import type { Line } from '../../shell/dry-run';
+import { UNKNOWN } from '../../shell/words';
+import type { Hardware } from '../instance-types';
+import { shortages } from '../standing-reservations';
 
 /*
  * Finds the ECS settings in a group's user data that cannot work with the agent. Only literal settings

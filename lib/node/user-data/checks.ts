@@ -1,15 +1,15 @@
 import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Stack } from 'aws-cdk-lib/core';
-import { parseEcsConfig } from '../model/ecs-config';
-import { NODE_PATHS } from '../model/layout';
-import { topStackOf } from '../private/identity';
-import type { Finding } from '../private/validation';
-import type { DryRun } from '../shell/dry-run';
+import { parseEcsConfig } from '../../model/ecs-config';
+import { NODE_PATHS } from '../../model/layout';
+import { topStackOf } from '../../private/identity';
+import type { Finding } from '../../private/validation';
+import type { DryRun } from '../../shell/dry-run';
 import { ecsConfigFindings, type Nodes } from './ecs-config-checks';
 import { ecsServiceFindings } from './ecs-service-checks';
-import { visibleUserData } from './group-checks';
-import { dryRunOf } from './user-data-effects';
+import { dryRunOf } from './effects';
+import { visibleUserData } from './text';
 
 /** What in a group's user data would keep its instances from joining the cluster as the stack describes them. */
 export function userDataFindings(
