@@ -6,6 +6,18 @@ type ItemOf<T> = T extends readonly (infer Item)[] ? Item : never;
 type EntryOf<T> = T extends unknown ? (string extends keyof T ? T[keyof T] : never) : never;
 type ObjectsIn<T> = Exclude<Extract<T, object>, readonly unknown[]>;
 
+/** The members of the union `Parsed` that can be a `Member`: those whose tags, such as `kind`, do not contradict it. */
+type Matching<Member, Parsed> = Parsed extends unknown ? ([Member & Parsed] extends [never] ? never : Parsed) : never;
+
+type MissingFields<T, Parsed, At extends string> = {
+  [K in Named<T>]: K extends AnyNamed<Parsed> ? Missing<FieldOf<T, K>, FieldOf<Parsed, K>, `${At}${K}.`> : `${At}${K}`;
+}[Named<T>];
+
+/** Each member of a union is compared by itself, or one member's field could hide that another lacks it. */
+type MissingInMembers<T, Parsed, At extends string> = T extends unknown
+  ? MissingFields<T, Matching<T, Parsed>, At>
+  : never;
+
 /** The paths of the fields that `T` has, at any depth, and `Parsed` lacks. */
 type Missing<T, Parsed, At extends string = ''> = [T] extends [never]
   ? never
@@ -14,22 +26,21 @@ type Missing<T, Parsed, At extends string = ''> = [T] extends [never]
     :
         | Missing<ItemOf<T>, ItemOf<Parsed>, At>
         | Missing<EntryOf<ObjectsIn<T>>, EntryOf<ObjectsIn<Parsed>>, At>
-        | {
-            [K in AnyNamed<ObjectsIn<T>>]: K extends AnyNamed<ObjectsIn<Parsed>>
-              ? Missing<FieldOf<ObjectsIn<T>, K>, FieldOf<ObjectsIn<Parsed>, K>, `${At}${K}.`>
-              : `${At}${K}`;
-          }[AnyNamed<ObjectsIn<T>>];
+        | MissingInMembers<ObjectsIn<T>, ObjectsIn<Parsed>, At>;
 
 /** A zod schema, by its shape alone, since the model imports nothing. */
 interface Schema<Output> {
   readonly _zod: { readonly output: Output };
 }
 
-type Complete<T, Parsed> = [Missing<T, Parsed>] extends [never] ? unknown : { theSchemaLacks: Missing<T, Parsed> };
+/** The template makes the compiler's message spell out the paths. */
+type Complete<T, Parsed> = [Missing<T, Parsed>] extends [never]
+  ? unknown
+  : { theSchemaLacks: `${Extract<Missing<T, Parsed>, string>}` };
 
 /**
- * Ties a schema to the type that describes a wire format: `schemaFor<GpuSpec>()(z.object({ … }))`.
- * Annotating it as a `ZodType<GpuSpec>` would not notice an optional field that the schema lacks.
+ * Ties a schema to the type that describes a wire format: `schemaFor<CoreSpec>()(z.object({ … }))`.
+ * Annotating it as a `ZodType<CoreSpec>` would not notice an optional field that the schema lacks.
  */
 export function schemaFor<T>() {
   return <S extends Schema<T>>(schema: S & Complete<T, S['_zod']['output']>): S => schema;
