@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type GpuStatus, gpuSummary } from '../../lib/model/features/gpu/gpu';
+import { type GpuStatus, gpuSummary } from '../../lib/model/features/gpu/status';
 import { openEnum } from './other-releases';
 import type { Cell, Tint } from './output/style';
 

@@ -1,5 +1,5 @@
 import type { Reply } from '../../lib/model/features';
-import type { PartitionStatus } from '../../lib/model/features/partitions/partitions';
+import type { PartitionStatus } from '../../lib/model/features/partitions/status';
 import type { PoolStatus } from '../../lib/model/features/pools/status';
 import { EXIT_CODES, type ReservationStatus, type RetirementStatus } from '../../lib/model/protocol';
 import type { Failure, FailureCode } from './failure';

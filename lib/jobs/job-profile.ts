@@ -7,7 +7,7 @@ import { Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { HpcCapacity } from '../capacity/hpc-capacity';
 import { readPartitionName } from '../features/partitions/partitions';
-import { familyEndingOf, PARTITION_TAG, partitionConstraint } from '../model/features/partitions/partitions';
+import { familyEndingOf, PARTITION_TAG, partitionConstraint } from '../model/features/partitions/spec';
 import { JOB_RECORD_VERSION, JOB_TAG, type JobRecord, jobRecordsPath } from '../model/job-record';
 import { grantAll } from '../node/iam/operator-grants';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';

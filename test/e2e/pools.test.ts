@@ -7,7 +7,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { App, Size, Stack } from 'aws-cdk-lib/core';
 import { HpcCapacity, Pool, PoolSource } from '../../lib';
-import { POOLS_FOLDER } from '../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../lib/model/features/pools/spec';
 import { eventually } from '../support/eventually';
 import { Bed, expectRemaining, GIB } from './bed';
 import { runCli } from './cli';

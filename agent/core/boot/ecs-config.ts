@@ -8,7 +8,7 @@ import {
   type EcsSettings as Settings,
 } from '../../../lib/model/ecs-config';
 import type { NodeSpec } from '../../../lib/model/features';
-import { partitionAttributes } from '../../../lib/model/features/partitions/partitions';
+import { partitionAttributes } from '../../../lib/model/features/partitions/spec';
 import { LOCAL_PLACEHOLDER_IMAGE, MAX_ATTRIBUTES } from '../../../lib/model/names';
 import { type Amounts, formatAmount, RESOURCES } from '../../../lib/model/quantities';
 import { fixedAttributes, MAX_RESERVED_MEMORY_SETTING, standingHolders } from '../../../lib/model/spec';

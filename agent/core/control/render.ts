@@ -1,8 +1,8 @@
 import { omissionSentences } from '../../../lib/model/catalog';
 import type { NodeStatus, Reply } from '../../../lib/model/features';
-import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
-import { gpuSummary } from '../../../lib/model/features/gpu/gpu';
-import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
+import { unmetSentences } from '../../../lib/model/features/cpu/status';
+import { gpuSummary } from '../../../lib/model/features/gpu/status';
+import { partitionSentences } from '../../../lib/model/features/partitions/status';
 import { describePool } from '../../../lib/model/features/pools/status';
 import { type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration } from '../../../lib/model/quantities';

@@ -1,5 +1,5 @@
 import type { NodeStatus, Reply } from '../../../lib/model/features';
-import { poolOfReservation } from '../../../lib/model/features/pools/pools';
+import { poolOfReservation } from '../../../lib/model/features/pools/spec';
 import type { PoolStatus } from '../../../lib/model/features/pools/status';
 import { type ReservationStatus, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { sum, totalOf } from '../../../lib/model/quantities';

@@ -1,4 +1,4 @@
-import { CPU_LABELS } from '../../../lib/model/features/cpu/cpu';
+import { CPU_LABELS } from '../../../lib/model/features/cpu/spec';
 import { placeholderKind } from '../../../lib/model/placeholders';
 import { CPU_UNITS_PER_VCPU } from '../../../lib/model/quantities';
 import type { PlaceholderSpec } from '../../../lib/model/spec';

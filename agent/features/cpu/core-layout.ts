@@ -1,5 +1,5 @@
 import { formatIdList, type IdSet, idSet, parseIdList } from '../../../lib/model/cpu-set';
-import type { CpuClassSpec, CpuSpec, SystemCpusSpec } from '../../../lib/model/features/cpu/cpu';
+import type { CpuClassSpec, CpuSpec, SystemCpusSpec } from '../../../lib/model/features/cpu/spec';
 import { type Allocation, allocate } from './allocator';
 import { keepingOff } from './preferences';
 import { type Core, cpuCount, cpusOf, type Topology, touches } from './topology';

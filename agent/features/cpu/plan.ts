@@ -1,5 +1,5 @@
 import { type IdSet, parseIdList } from '../../../lib/model/cpu-set';
-import type { CpuClassSpec } from '../../../lib/model/features/cpu/cpu';
+import type { CpuClassSpec } from '../../../lib/model/features/cpu/spec';
 import { CPU_UNITS_PER_VCPU, quote, sum } from '../../../lib/model/quantities';
 import { allocate, type Preference } from './allocator';
 import type { Machine } from './core-layout';

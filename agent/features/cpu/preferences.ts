@@ -1,5 +1,5 @@
 import { formatIdList, type IdSet, idSet, parseIdList } from '../../../lib/model/cpu-set';
-import type { CpuClassSpec, NearSpec } from '../../../lib/model/features/cpu/cpu';
+import type { CpuClassSpec, NearSpec } from '../../../lib/model/features/cpu/spec';
 import type { Preference } from './allocator';
 import { isEfa, type PciDevice, type Topology, touches } from './topology';
 

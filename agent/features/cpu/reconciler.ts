@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CpuSpec, CpuStatus } from '../../../lib/model/features/cpu/cpu';
+import type { CpuSpec } from '../../../lib/model/features/cpu/spec';
+import type { CpuStatus } from '../../../lib/model/features/cpu/status';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Feature } from '../../core/node/feature';
 import type { NodeContext } from '../../core/node/ports';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { CpuSpec } from '../../../lib/model/features/cpu/cpu';
+import type { CpuSpec } from '../../../lib/model/features/cpu/spec';
 
 const flag = z.optional(z.boolean());
 const list = z.optional(z.string().check(z.regex(/^\d+(-\d+)?(,\d+(-\d+)?)*$/)));

@@ -1,5 +1,5 @@
 import { formatIdList } from '../../../lib/model/cpu-set';
-import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/cpu';
+import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/status';
 import type { Managed } from './containers';
 import type { Machine } from './core-layout';
 import type { CpuPlan } from './plan';

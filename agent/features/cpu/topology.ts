@@ -1,5 +1,5 @@
 import { type IdSet, idSet } from '../../../lib/model/cpu-set';
-import type { CoreKind } from '../../../lib/model/features/cpu/cpu';
+import type { CoreKind } from '../../../lib/model/features/cpu/spec';
 import { InputError, quote } from '../../../lib/model/quantities';
 
 /** A physical core with at least one CPU online. Its lowest CPU identifies it: the kernel's core ids repeat. */

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeSpec } from '../../../lib/model/features';
-import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
 import { readSpec } from '../../core/state/spec';

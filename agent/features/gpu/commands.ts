@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import type { Command } from 'commander';
-import { DEFAULT_GPU_ROUND } from '../../../lib/model/features/gpu/gpu';
+import { DEFAULT_GPU_ROUND } from '../../../lib/model/features/gpu/spec';
 import { formatDuration, InputError, parseDuration, quote } from '../../../lib/model/quantities';
 import type { Host } from '../../platform/host';
 

@@ -1,4 +1,4 @@
-import { APPLICATION_XIDS, FATAL_XIDS, type XidPolicy } from '../../../lib/model/features/gpu/gpu';
+import { APPLICATION_XIDS, FATAL_XIDS, type XidPolicy } from '../../../lib/model/features/gpu/spec';
 import { excerpt, type Finding, pciAddressIn } from './finding';
 import { isFatalSwitchError } from './switch-errors';
 

@@ -1,4 +1,5 @@
-import type { GpuSpec, GpuStatus } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
+import type { GpuStatus } from '../../../lib/model/features/gpu/status';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
 import type { Finding } from './finding';

@@ -1,4 +1,5 @@
-import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
+import { GPU_ATTRIBUTE, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/status';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
 import type { Feature } from '../../core/node/feature';

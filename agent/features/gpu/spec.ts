@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
 import { openEnum } from '../../platform/stored-file';
 
 export const GpuSpecSchema: z.ZodMiniType<GpuSpec> = z.object({

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/spec';
 import { describeError } from '../../platform/errors';
 import type { Host } from '../../platform/host';
 import { SysfsFolder } from '../../platform/sysfs';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { SCRATCH_LINK } from '../../../lib/model/features/hardware/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { DISK_FOLDER, isMountPoint } from '../pools/host/layout';

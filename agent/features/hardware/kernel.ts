@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { HUGE_PAGE_MIB } from '../../../lib/model/features/hardware/hardware';
+import { HUGE_PAGE_MIB } from '../../../lib/model/features/hardware/spec';
 import { formatMemory } from '../../../lib/model/quantities';
 import { describeError } from '../../platform/errors';
 import { readIfPresent } from '../../platform/files';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { HardwareSpec } from '../../../lib/model/features/hardware/hardware';
+import type { HardwareSpec } from '../../../lib/model/features/hardware/spec';
 
 export const HardwareSpecSchema: z.ZodMiniType<HardwareSpec> = z.object({
   efaDevices: z.optional(z.int()),

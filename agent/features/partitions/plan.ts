@@ -1,9 +1,5 @@
-import {
-  familyEndingOf,
-  loanNameOf,
-  type PartitionStatus,
-  partitionOfLoan,
-} from '../../../lib/model/features/partitions/partitions';
+import { familyEndingOf, loanNameOf, partitionOfLoan } from '../../../lib/model/features/partitions/spec';
+import type { PartitionStatus } from '../../../lib/model/features/partitions/status';
 import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
 import { type Amounts, formatTime, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { type Decision, decide, isLive } from '../../core/claims/intents';

@@ -1,9 +1,9 @@
 import {
   PARTITION_ATTRIBUTE,
   type PartitionSpec,
-  type PartitionStatus,
   partitionAttributes,
-} from '../../../lib/model/features/partitions/partitions';
+} from '../../../lib/model/features/partitions/spec';
+import type { PartitionStatus } from '../../../lib/model/features/partitions/status';
 import type { Feature } from '../../core/node/feature';
 import type { NodeReconciler } from '../../core/node/reconciler';
 import { foreignTo, loanOf } from './plan';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { PartitionSpec } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionSpec } from '../../../lib/model/features/partitions/spec';
 
 export const PartitionSpecSchema: z.ZodMiniType<PartitionSpec> = z.union([
   z.object({ kind: z.literal('dedicated'), name: z.string() }),

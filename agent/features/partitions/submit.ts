@@ -1,5 +1,5 @@
 import type { Reply } from '../../../lib/model/features';
-import { loanNameOf, PARTITION_ATTRIBUTE, SHARED } from '../../../lib/model/features/partitions/partitions';
+import { loanNameOf, PARTITION_ATTRIBUTE, SHARED } from '../../../lib/model/features/partitions/spec';
 import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
 import { intentNamed } from '../../core/claims/intents';
 import { answered, refused, type Submission, store } from '../../core/control/submission';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { POOLS_FOLDER } from '../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
 import { describeError } from '../../platform/errors';
 import { readIfPresent } from '../../platform/files';
 import { Host } from '../../platform/host';

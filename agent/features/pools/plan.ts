@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type PoolsSpec, poolOfReservation, reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { type PoolsSpec, poolOfReservation, reservationNameOf } from '../../../lib/model/features/pools/spec';
 import { sum } from '../../../lib/model/quantities';
 import { ended, intentNamed, isLive, withIntent } from '../../core/claims/intents';
 import type { State } from '../../core/state/state';

@@ -1,4 +1,4 @@
-import type { PoolDefinition } from '../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import type { LoadProgress } from '../../../lib/model/features/pools/status';
 import type { Manifest, Target } from './schemas';
 

@@ -5,7 +5,7 @@ import {
   poolLabel,
   poolsAttribute,
   reservationNameOf,
-} from '../../../lib/model/features/pools/pools';
+} from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { Problem, ReservationStatus } from '../../../lib/model/protocol';
 import { sum } from '../../../lib/model/quantities';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/pools';
-import { NAME_PATTERN } from '../../../lib/model/names';
+import { MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/spec';
+import { IMAGE_PATTERN, NAME_PATTERN } from '../../../lib/model/names';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { openEnum } from '../../platform/stored-file';
 

@@ -1,4 +1,4 @@
-import type { PoolDefinition } from '../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
 import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';

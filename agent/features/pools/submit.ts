@@ -1,4 +1,4 @@
-import { reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { reservationNameOf } from '../../../lib/model/features/pools/spec';
 import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
 import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { formatMemory } from '../../../lib/model/quantities';

@@ -5,7 +5,7 @@ import {
   type PoolsSpec,
   poolLabel,
   reservationNameOf,
-} from '../../../lib/model/features/pools/pools';
+} from '../../../lib/model/features/pools/spec';
 import { toMiB } from '../../../lib/model/features/pools/status';
 import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
 import { formatMemory, InputError } from '../../../lib/model/quantities';

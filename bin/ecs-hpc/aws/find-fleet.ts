@@ -4,7 +4,7 @@ import {
   ListContainerInstancesCommand,
   type Resource,
 } from '@aws-sdk/client-ecs';
-import { PARTITION_ATTRIBUTE } from '../../../lib/model/features/partitions/partitions';
+import { PARTITION_ATTRIBUTE } from '../../../lib/model/features/partitions/spec';
 import { ATTRIBUTES } from '../../../lib/model/names';
 import type { Figures } from '../../../lib/model/protocol';
 import { Failure } from '../failure';

@@ -1,5 +1,5 @@
 import type { Task } from '@aws-sdk/client-ecs';
-import { SHARED } from '../../../lib/model/features/partitions/partitions';
+import { SHARED } from '../../../lib/model/features/partitions/spec';
 import { formatAmounts, formatCpu, formatMemory } from '../../../lib/model/quantities';
 import type { Instance } from '../fleet';
 import { count } from '../output/words';

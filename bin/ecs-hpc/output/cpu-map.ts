@@ -1,5 +1,5 @@
 import { parseIdList } from '../../../lib/model/cpu-set';
-import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/cpu';
+import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../lib/model/features/cpu/status';
 import { chunks } from '../pacing';
 import type { InstanceStatus } from './status-report';
 import { type Cell, paint, type Style, type Tint, table } from './style';

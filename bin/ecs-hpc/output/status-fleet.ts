@@ -1,4 +1,4 @@
-import { GPU_ATTRIBUTE } from '../../../lib/model/features/gpu/gpu';
+import { GPU_ATTRIBUTE } from '../../../lib/model/features/gpu/status';
 import { ATTRIBUTES } from '../../../lib/model/names';
 import { formatAmounts } from '../../../lib/model/quantities';
 import { memoryBar } from './status-memory';

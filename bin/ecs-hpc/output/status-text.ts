@@ -1,7 +1,7 @@
 import { omissionSentences } from '../../../lib/model/catalog';
-import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
-import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
-import { poolOfReservation } from '../../../lib/model/features/pools/pools';
+import { unmetSentences } from '../../../lib/model/features/cpu/status';
+import { partitionSentences } from '../../../lib/model/features/partitions/status';
+import { poolOfReservation } from '../../../lib/model/features/pools/spec';
 import { type Figures, type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
 import { formatAmounts, formatDuration, formatMemory } from '../../../lib/model/quantities';
 import { gpuCell, gpuNotes } from '../gpu-status';

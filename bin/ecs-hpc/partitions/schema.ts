@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { PartitionStatus } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionStatus } from '../../../lib/model/features/partitions/status';
 import { openEnum } from '../other-releases';
 
 export const partitionStatusSchema = z.looseObject({

@@ -1,7 +1,7 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Stack, Token } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import { CPU_LABELS } from '../../model/features/cpu/cpu';
+import { CPU_LABELS } from '../../model/features/cpu/spec';
 import { CPU_UNITS_PER_VCPU } from '../../model/quantities';
 import { invalid, warn } from '../../private/validation';
 import type { ICpuClass } from './cpu-class-interface';

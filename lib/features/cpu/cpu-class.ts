@@ -1,7 +1,7 @@
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { CPU_LABELS } from '../../model/features/cpu/cpu';
+import { CPU_LABELS } from '../../model/features/cpu/spec';
 import { checkName } from '../../model/names';
 import { checkedFor } from '../../private/validation';
 import { ClassReference, label } from './class-reference';

@@ -1,7 +1,7 @@
 import { Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { formatIdList, parseIdList } from '../../model/cpu-set';
-import { type CpuClassSpec, MAX_CPU_CLASSES } from '../../model/features/cpu/cpu';
+import { type CpuClassSpec, MAX_CPU_CLASSES } from '../../model/features/cpu/spec';
 import { checkName } from '../../model/names';
 import { InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';

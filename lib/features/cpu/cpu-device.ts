@@ -1,5 +1,5 @@
 import { Token } from 'aws-cdk-lib/core';
-import type { NearSpec } from '../../model/features/cpu/cpu';
+import type { NearSpec } from '../../model/features/cpu/spec';
 import { InputError, quote } from '../../model/quantities';
 import { tokenNotAllowed } from '../../private/validation';
 import type { IPool } from '../pools/pool';

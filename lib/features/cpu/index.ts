@@ -1,5 +1,5 @@
 import type { CpuSpecPart } from '../../model/features/cpu';
-import { SYSTEM_CPUS_RESERVATION } from '../../model/features/cpu/cpu';
+import { SYSTEM_CPUS_RESERVATION } from '../../model/features/cpu/spec';
 import { CPU_UNITS_PER_VCPU } from '../../model/quantities';
 import type { FeatureContext, NodeFeature } from '../../node/feature';
 import { CpuClasses } from './cpu-classes';

@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
 import { formatIdList, type IdSet } from '../../model/cpu-set';
-import type { SystemCpusSpec } from '../../model/features/cpu/cpu';
+import type { SystemCpusSpec } from '../../model/features/cpu/spec';
 import { InputError } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
 import { warn } from '../../private/validation';

@@ -1,6 +1,6 @@
 import { Duration, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { APPLICATION_XIDS, DEFAULT_GPU_ROUND, type GpuSpec, type XidPolicy } from '../../model/features/gpu/gpu';
+import { APPLICATION_XIDS, DEFAULT_GPU_ROUND, type GpuSpec, type XidPolicy } from '../../model/features/gpu/spec';
 import { formatDuration, InputError, MAX_DURATION_MS } from '../../model/quantities';
 import type { FeatureContext } from '../../node/feature';
 import { type Hardware, nvidiaGpusOf } from '../../node/instance-types';

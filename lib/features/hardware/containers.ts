@@ -1,5 +1,5 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
-import { EFA_DEVICES_FOLDER, type HardwareSpec, SCRATCH_LINK } from '../../model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER, type HardwareSpec, SCRATCH_LINK } from '../../model/features/hardware/spec';
 import { InputError } from '../../model/quantities';
 import { checkContainerPath } from '../pools/mount';
 

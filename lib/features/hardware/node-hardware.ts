@@ -1,6 +1,6 @@
 import { Size } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { type HardwareSpec, HUGE_PAGE_MIB } from '../../model/features/hardware/hardware';
+import { type HardwareSpec, HUGE_PAGE_MIB } from '../../model/features/hardware/spec';
 import { InputError, MIN_MEMORY_MIB, sum } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
 import type { FeatureReservation } from '../../node/standing-reservations';

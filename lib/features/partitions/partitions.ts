@@ -1,7 +1,7 @@
 import { Tags, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import type { HpcCapacityProps } from '../../capacity/hpc-capacity-props';
-import { checkPartitionName, PARTITION_TAG, type PartitionSpec } from '../../model/features/partitions/partitions';
+import { checkPartitionName, PARTITION_TAG, type PartitionSpec } from '../../model/features/partitions/spec';
 import { InputError } from '../../model/quantities';
 import type { NodeAgentOptions } from '../../node/node-agent-options';
 import { tokenNotAllowed } from '../../private/validation';

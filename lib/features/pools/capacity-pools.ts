@@ -6,7 +6,7 @@ import {
   type PoolsSpec,
   poolLabel,
   reservationNameOf,
-} from '../../model/features/pools/pools';
+} from '../../model/features/pools/spec';
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
 import type { FeatureContext } from '../../node/feature';

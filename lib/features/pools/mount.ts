@@ -1,7 +1,7 @@
 import * as path from 'node:path';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Token } from 'aws-cdk-lib/core';
-import { POOLS_FOLDER, poolConstraint, poolLabel } from '../../model/features/pools/pools';
+import { POOLS_FOLDER, poolConstraint, poolLabel } from '../../model/features/pools/spec';
 import { InputError, quote } from '../../model/quantities';
 import { shortHash } from '../../private/identity';
 import { tokenNotAllowed, warn } from '../../private/validation';

@@ -1,5 +1,5 @@
 import { Token } from 'aws-cdk-lib/core';
-import { checkDefinition, MAX_OWNER_ID, type PoolDefinition, parseMode } from '../../model/features/pools/pools';
+import { checkDefinition, MAX_OWNER_ID, type PoolDefinition, parseMode } from '../../model/features/pools/spec';
 import { checkWholeNumber, tokenNotAllowed } from '../../private/validation';
 import type { PoolOptions } from './pool-options';
 import { readPoolMemory } from './read-values';

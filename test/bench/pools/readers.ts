@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { POOLS_FOLDER } from '../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
 import { sum } from '../../../lib/model/quantities';
 import { type BedNode, eventually, type TaskHandle } from '../../host/bed';
 import { alignmentsIn, SMALL_BUFFERS, STAR_IMAGE } from '../../host/star/star';

@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { EFA_DEVICES_FOLDER, SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER, SCRATCH_LINK } from '../../../lib/model/features/hardware/spec';
 import { Sandbox, synthesize } from '../../sandbox';
 import { hardwareOf } from '../../sandbox/node/hardware';
 

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import * as path from 'node:path';
 import { promisify } from 'node:util';
-import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/spec';
 import { checkVolumeLifetime, EBS, INSTANCE_STORE, Rig } from '../../unit/agent/features/hardware/rig';
 import { Docker } from '../bed/docker';
 import { requireIsolation, requireTools } from '../isolation';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { POOLS_FOLDER } from '../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
 import { type Bed, type BedNode, type Docker, eventually, requireIsolation, requireTools } from '../bed';
 import type { BedNodeOptions } from '../bed/bed';
 import { installDockerUnit } from '../bed/docker-unit';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { POOLS_FOLDER } from '../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
 import { encodeText } from '../../../lib/model/verbs/requests';
 import { Bed, type BedNode, eventually, type TaskHandle } from '../bed';
 import { expectPool, importTools, launchPoolNode, poolOn, runWith, stopPoolBed, TOOLS_IMAGE } from './bed';

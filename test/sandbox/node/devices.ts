@@ -1,4 +1,4 @@
-import type { HardwareSpec } from '../../../lib/model/features/hardware/hardware';
+import type { HardwareSpec } from '../../../lib/model/features/hardware/spec';
 import { lookUpInstanceType } from '../../../lib/node/instance-types';
 import { INSTANCE_STORE } from '../../unit/agent/features/hardware/rig';
 

@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import { formatMemory, sum } from '../../../../lib/model/quantities';
 import type { Host } from '../../../platform/host';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { formatMemory } from '../../../../lib/model/quantities';
 

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { POOLS_FOLDER, poolLabel } from '../../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER, poolLabel } from '../../../../lib/model/features/pools/spec';
 import { describeError } from '../../../platform/errors';
 import type { Host } from '../../../platform/host';
 import type { Manifest } from '../schemas';

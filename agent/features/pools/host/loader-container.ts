@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/pools';
+import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/spec';
 import { formatMemory } from '../../../../lib/model/quantities';
 import type { Host } from '../../../platform/host';
 import type { Manifest } from '../schemas';

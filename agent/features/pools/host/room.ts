@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB, toMiB } from '../../../../lib/model/features/pools/status';
 import { formatMemory, sum } from '../../../../lib/model/quantities';
 import { readIfPresent } from '../../../platform/files';

@@ -2,7 +2,7 @@ import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import * as path from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB, type LoadProgress } from '../../../../lib/model/features/pools/status';
 import { formatDuration } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB } from '../../../../lib/model/features/pools/status';
 import { quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';

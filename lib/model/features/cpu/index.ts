@@ -1,5 +1,6 @@
 import type { FeatureModel } from '../../feature';
-import type { CpuSpec, CpuStatus } from './cpu';
+import type { CpuSpec } from './spec';
+import type { CpuStatus } from './status';
 
 export interface CpuSpecPart {
   /** Without it, the node touches no cpuset. */

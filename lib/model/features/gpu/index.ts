@@ -1,5 +1,6 @@
 import type { FeatureModel } from '../../feature';
-import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus } from './gpu';
+import type { GpuSpec } from './spec';
+import { GPU_ATTRIBUTE, type GpuStatus } from './status';
 
 export interface GpuSpecPart {
   readonly gpu?: GpuSpec;

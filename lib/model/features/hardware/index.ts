@@ -1,4 +1,4 @@
-import type { HardwareSpec } from './hardware';
+import type { HardwareSpec } from './spec';
 
 export interface HardwareSpecPart {
   readonly hardware?: HardwareSpec;

@@ -1,5 +1,6 @@
 import type { FeatureModel } from '../../feature';
-import { PARTITION_ATTRIBUTE, type PartitionSpec, type PartitionStatus } from './partitions';
+import { PARTITION_ATTRIBUTE, type PartitionSpec } from './spec';
+import type { PartitionStatus } from './status';
 import { PARTITION_VERBS } from './verbs';
 
 export interface PartitionsSpecPart {

@@ -1,6 +1,6 @@
 import { DURATION, NAME_FORM, ORDERED_CHANGE } from '../../verbs/values';
 import { defineVerb, MINUTE_MS, type RequestOf, type ValueType } from '../../verbs/verb';
-import { checkPartitionName, SHARED } from './partitions';
+import { checkPartitionName, SHARED } from './spec';
 
 const PARTITION_NAME: ValueType<string> = {
   label: 'name',

@@ -1,5 +1,5 @@
 import type { FeatureModel } from '../../feature';
-import { POOLS_ATTRIBUTE, type PoolsSpec } from './pools';
+import { POOLS_ATTRIBUTE, type PoolsSpec } from './spec';
 import type { PoolStatus } from './status';
 import { POOL_VERBS } from './verbs';
 

@@ -1,3 +1,4 @@
+import { IMAGE_PATTERN } from '../../names';
 import { InputError, parseMemory, quote } from '../../quantities';
 import { isWholeNumber, MEMORY, NAME_FORM, SWITCH, text } from '../../verbs/values';
 import type { ValueType } from '../../verbs/verb';
@@ -5,13 +6,12 @@ import {
   checkImage,
   checkPoolName,
   checkSourceVersion,
-  IMAGE_PATTERN,
   MAX_MODE,
   MAX_OWNER_ID,
   NUMA_PATTERN,
   parseMode,
   S3_URL_PATTERN,
-} from './pools';
+} from './spec';
 
 /* The kinds of value that only the pools' verbs have. */
 

@@ -1,7 +1,7 @@
 import { InputError, MAX_AMOUNT } from '../../quantities';
 import { ORDERED_CHANGE, SWITCH } from '../../verbs/values';
 import { defineVerb, type FieldsOf, MINUTE_MS, type RequestOf } from '../../verbs/verb';
-import { checkDefinition, type PoolDefinition } from './pools';
+import { checkDefinition, type PoolDefinition } from './spec';
 import {
   HUGE_PAGES,
   IMAGE,

@@ -10,7 +10,7 @@ import {
   touches,
 } from '../../../../../agent/features/cpu/topology';
 import { formatIdList } from '../../../../../lib/model/cpu-set';
-import type { CpuSpec } from '../../../../../lib/model/features/cpu/cpu';
+import type { CpuSpec } from '../../../../../lib/model/features/cpu/spec';
 
 /** Containers coming and going on one machine. In it a GPU's UUID is its PCI address. */
 export class History {

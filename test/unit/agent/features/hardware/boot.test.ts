@@ -8,7 +8,7 @@ import { offerScratch, prepareInstanceStore } from '../../../../../agent/feature
 import { setHugePages, turnOffHyperthreads } from '../../../../../agent/features/hardware/kernel';
 import { planVolume } from '../../../../../agent/features/hardware/volume-plan';
 import { Host } from '../../../../../agent/platform/host';
-import { EFA_DEVICES_FOLDER, SCRATCH_LINK } from '../../../../../lib/model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER, SCRATCH_LINK } from '../../../../../lib/model/features/hardware/spec';
 
 let host: Host;
 beforeEach(() => {

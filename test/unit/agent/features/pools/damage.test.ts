@@ -12,7 +12,7 @@ import { mountLinks } from '../../../../../agent/features/pools/host/links';
 import { followLoader } from '../../../../../agent/features/pools/host/s3';
 import { HostPools } from '../../../../../agent/features/pools/host/versions';
 import { Host } from '../../../../../agent/platform/host';
-import { POOLS_FOLDER } from '../../../../../lib/model/features/pools/pools';
+import { POOLS_FOLDER } from '../../../../../lib/model/features/pools/spec';
 
 /* On a folder, with a `mount` that does nothing. */
 

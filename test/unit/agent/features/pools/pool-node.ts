@@ -1,7 +1,7 @@
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { submitPool } from '../../../../../agent/features/pools/submit';
 import { wishFor } from '../../../../../agent/features/pools/wishes';
-import { reservationNameOf } from '../../../../../lib/model/features/pools/pools';
+import { reservationNameOf } from '../../../../../lib/model/features/pools/spec';
 import { sum } from '../../../../../lib/model/quantities';
 import { GIB, SimulatedNode } from '../../simulated-node';
 import { SimulatedMachine } from './simulated-machine';

@@ -16,7 +16,6 @@ export const LOADER_MEMORY_MIB = 512;
 
 export const MAX_OWNER_ID = 2 ** 32 - 2;
 export const MAX_MODE = 0o3777;
-export { IMAGE_PATTERN };
 export const NUMA_PATTERN = /^(interleave|bind:\d{1,3}(,\d{1,3}){0,63})$/;
 export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
 
