@@ -9,13 +9,13 @@ type ObjectsIn<T> = Exclude<Extract<T, object>, readonly unknown[]>;
 /** The members of the union `Parsed` that can be a `Member`: those whose tags, such as `kind`, do not contradict it. */
 type Matching<Member, Parsed> = Parsed extends unknown ? ([Member & Parsed] extends [never] ? never : Parsed) : never;
 
-type MissingFields<T, Parsed, At extends string> = {
-  [K in Named<T>]: K extends AnyNamed<Parsed> ? Missing<FieldOf<T, K>, FieldOf<Parsed, K>, `${At}${K}.`> : `${At}${K}`;
-}[Named<T>];
-
 /** Each member of a union is compared by itself, or one member's field could hide that another lacks it. */
 type MissingInMembers<T, Parsed, At extends string> = T extends unknown
-  ? MissingFields<T, Matching<T, Parsed>, At>
+  ? {
+      [K in Named<T>]: K extends AnyNamed<Matching<T, Parsed>>
+        ? Missing<FieldOf<T, K>, FieldOf<Matching<T, Parsed>, K>, `${At}${K}.`>
+        : `${At}${K}`;
+    }[Named<T>]
   : never;
 
 /** The paths of the fields that `T` has, at any depth, and `Parsed` lacks. */
@@ -33,10 +33,7 @@ interface Schema<Output> {
   readonly _zod: { readonly output: Output };
 }
 
-/** The template makes the compiler's message spell out the paths. */
-type Complete<T, Parsed> = [Missing<T, Parsed>] extends [never]
-  ? unknown
-  : { theSchemaLacks: `${Extract<Missing<T, Parsed>, string>}` };
+type Complete<T, Parsed> = [Missing<T, Parsed>] extends [never] ? unknown : { theSchemaLacks: Missing<T, Parsed> };
 
 /**
  * Ties a schema to the type that describes a wire format: `schemaFor<CoreSpec>()(z.object({ … }))`.
