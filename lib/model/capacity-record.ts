@@ -1,5 +1,15 @@
-/** The name of each verb's SSM document. A capacity lacks those of the features that it does not have. */
-export type DocumentNames = Readonly<Partial<Record<string, string>>>;
+import type { FeatureVerb } from './features';
+import type { CORE_VERBS } from './verbs/core';
+
+type VerbName = ((typeof CORE_VERBS)[number] | FeatureVerb)['name'];
+
+/**
+ * The name of each verb's SSM document. A capacity lacks those of the features that it does not have, and a later
+ * stack may have others. The known verbs are spelt out so that the release check notices if one goes.
+ */
+export interface DocumentNames extends Readonly<Partial<Record<VerbName, string>>> {
+  readonly [verb: string]: string | undefined;
+}
 
 export const CAPACITY_RECORD_VERSION = 1;
 

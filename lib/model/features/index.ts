@@ -5,11 +5,15 @@ import { CPU_MODEL, type CpuSpecPart, type CpuStatusPart } from './cpu';
 import { GPU_MODEL, type GpuSpecPart, type GpuStatusPart } from './gpu';
 import type { HardwareSpecPart } from './hardware';
 import { PARTITIONS_MODEL, type PartitionsSpecPart, type PartitionsStatusPart } from './partitions';
+import type { PARTITION_VERBS } from './partitions/verbs';
 import { POOLS_MODEL, type PoolsReplyPart, type PoolsSpecPart, type PoolsStatusPart } from './pools';
+import type { POOL_VERBS } from './pools/verbs';
 
 /* The model's one list of features, and the wire formats with every feature's part. */
 
 export const FEATURE_MODELS: readonly FeatureModel[] = [POOLS_MODEL, PARTITIONS_MODEL, GPU_MODEL, CPU_MODEL];
+
+export type FeatureVerb = (typeof POOL_VERBS | typeof PARTITION_VERBS)[number];
 
 export interface NodeSpec
   extends CoreSpec,
