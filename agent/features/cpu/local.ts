@@ -1,5 +1,5 @@
 import type { CpuStatusPart } from '../../../lib/model/features/cpu';
-import { unmetSentences } from '../../../lib/model/features/cpu/cpu';
+import { unmetSentences } from '../../../lib/model/features/cpu/status';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { except, leaveOut } from '../../core/control/cuts';
 import type { LocalModule } from '../../core/modules/local-module';

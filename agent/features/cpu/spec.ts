@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { CpuSpecPart } from '../../../lib/model/features/cpu';
-import type { CpuSpec } from '../../../lib/model/features/cpu/cpu';
+import type { CpuSpec } from '../../../lib/model/features/cpu/spec';
 import { schemaFor } from '../../../lib/model/schema-for';
 
 const flag = z.optional(z.boolean());

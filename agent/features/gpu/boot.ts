@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import type { NodeSpec } from '../../../lib/model/features';
-import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { formatDuration } from '../../../lib/model/quantities';
 import { Ec2Instance } from '../../platform/aws/instance';

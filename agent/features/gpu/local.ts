@@ -1,5 +1,5 @@
 import type { GpuStatusPart } from '../../../lib/model/features/gpu';
-import { gpuSummary } from '../../../lib/model/features/gpu/gpu';
+import { gpuSummary } from '../../../lib/model/features/gpu/status';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { except, leaveOut } from '../../core/control/cuts';
 import type { LocalModule } from '../../core/modules/local-module';

@@ -1,5 +1,6 @@
 import type { GpuStatusPart } from '../../../lib/model/features/gpu';
-import { GPU_ATTRIBUTE, type GpuSpec, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
+import { GPU_ATTRIBUTE, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/status';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
 import type { NodePart } from '../../core/node/part';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { GpuSpecPart } from '../../../lib/model/features/gpu';
-import type { GpuSpec } from '../../../lib/model/features/gpu/gpu';
+import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
 import { schemaFor } from '../../../lib/model/schema-for';
 import { openEnum } from '../../platform/stored-file';
 

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/hardware';
+import { EFA_DEVICES_FOLDER } from '../../../lib/model/features/hardware/spec';
 import { logBoot } from '../../platform/boot-log';
 import { describeError } from '../../platform/errors';
 import { ensureFolder } from '../../platform/folders';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { SCRATCH_LINK } from '../../../lib/model/features/hardware/hardware';
+import { SCRATCH_LINK } from '../../../lib/model/features/hardware/spec';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { logBoot } from '../../platform/boot-log';
 import { readIfPresent, writeAtomically } from '../../platform/files';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { HardwareSpecPart } from '../../../lib/model/features/hardware';
-import type { HardwareSpec } from '../../../lib/model/features/hardware/hardware';
+import type { HardwareSpec } from '../../../lib/model/features/hardware/spec';
 import { schemaFor } from '../../../lib/model/schema-for';
 
 const HardwareSpecSchema = schemaFor<HardwareSpec>()(

@@ -1,5 +1,5 @@
 import type { PartitionsSpecPart } from '../../../lib/model/features/partitions';
-import { PARTITION_CLAIM_OWNER, partitionAttributes } from '../../../lib/model/features/partitions/partitions';
+import { PARTITION_CLAIM_OWNER, partitionAttributes } from '../../../lib/model/features/partitions/spec';
 import type { Module } from '../../core/modules/module';
 import { Partition } from './reconciler';
 import { PartitionsSpecPartSchema } from './spec';

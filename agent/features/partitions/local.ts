@@ -1,5 +1,5 @@
 import type { PartitionsStatusPart } from '../../../lib/model/features/partitions';
-import { partitionSentences } from '../../../lib/model/features/partitions/partitions';
+import { partitionSentences } from '../../../lib/model/features/partitions/status';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { except, leaveOut } from '../../core/control/cuts';
 import type { LocalModule } from '../../core/modules/local-module';

@@ -1,4 +1,5 @@
-import { familyEndingOf, type PartitionStatus } from '../../../lib/model/features/partitions/partitions';
+import { familyEndingOf } from '../../../lib/model/features/partitions/spec';
+import type { PartitionStatus } from '../../../lib/model/features/partitions/status';
 import type { PartitionRequest } from '../../../lib/model/features/partitions/verbs';
 import { type Amounts, formatTime, InputError, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import type { ModuleState } from '../../core/modules/module-state';

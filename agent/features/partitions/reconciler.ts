@@ -1,9 +1,6 @@
 import type { PartitionsSpecPart, PartitionsStatusPart } from '../../../lib/model/features/partitions';
-import {
-  PARTITION_ATTRIBUTE,
-  type PartitionStatus,
-  partitionAttributes,
-} from '../../../lib/model/features/partitions/partitions';
+import { PARTITION_ATTRIBUTE, partitionAttributes } from '../../../lib/model/features/partitions/spec';
+import type { PartitionStatus } from '../../../lib/model/features/partitions/status';
 import type { ModulePorts } from '../../core/modules/ports';
 import type { NodePart } from '../../core/node/part';
 import { foreignTo, loanOf } from './plan';

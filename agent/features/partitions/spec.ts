@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { PartitionsSpecPart } from '../../../lib/model/features/partitions';
-import type { PartitionSpec } from '../../../lib/model/features/partitions/partitions';
+import type { PartitionSpec } from '../../../lib/model/features/partitions/spec';
 import { schemaFor } from '../../../lib/model/schema-for';
 
 const PartitionSpecSchema = schemaFor<PartitionSpec>()(

@@ -1,5 +1,5 @@
 import type { Reply } from '../../../lib/model/features';
-import { PARTITION_ATTRIBUTE, SHARED } from '../../../lib/model/features/partitions/partitions';
+import { PARTITION_ATTRIBUTE, SHARED } from '../../../lib/model/features/partitions/spec';
 import { PARTITION_VERBS, type PartitionRequest } from '../../../lib/model/features/partitions/verbs';
 import { InputError } from '../../../lib/model/quantities';
 import { answered, type Handler, handle, refused, type Submission } from '../../core/control/submission';

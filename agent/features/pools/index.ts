@@ -1,5 +1,5 @@
 import type { PoolsSpecPart } from '../../../lib/model/features/pools';
-import { POOL_CLAIM_OWNER } from '../../../lib/model/features/pools/pools';
+import { POOL_CLAIM_OWNER } from '../../../lib/model/features/pools/spec';
 import type { Module } from '../../core/modules/module';
 import { bootPools } from './boot';
 import { HostPools } from './host/versions';

@@ -1,5 +1,5 @@
 import type { PoolsStatusPart } from '../../../lib/model/features/pools';
-import { poolOfReservation } from '../../../lib/model/features/pools/pools';
+import { poolOfReservation } from '../../../lib/model/features/pools/spec';
 import { describePool, type PoolStatus } from '../../../lib/model/features/pools/status';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { except, leaveOut, newestFirst } from '../../core/control/cuts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/pools';
+import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/spec';
 import { sum } from '../../../lib/model/quantities';
 import { allDesired, desiredPool, type PoolsState, standingPool, withDesired } from './desired';
 import type { Version } from './ports';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { PoolsSpecPart } from '../../../lib/model/features/pools';
-import { IMAGE_PATTERN, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/pools';
-import { NAME_PATTERN } from '../../../lib/model/names';
+import { MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/spec';
+import { IMAGE_PATTERN, NAME_PATTERN } from '../../../lib/model/names';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { schemaFor } from '../../../lib/model/schema-for';
 import { openEnum } from '../../platform/stored-file';

@@ -1,12 +1,20 @@
 import type { Parameter } from '@aws-sdk/client-ssm';
 import * as z from 'zod';
-import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../../../lib/model/capacity-record';
+import {
+  CAPACITY_RECORD_VERSION,
+  type CapacityRecord,
+  capacityRecordsPath,
+  type DocumentNames,
+} from '../../../lib/model/capacity-record';
 import { schemaFor } from '../../../lib/model/schema-for';
 import { CORE_VERBS } from '../../../lib/model/verbs/core';
 import { Failure } from '../output/failure';
 import type { Account } from './account';
 import { parseRecord, whyUnreadable } from './json';
 import { findParameter, listParameters } from './parameter-store';
+
+/** The core's are required. Those of features, known or not, pass through. */
+const documents: z.ZodType<DocumentNames> = z.looseRecord(z.enum(CORE_VERBS.map(({ name }) => name)), z.string());
 
 /** The stack may be newer than this program, so unknown fields are kept. */
 const capacityRecord = schemaFor<CapacityRecord>()(
@@ -16,7 +24,7 @@ const capacityRecord = schemaFor<CapacityRecord>()(
     autoScalingGroup: z.string(),
     logGroup: z.string(),
     agentBuild: z.string(),
-    documents: z.looseRecord(z.enum(CORE_VERBS.map(({ name }) => name)), z.string()),
+    documents,
   }),
 );
 

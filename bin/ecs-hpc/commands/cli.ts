@@ -3,8 +3,6 @@ import type { NodeStatus } from '../../../lib/model/features';
 import type { SchemaParts } from '../fleet/replies/schema';
 import type { SessionContext } from '../fleet/session';
 import type { Report } from '../output/report';
-import type { Examination } from './doctor/examination';
-import type { Finding } from './doctor/finding';
 import type { StatusDisplay } from './status/display';
 
 /** What the program hands each command. */
@@ -24,7 +22,6 @@ export interface CliFeature extends SchemaParts {
   readonly addCommands?: AddCommand;
   readonly status?: StatusDisplay;
   readonly doctor?: {
-    checks?(examination: Examination): readonly Finding[];
     /** Whether the node is set aside for someone, so that `--probe` leaves it alone. */
     isInUse?(node: NodeStatus): boolean;
   };

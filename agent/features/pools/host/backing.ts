@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import type { PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { toMiB } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { ensureFolder } from '../../../platform/folders';

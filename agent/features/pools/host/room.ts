@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/pools/pools';
+import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { toMiB } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { readIfPresent } from '../../../platform/files';

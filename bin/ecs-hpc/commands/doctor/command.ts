@@ -61,8 +61,7 @@ async function doctor(cli: Cli, options: DoctorOptions): Promise<Report> {
     terminal.progress(`Examining capacity ${record.capacity}`);
     const examination = { ...accountFacts, ...(await examine(session, record, targets)) };
     examinations.push(examination);
-    const ofFeatures = features.flatMap(({ checks }) => checks?.(examination) ?? []);
-    findings.push(...of(record.capacity, [...checkNodes(examination), ...checkGroup(examination), ...ofFeatures]));
+    findings.push(...of(record.capacity, [...checkNodes(examination), ...checkGroup(examination)]));
   }
   if (probe) {
     const quiet = examinations

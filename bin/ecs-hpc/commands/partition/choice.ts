@@ -1,4 +1,4 @@
-import { PARTITION_ATTRIBUTE } from '../../../../lib/model/features/partitions/partitions';
+import { PARTITION_ATTRIBUTE } from '../../../../lib/model/features/partitions/spec';
 import { type Answer, type InstanceResult, resultOf } from '../../fleet/instance-result';
 import type { Target } from '../../fleet/select/targets';
 import { Failure, NOTHING_SENT } from '../../output/failure';

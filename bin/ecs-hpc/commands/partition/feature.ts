@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { PartitionStatus } from '../../../../lib/model/features/partitions/partitions';
-import { partitionSentences } from '../../../../lib/model/features/partitions/partitions';
+import type { PartitionStatus } from '../../../../lib/model/features/partitions/status';
+import { partitionSentences } from '../../../../lib/model/features/partitions/status';
 import { schemaFor } from '../../../../lib/model/schema-for';
 import { openEnum } from '../../fleet/replies/other-releases';
 import type { CliFeature } from '../cli';

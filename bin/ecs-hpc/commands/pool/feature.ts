@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { poolOfReservation } from '../../../../lib/model/features/pools/pools';
+import { poolOfReservation } from '../../../../lib/model/features/pools/spec';
 import type { PoolStatus } from '../../../../lib/model/features/pools/status';
 import { schemaFor } from '../../../../lib/model/schema-for';
 import { openEnum } from '../../fleet/replies/other-releases';

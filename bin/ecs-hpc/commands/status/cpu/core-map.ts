@@ -1,5 +1,5 @@
 import { parseIdList } from '../../../../../lib/model/cpu-set';
-import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../../../lib/model/features/cpu/cpu';
+import type { CpuDomainStatus, CpuHolderStatus, CpuStatus } from '../../../../../lib/model/features/cpu/status';
 import { chunks } from '../../../aws/rate-limits';
 import { type Cell, paint, type Style, type Tint, table } from '../../../output/style';
 import { count, printable } from '../../../output/words';

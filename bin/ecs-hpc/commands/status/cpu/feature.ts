@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { parseIdList } from '../../../../../lib/model/cpu-set';
-import { type CpuStatus, unmetSentences } from '../../../../../lib/model/features/cpu/cpu';
+import { type CpuStatus, unmetSentences } from '../../../../../lib/model/features/cpu/status';
 import { schemaFor } from '../../../../../lib/model/schema-for';
 import type { CliFeature } from '../../cli';
 import { cpuMaps } from './core-map';

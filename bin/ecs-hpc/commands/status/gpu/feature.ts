@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { GPU_ATTRIBUTE, type GpuStatus, gpuSummary } from '../../../../../lib/model/features/gpu/gpu';
+import { GPU_ATTRIBUTE, type GpuStatus, gpuSummary } from '../../../../../lib/model/features/gpu/status';
 import { schemaFor } from '../../../../../lib/model/schema-for';
 import { openEnum } from '../../../fleet/replies/other-releases';
 import type { Tint } from '../../../output/style';

@@ -3,7 +3,7 @@ import { POOLS } from '../../../../../agent/features/pools';
 import { desiredPool } from '../../../../../agent/features/pools/desired';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { poolHandlers } from '../../../../../agent/features/pools/submit';
-import { reservationNameOf } from '../../../../../lib/model/features/pools/pools';
+import { reservationNameOf } from '../../../../../lib/model/features/pools/spec';
 import { sum } from '../../../../../lib/model/quantities';
 import { GIB, SimulatedNode } from '../../simulated-node';
 import { SimulatedMachine } from './simulated-machine';

@@ -1,0 +1,28 @@
+import type { Problem } from '../../protocol';
+
+export const GPU_ATTRIBUTE = 'hpc.gpu';
+
+export interface GpuStatus {
+  /**
+   * - `healthy`: every expected GPU worked in the last check, and none has failed in this boot.
+   * - `degraded`: the node has fewer than it should, or a check failed and is about to be repeated.
+   * - `failed`: a fatal fault was seen in this boot.
+   */
+  readonly state: 'healthy' | 'degraded' | 'failed';
+  readonly expected: number;
+  /** The GPUs that worked in the last check. */
+  readonly found: number;
+  /** When that check ended. Absent until the first one after boot. */
+  readonly checkedAt?: string;
+  /** What ECS was told, once that has been read. */
+  readonly registered?: number;
+  /** Its code is what `hpc.gpu` shows, such as `xid-79`. */
+  readonly fault?: Problem;
+  /** What was seen but does not retire the node, such as an application's own Xid. */
+  readonly warnings: readonly Problem[];
+}
+
+/** The value of `hpc.gpu`: `healthy:4/4`, `degraded:3/4` or `failed:xid-79`. */
+export function gpuSummary({ state, expected, found, registered = found, fault }: GpuStatus): string {
+  return `${state}:${fault ? fault.code : `${Math.min(found, registered)}/${expected}`}`;
+}
