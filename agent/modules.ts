@@ -19,7 +19,7 @@ import { POOLS_LOCAL } from './features/pools/local';
 /** In the order of their turns in a pass. */
 export const MODULES: readonly Module[] = [HARDWARE, GPU, POOLS, PARTITIONS, CPU];
 
-/** In the order of their commands in the help. */
+/** In the order of their lines in a status, and of their local commands in the help. */
 export const LOCAL_MODULES: readonly LocalModule[] = [CPU_LOCAL, GPU_LOCAL, POOLS_LOCAL, PARTITIONS_LOCAL];
 
 /** The whole state file, which `npm run api:check` holds to what releases wrote. */

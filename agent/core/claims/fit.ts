@@ -4,8 +4,8 @@ import { planResize } from './resize';
 
 /*
  * What can never be held. A hold that waits takes each piece that comes free, so one that cannot fit beside the
- * holds that have no end would keep every task off the node, for nothing. Such a request is refused. A wait that
- * has become one since is stalled: it holds no more than its floor, until the holds in its way have shrunk.
+ * holds that have no end would keep every task off the node, for nothing. Such a request is refused. One that was
+ * accepted and no longer fits is stalled: it holds no more than its floor, until the holds in its way have shrunk.
  */
 
 /** Keeps a refusal, and so a status, short. */

@@ -55,7 +55,7 @@ export class LiveReservations {
     this.replacing.reset();
   }
 
-  /** Squares the state with `observation`. It has no effects, so that status is never half updated. */
+  /** Brings the state into line with `observation`. It has no effects, so that status is never half updated. */
   observe(observation: Observation): void {
     const { store, bootId } = this.context;
     const { state, lost } = reviewSlices(store.state, observation, bootId);

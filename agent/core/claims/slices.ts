@@ -6,7 +6,7 @@ import type { Claim, Slice, State } from '../state/state';
 import { amountsToHold, claimNamed, withClaim } from './claims';
 import { type Piece, planResize } from './resize';
 
-/* The recorded slices, squared with what the ECS agent reports. */
+/* The recorded slices, reconciled with what the ECS agent reports. */
 
 /** ECS hands a placed task to its agent within seconds. One that has not come by now is given up. */
 const DELIVERY_MS = 2 * 60_000;
@@ -16,7 +16,7 @@ const STOP_MEMORY_MS = 60 * 60_000;
 /** ECS can accept a stop, or deny knowing the task, and then run it all the same. */
 const STOP_TAKES_MS = 30_000;
 
-/** A slice that counts. */
+/** A slice that counts towards its claim. */
 export interface HeldSlice extends Slice, Piece {}
 
 /** For each resource, the least size that ECS has refused since room last came free. */

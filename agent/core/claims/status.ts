@@ -48,7 +48,7 @@ function heldDetail(claim: Claim, held: Amounts, { lostAt }: Circumstances): str
   return lostAt === undefined ? undefined : `replaced a placeholder that was stopped from outside at ${lostAt}`;
 }
 
-/** `ECS_RESERVED_MEMORY` covers the reservations in order. The daemon holds the rest, and all CPU. */
+/** `ECS_RESERVED_MEMORY` covers the reservations in order. The standing placeholder holds the rest, and all CPU. */
 export function standingStatuses(
   reservations: readonly StandingReservation[],
   node: { readonly registered: boolean; readonly isStandingRunning: boolean },

@@ -2,12 +2,14 @@ import type { Command } from 'commander';
 import { commandOf, optionOf, parseDocumentFlags } from '../../../lib/model/verbs/requests';
 import type { AgentRequest, Verb } from '../../../lib/model/verbs/verb';
 
+/** It is added if it is not there yet, so that verbs and local commands can share a group. */
+export function subcommand(parent: Command, name: string): Command {
+  return parent.commands.find((each) => each.name() === name) ?? parent.command(name);
+}
+
 /** The command that a verb's document calls. */
 export function addVerbCommand(program: Command, verb: Verb): Command {
-  const command = commandOf(verb).reduce(
-    (parent, word) => parent.commands.find((each) => each.name() === word) ?? parent.command(word),
-    program,
-  );
+  const command = commandOf(verb).reduce(subcommand, program);
   for (const [name, parameter] of Object.entries(verb.parameters)) {
     const help = `${parameter.help}${parameter.isEncoded ? '; percent-encoded' : ''}`;
     if (parameter.kind === 'name') command.argument(`<${name}>`, help);

@@ -1,15 +1,11 @@
 import { InputError } from '../../../lib/model/quantities';
-import { type TypedValues, validateRequest, verbNameOf } from '../../../lib/model/verbs/requests';
+import { commandOf, type TypedValues, validateRequest, verbNameOf } from '../../../lib/model/verbs/requests';
 import type { RequestOf, Verb } from '../../../lib/model/verbs/verb';
 import { answered, type Handler, NotStoredError, refused, type Submission } from './submission';
 
 /** Takes each request to the handler of its verb, and turns what the handler throws into a refusal. */
 export class Router {
-  private readonly handlers: ReadonlyMap<string, Handler>;
-
-  constructor(handlers: readonly Handler[]) {
-    this.handlers = new Map(handlers.map((handler) => [handler.verb.name, handler]));
-  }
+  constructor(private readonly handlers: readonly Handler[]) {}
 
   /** Checks what arrived on the socket against its verb's description. */
   validate(sent: TypedValues): RequestOf<Verb> {
@@ -34,8 +30,9 @@ export class Router {
   }
 
   private handlerOf(request: TypedValues): Handler {
-    const handler = this.handlers.get(verbNameOf(request));
-    if (!handler) throw new InputError(`the request has a bad "${request.action ? 'action' : 'verb'}"`);
-    return handler;
+    const ofGroup = this.handlers.filter(({ verb }) => commandOf(verb)[0] === request.verb);
+    const handler = ofGroup.find(({ verb }) => verb.name === verbNameOf(request));
+    if (handler) return handler;
+    throw new InputError(`the request has a bad "${ofGroup.length > 0 ? 'action' : 'verb'}"`);
   }
 }

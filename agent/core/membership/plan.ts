@@ -8,8 +8,8 @@ import type { MembershipRecord } from './record';
  * ECS replaces a standing placeholder that died within seconds, unless it is down itself or the instance is draining.
  * So it must answer that the instance is active twice, this long after the loss and then again, before the node retires.
  */
-const FIRST_LOOK_MS = 60_000;
-const SECOND_LOOK_MS = 4 * 60_000;
+const FIRST_CHECK_MS = 60_000;
+const SECOND_CHECK_MS = 4 * 60_000;
 const WHILE_DRAINING_MS = 30 * 60_000;
 
 type Policy = Pick<CoreSpec, 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs'>;
@@ -32,7 +32,7 @@ export interface Fault {
 
 /** The standing placeholder is missing from a node that had joined. */
 export interface Absence {
-  readonly nextLook: number;
+  readonly nextCheckAt: number;
   /** How many times in a row ECS has since answered that the instance is active. */
   readonly activeAnswers: number;
 }
@@ -76,13 +76,13 @@ function failedStartup(failure: NonNullable<Verdict['failure']>, deadline: numbe
   return { failure, retire: policy.onStartupFailure === 'replace' ? { reason: failure.cause, deadline } : undefined };
 }
 
-export const absenceFrom = (now: number): Absence => ({ nextLook: now + FIRST_LOOK_MS, activeAnswers: 0 });
+export const absenceFrom = (now: number): Absence => ({ nextCheckAt: now + FIRST_CHECK_MS, activeAnswers: 0 });
 
 /** ECS stops DAEMON services' tasks on a draining instance. One that an operator drained is theirs to keep. */
 export function afterAnswer({ activeAnswers }: Absence, isDraining: boolean, now: number): Absence {
   return isDraining
-    ? { nextLook: now + WHILE_DRAINING_MS, activeAnswers: 0 }
-    : { nextLook: now + SECOND_LOOK_MS, activeAnswers: activeAnswers + 1 };
+    ? { nextCheckAt: now + WHILE_DRAINING_MS, activeAnswers: 0 }
+    : { nextCheckAt: now + SECOND_CHECK_MS, activeAnswers: activeAnswers + 1 };
 }
 
 export function judgeAbsence({ activeAnswers }: Absence, policy: Policy, now: number): Verdict {

@@ -24,7 +24,7 @@ import type { MembershipRecord } from './record';
 /** In a warm pool the ECS agent looks this often whether the instance has gone into service. */
 const WARM_POOL_POLL_MS = 60_000;
 
-/** Sees that the node joins whole, registered and with its standing placeholder, and that it stays so. */
+/** Sees that the node joins the cluster, registered and with its standing placeholder, and stays in it. */
 export class Membership {
   isStandingRunning = false;
   /** Whether ECS has yet to place a standing placeholder that the node needs. */
@@ -114,9 +114,9 @@ export class Membership {
   private async checkAbsence({ containerInstance, at }: Observation): Promise<void> {
     const { absence } = this;
     const { spec, ecs, now } = this.context;
-    if (!absence || at < absence.nextLook) return;
+    if (!absence || at < absence.nextCheckAt) return;
     await this.looking.attempt(async () => {
-      // A call that fails breaks the row of answers.
+      // A call that fails resets the count of answers in a row.
       this.absence = { ...absence, activeAnswers: 0 };
       this.absence = afterAnswer(absence, await ecs.isDraining(containerInstance), at);
       this.obey(judgeAbsence(this.absence, spec, now()));

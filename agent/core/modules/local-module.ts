@@ -8,7 +8,7 @@ import type { RankedCut } from '../control/cuts';
  * so it must import neither zod nor the AWS SDK, however indirectly.
  */
 export interface LocalModule<StatusPart extends object = object> {
-  /** Adds the commands that run without the daemon. */
+  /** Adds the commands that run without the daemon, and describes the group that its verbs' commands are in. */
   addCommands?(program: Command, ports: CommandPorts): void;
   statusLines?(status: CoreStatus & StatusPart): StatusLines;
   /** How its part of a status gives way when a reply is too long for Run Command. */

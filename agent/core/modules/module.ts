@@ -68,7 +68,7 @@ export interface RunningModule {
   numaNodesOf?(name: string): number[];
 }
 
-/** The shape of the core's schema, with the modules' fields. The core keeps those, and cannot see them. */
+/** The shape of the core's schema, with the modules' fields. Those are kept, but the core's types omit them. */
 export function withModuleFields<Shape extends z.core.$ZodShape>(
   shape: Shape,
   parts: readonly (Fields<object> | undefined)[],

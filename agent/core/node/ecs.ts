@@ -17,7 +17,7 @@ import type { CoreSpec } from '../../../lib/model/spec';
 import { isAwsError } from '../../platform/aws/clients';
 import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
 
-/** How long a node keeps to the family that it fell back on, before it looks whether a deploy has brought the better. */
+/** How long a node uses a fallback task family before it tries the preferred one again, which a deploy may add. */
 const FALLBACK_MS = 10 * 60_000;
 const TASKS_PER_DESCRIBE = 100;
 const SERVICES_PER_DESCRIBE = 10;
@@ -84,7 +84,7 @@ export class EcsApi implements Ecs {
       new StartTaskCommand({
         cluster: this.cluster,
         containerInstances: [containerInstance],
-        // No revision: a deploy deregisters the one that the instance was born with.
+        // No revision: a deploy deregisters the one that was current when the instance was launched.
         taskDefinition: family,
         group: taskGroupOf(name),
         startedBy: 'ecs-hpc',
@@ -115,7 +115,7 @@ export class EcsApi implements Ecs {
     }));
   }
 
-  async findDaemons(arns: readonly string[]): Promise<Map<string, boolean>> {
+  async findDaemonServiceTasks(arns: readonly string[]): Promise<Map<string, boolean>> {
     const tasks = await this.describeTasks(arns);
     const serviceOf = ({ group = '' }: Task) => /^service:(.+)/.exec(group)?.[1];
     const names = [...new Set(tasks.flatMap((task) => serviceOf(task) ?? []))];

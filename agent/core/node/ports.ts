@@ -46,7 +46,7 @@ export interface Ecs {
   /** Leaves out the tasks that ECS's reads do not show yet. */
   describePlaceholders(arns: readonly string[]): Promise<DescribedPlaceholder[]>;
   /** Whether each task belongs to a DAEMON service. Leaves out the tasks that ECS's reads do not show yet. */
-  findDaemons(arns: readonly string[]): Promise<Map<string, boolean>>;
+  findDaemonServiceTasks(arns: readonly string[]): Promise<Map<string, boolean>>;
   isDraining(containerInstance: string): Promise<boolean>;
   drain(containerInstance: string): Promise<void>;
   putAttributes(containerInstance: string, attributes: Readonly<Record<string, string>>): Promise<void>;

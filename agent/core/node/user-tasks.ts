@@ -8,7 +8,7 @@ import type { LocalTask, NodeContext, Observation } from './ports';
  */
 export class UserTasks {
   private readonly asking: Retrier;
-  private daemons = new Set<string>();
+  private daemonServiceTasks = new Set<string>();
   /** By family, so that a stream of short jobs costs one read and not one each. */
   private readonly workFamilies = new Set<string>();
 
@@ -21,7 +21,7 @@ export class UserTasks {
     const { placeholder } = this.context.spec;
     return (observation?.tasks ?? []).filter(
       ({ arn, family, phase }) =>
-        phase !== 'stopped' && !placeholderKind(placeholder, family) && !this.daemons.has(arn),
+        phase !== 'stopped' && !placeholderKind(placeholder, family) && !this.daemonServiceTasks.has(arn),
     );
   }
 
@@ -37,9 +37,9 @@ export class UserTasks {
     const unknown = this.in(observation).filter(({ family }) => !this.workFamilies.has(family));
     if (unknown.length === 0) return this.asking.reset();
     await this.asking.attempt(async () => {
-      const verdicts = await this.context.ecs.findDaemons(unknown.map(({ arn }) => arn));
-      const isDaemon = ({ arn }: LocalTask) => this.daemons.has(arn) || verdicts.get(arn);
-      this.daemons = new Set(observation.tasks.filter(isDaemon).map(({ arn }) => arn));
+      const verdicts = await this.context.ecs.findDaemonServiceTasks(unknown.map(({ arn }) => arn));
+      const isOfDaemonService = ({ arn }: LocalTask) => this.daemonServiceTasks.has(arn) || verdicts.get(arn);
+      this.daemonServiceTasks = new Set(observation.tasks.filter(isOfDaemonService).map(({ arn }) => arn));
       for (const { arn, family } of unknown) if (verdicts.get(arn) === false) this.workFamilies.add(family);
       if (verdicts.size < unknown.length) throw new Error('ECS does not describe them yet');
     });

@@ -8,7 +8,7 @@ const OVERRUN_MS = 60_000;
 /** A restart loses nothing, since recovery is an ordinary pass. */
 const WEDGED_MS = 5 * 60_000;
 export const CHECK_EVERY_MS = 30_000;
-/** How long systemd bears with a daemon that says nothing at all. */
+/** How long systemd waits for a heartbeat before it restarts the daemon. */
 export const SILENCE_LIMIT_MS = 4 * CHECK_EVERY_MS;
 
 export interface WatchdogPorts {

@@ -4,7 +4,7 @@ import { ended, isLive, mapLive } from '../claims/claims';
 import type { NodeContext, Observation } from '../node/ports';
 
 /** 5,000 nodes share 20 reads a second with everything else in the account. */
-const LOOK_EVERY_MS = 30 * 60_000;
+const CHECK_EVERY_MS = 30 * 60_000;
 const ASK_METADATA_EVERY_MS = 10_000;
 /** The first look on an idle node waits, so that the reservation's reply does not wait for it. */
 const AFTER_RESERVING_MS = 1000;
@@ -15,7 +15,7 @@ const AFTER_RESERVING_MS = 1000;
  */
 export class DrainWatch {
   private readonly looking: Retrier;
-  private nextLook?: number;
+  private nextCheckAt?: number;
   private nextAsk = 0;
 
   constructor(private readonly context: NodeContext) {
@@ -29,14 +29,14 @@ export class DrainWatch {
   async reconcile({ containerInstance, at }: Observation, busy: boolean): Promise<void> {
     const { store, ecs, log } = this.context;
     if (busy || store.state.retirement || !store.state.intents.some(isLive)) {
-      this.nextLook = busy ? 0 : undefined;
+      this.nextCheckAt = busy ? 0 : undefined;
       return this.looking.reset();
     }
-    if (this.nextLook === undefined) this.nextLook = this.nextAsk = at + AFTER_RESERVING_MS;
-    if (at < this.nextLook && !(await this.isLeaving(at))) return;
+    if (this.nextCheckAt === undefined) this.nextCheckAt = this.nextAsk = at + AFTER_RESERVING_MS;
+    if (at < this.nextCheckAt && !(await this.isLeaving(at))) return;
     await this.looking.attempt(async () => {
       const draining = await ecs.isDraining(containerInstance);
-      this.nextLook = at + LOOK_EVERY_MS;
+      this.nextCheckAt = at + CHECK_EVERY_MS;
       if (!draining) return;
       store.remember(mapLive(store.state, (claim) => ended(claim, 'draining')));
       log.info('the instance is draining and has no tasks: letting go of live reservations');

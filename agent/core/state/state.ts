@@ -61,7 +61,7 @@ export const State = z.object({
   forgottenUpTo: z.number(),
   slices: z.array(Slice),
   retirement: z.optional(Retirement),
-  /** The last boot in which the node joined whole. */
+  /** The last boot in which the node joined: it registered, and ran its standing placeholder if it has one. */
   joinedBoot: z.optional(z.string()),
   /** Set when an unreadable state file was put aside. */
   damage: z.optional(z.object({ at: z.number(), message: z.string() })),

@@ -19,23 +19,23 @@ export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>)
   const { pools: spec, region } = ports.spec;
   if (!spec) return refuseAllPools(host);
   const standing = Object.entries(spec.standing);
-  const machine = new HostPools(host, region);
+  const storage = new HostPools(host, region);
   await mountLinks(host);
   const state = ports.readState();
-  await machine.sweepDisk((name) => desiredPool(state, spec, name)?.current);
+  await storage.sweepDisk((name) => desiredPool(state, spec, name)?.current);
   if (spec.liveIpcNamespaces || standing.some(([, { ipcNamespace }]) => ipcNamespace)) await installIpcRuntime(host);
 
   for (const [name, definition] of standing) {
     // A refresh outlasts a reboot.
-    await loadStanding(machine, name, desiredPool(state, spec, name)?.current ?? { generation: 0, definition });
+    await loadStanding(storage, name, desiredPool(state, spec, name)?.current ?? { generation: 0, definition });
   }
 }
 
-async function loadStanding(machine: HostPools, name: string, target: Target): Promise<void> {
-  const versions = () => machine.versions().filter((version) => version.name === name);
+async function loadStanding(storage: HostPools, name: string, target: Target): Promise<void> {
+  const versions = () => storage.versions().filter((version) => version.name === name);
   // An operator may run a failed boot again.
   if (offeredVersion(versions())) return;
-  await discard(machine, name);
+  await discard(storage, name);
 
   const started = performance.now();
   let reported = started;
@@ -45,22 +45,22 @@ async function loadStanding(machine: HostPools, name: string, target: Target): P
     logBoot(`loading pool "${name}": ${describeProgress(progress)}`);
   };
   logBoot(`loading pool "${name}"`);
-  const begun = machine.begin(name, target);
-  await machine.load(begun, { onProgress });
+  const begun = storage.begin(name, target);
+  await storage.load(begun, { onProgress });
 
   const version = versions().find(({ id }) => id === begun.id);
   if (version?.phase !== 'loaded') {
-    await discard(machine, name);
+    await discard(storage, name);
     throw new Error(`cannot load pool "${name}": ${version?.failure}`);
   }
-  machine.publish(version);
+  storage.publish(version);
   logBoot(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
 }
 
 /** No task has been given these, so they have no users to wait for. */
-async function discard(machine: HostPools, name: string): Promise<void> {
-  for (const version of machine.versions().filter((each) => each.name === name && !each.served)) {
-    await machine.detach(version);
-    await machine.forget(version);
+async function discard(storage: HostPools, name: string): Promise<void> {
+  for (const version of storage.versions().filter((each) => each.name === name && !each.served)) {
+    await storage.detach(version);
+    await storage.forget(version);
   }
 }

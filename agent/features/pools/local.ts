@@ -2,6 +2,7 @@ import type { PoolsStatusPart } from '../../../lib/model/features/pools';
 import { poolOfReservation } from '../../../lib/model/features/pools/spec';
 import { describePool, type PoolStatus } from '../../../lib/model/features/pools/status';
 import type { CoreStatus } from '../../../lib/model/protocol';
+import { subcommand } from '../../core/control/commands';
 import { except, leaveOut, newestFirst } from '../../core/control/cuts';
 import type { LocalModule } from '../../core/modules/local-module';
 
@@ -33,6 +34,9 @@ function poolLine(pool: PoolStatus): string {
 }
 
 export const POOLS_LOCAL: LocalModule<PoolsStatusPart> = {
+  addCommands(program) {
+    subcommand(program, 'pool').description('change the pools of this node; `status` shows their progress');
+  },
   statusLines: ({ pools }) => ({ holdings: pools?.map(poolLine) }),
   proseFields: ['failure', 'source'],
   reportsClaim: (name) => poolOfReservation(name) !== undefined,

@@ -40,7 +40,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   private readonly standingWatch: StandingWatch;
   private readonly excess = new Excess();
   private versions: Version[];
-  /** These three are MiB, by reservation name, by version id and by pool name. */
+  /** These three are in MiB, and are keyed by reservation name, version id and pool name respectively. */
   private standingShortfall: ReadonlyMap<string, number> = new Map();
   private excessMiB: ReadonlyMap<string, number> = new Map();
   private unreserved: ReadonlyMap<string, number> = new Map();
@@ -48,9 +48,9 @@ export class Pools implements NodePart<PoolsStatusPart> {
   constructor(
     private readonly context: PoolPorts,
     readonly spec: PoolsSpec,
-    readonly machine: PoolStorage,
+    readonly storage: PoolStorage,
   ) {
-    this.userWatch = new UserWatch(context, machine, context.wake);
+    this.userWatch = new UserWatch(context, storage, context.wake);
     this.standingWatch = new StandingWatch(context);
     this.versions = this.readVersions();
     if (this.versions.some(({ name, withheld }) => withheld && standingPool(this.spec, name))) {
@@ -120,7 +120,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   /** Of the version that tasks are given. */
   usedBytes(name: string): number | undefined {
     const version = this.offered(name);
-    return version && this.machine.usedBytes(version);
+    return version && this.storage.usedBytes(version);
   }
 
   /** The NUMA nodes that the pool is bound to; none if it is not bound. */
@@ -156,12 +156,12 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   private readVersions(): Version[] {
-    return this.machine.versions((name) => desiredPool(this.context.state.read(), this.spec, name)?.current);
+    return this.storage.versions((name) => desiredPool(this.context.state.read(), this.spec, name)?.current);
   }
 
   private plan(state: PoolsState, observation?: Observation): PoolsPlan {
     this.versions = this.readVersions();
-    this.excessMiB = this.excess.measure(this.versions, (version) => this.machine.usedBytes(version));
+    this.excessMiB = this.excess.measure(this.versions, (version) => this.storage.usedBytes(version));
     const { claims } = this.context;
     const reservations = observation ? [...claims.statuses()] : [];
     // Placeholders that the state does not have yet may well be a pool's.
@@ -182,7 +182,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   private async take(step: PoolStep): Promise<void> {
-    const { machine } = this;
+    const { storage } = this;
     const name = nameOf(step);
     const action = keyOf(step);
     const retrier = this.retriers.get(action) ?? new Retrier(this.context, `${step.kind} a version of pool "${name}"`);
@@ -190,7 +190,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
 
     if (step.kind === 'detach' || step.kind === 'forget') {
       const { kind, version } = step;
-      return this.aside(version.id, () => retrier.attempt(() => machine[kind](version)));
+      return this.aside(version.id, () => retrier.attempt(() => storage[kind](version)));
     }
     if (step.kind === 'resize') {
       return this.aside(step.version.id, () => retrier.attempt(() => this.resize(step.version, step.size)));
@@ -199,8 +199,8 @@ export class Pools implements NodePart<PoolsStatusPart> {
       if (step.kind === 'load') this.load(name, step.target, retrier);
       else if (step.kind === 'retire') {
         this.jobs.get(step.version.id)?.abort();
-        machine.retire(step.version, step);
-      } else machine[step.kind](step.version);
+        storage.retire(step.version, step);
+      } else storage[step.kind](step.version);
       this.context.log.info(
         `pool "${name}": ${step.kind}`,
         step.kind === 'retire' ? { why: step.version.failure } : {},
@@ -209,11 +209,11 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   private load(name: string, target: Target, retrier: Retrier): void {
-    const version = this.machine.begin(name, target);
+    const version = this.storage.begin(name, target);
     const onProgress = (progress?: LoadProgress) => this.progress.set(version.id, progress);
     this.aside(version.id, async (signal) => {
       // It rejects only if it cannot record its outcome. The version then counts as cut short, and is loaded again.
-      await this.machine
+      await this.storage
         .load(version, { signal, onProgress })
         .catch((error) => retrier.attempt(() => Promise.reject(error)));
       this.progress.delete(version.id);
@@ -225,10 +225,10 @@ export class Pools implements NodePart<PoolsStatusPart> {
   private async resize(version: Version, size: number): Promise<void> {
     const { state } = this.context;
     try {
-      await this.machine.resize(version, size);
+      await this.storage.resize(version, size);
       this.context.log.info(`pool "${version.name}": resize`);
     } catch (error) {
-      const used = this.machine.usedBytes(version);
+      const used = this.storage.usedBytes(version);
       const desired = desiredPool(state.read(), this.spec, version.name);
       if (size >= version.definition.size || desired?.current?.definition.size !== size) throw error;
       const failure = toMiB(used) > size ? belowUse(version.name, size, used) : describeError(error);

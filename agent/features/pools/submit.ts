@@ -38,7 +38,7 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
   };
   const before = desiredPool(state.read(), pools.spec, name);
   const asked = decide().desired.next;
-  const badSource = asked && asked !== before?.next && (await pools.machine.sourceRefusal(asked.definition));
+  const badSource = asked && asked !== before?.next && (await pools.storage.sourceRefusal(asked.definition));
   if (badSource) throw new InputError(`cannot ${action} pool "${name}", so nothing changed: ${badSource}`);
 
   // Other requests and passes have gone on meanwhile.

@@ -5,7 +5,7 @@ import type { PoolStorage } from './ports';
 import type { Manifest } from './schemas';
 
 /** A look reads a file of every container, and a job may keep an old version for days. */
-const LOOK_EVERY_MS = 250;
+const CHECK_EVERY_MS = 250;
 /** The kernel frees the pages after the last user has left /proc, in about 160 ms for each GiB of small pages. */
 const FREEING_MS_PER_MIB = 0.25;
 
@@ -16,11 +16,11 @@ export class UserWatch {
   free: ReadonlySet<string> = new Set();
   private unusedSince = new Map<string, number>();
   private readonly looking: Retrier;
-  private nextLook = 0;
+  private nextCheckAt = 0;
 
   constructor(
     private readonly context: Pick<NodeContext, 'log' | 'now' | 'random'>,
-    private readonly machine: PoolStorage,
+    private readonly storage: PoolStorage,
     private readonly wake: () => void,
   ) {
     this.looking = new Retrier(context, "find the pools' users");
@@ -33,12 +33,12 @@ export class UserWatch {
   /** Returns at once, and wakes the loop if what it finds is news. */
   look(detached: readonly Manifest[]): void {
     const { now } = this.context;
-    if (detached.length === 0 || now() < this.nextLook) return;
-    this.nextLook = Number.POSITIVE_INFINITY;
+    if (detached.length === 0 || now() < this.nextCheckAt) return;
+    this.nextCheckAt = Number.POSITIVE_INFINITY;
     void this.looking
-      .attempt(async () => this.takeIn(detached, await this.machine.countUsers(detached)))
+      .attempt(async () => this.takeIn(detached, await this.storage.countUsers(detached)))
       .then(() => {
-        this.nextLook = now() + LOOK_EVERY_MS;
+        this.nextCheckAt = now() + CHECK_EVERY_MS;
       });
   }
 

@@ -9,7 +9,7 @@ export interface ContainerExit {
 }
 
 /**
- * Every use of the `docker` command. `DockerApi` serves pinning, which cannot wait for a process to start.
+ * Every use of the `docker` command. `DockerApi` is for callers that cannot wait for a process to start.
  *
  * These calls are rare, and stay on the command for two reasons. It does work that the API leaves to its clients:
  * it finds registry credentials, reads a pull's errors from its progress, and separates a log's two streams.

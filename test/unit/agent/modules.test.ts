@@ -27,6 +27,16 @@ test.each(ALL_VERBS.filter((verb) => verb !== UPGRADE))('the daemon has a handle
   expect(submission.isFinal).toBe(true);
 });
 
+test.each([
+  [{ verb: 'disk', action: 'claim' }, 'verb'],
+  [{ verb: 'pool-delete', name: 'cache' }, 'verb'],
+  [{ verb: 'pool', action: 'shrink', name: 'cache' }, 'action'],
+  [{ verb: 'pool', name: 'cache' }, 'action'],
+  [{ verb: 'partition', action: 'assign', name: 'nightly', forMs: 0 }, 'forMs'],
+])('the daemon refuses %j for its %s', (sent, field) => {
+  expect(() => new SimulatedNode().router.validate(sent)).toThrow(`the request has a bad "${field}"`);
+});
+
 test('no two modules have one name, since it says whose a claim is', () => {
   expect(new Set(MODULES.map(({ name }) => name)).size).toBe(MODULES.length);
 });

@@ -50,7 +50,7 @@ export class SimulatedNode {
   beforeStop = () => {};
   beforeTermination = (_options) => {};
 
-  private router: Router;
+  router: Router;
   private readonly modules;
   private readonly size;
   private readonly tamper;

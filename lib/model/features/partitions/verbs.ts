@@ -1,4 +1,5 @@
-import { DURATION, NAME_FORM, ORDERED_CHANGE } from '../../verbs/values';
+import { MAX_DURATION_MS } from '../../quantities';
+import { DURATION, isWholeNumber, NAME_FORM, ORDERED_CHANGE } from '../../verbs/values';
 import { defineVerb, MINUTE_MS, type RequestOf, type ValueType } from '../../verbs/verb';
 import { checkPartitionName, SHARED } from './spec';
 
@@ -8,6 +9,8 @@ const PARTITION_NAME: ValueType<string> = {
   spell: String,
   accepts: (value) => typeof value === 'string' && NAME_FORM.test(value) && value.toLowerCase() !== SHARED,
 };
+
+const LOAN_DURATION: ValueType<number> = { ...DURATION, accepts: isWholeNumber(1, MAX_DURATION_MS) };
 
 const name = {
   kind: 'name',
@@ -24,7 +27,7 @@ export const PARTITION_ASSIGN = defineVerb({
   description: "Lend an instance to a partition: it takes only that partition's jobs, and is kept from scale-in.",
   parameters: {
     name,
-    for: { kind: 'value', type: DURATION, field: 'forMs', help: 'end the loan after this long, such as 30h' },
+    for: { kind: 'value', type: LOAN_DURATION, field: 'forMs', help: 'end the loan after this long, such as 30h' },
     ...ORDERED_CHANGE,
   },
   ...COMMON,

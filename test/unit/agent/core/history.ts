@@ -179,7 +179,7 @@ export class History {
 
   /** Whether an all-or-nothing request came to stand. */
   private async verdictOn({ name, issuedAt }): Promise<boolean> {
-    const stored = () => JSON.parse(this.node.disk).intents.find((intent) => intent.name === name);
+    const stored = () => JSON.parse(this.node.disk).intents.find((claim) => claim.name === name);
     for (let passes = 0; stored().trial; passes++) {
       assert(passes < 20, 'an all-or-nothing request was never decided');
       await this.pass({ afterMs: 5000 });

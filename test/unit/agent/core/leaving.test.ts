@@ -34,7 +34,7 @@ describe('calls while nothing changes', () => {
 });
 
 describe('a drain from outside', () => {
-  test('ends with placeholders let go, once the last real task has ended', async () => {
+  test('ends with placeholders let go, once the last user task has ended', async () => {
     const node = new SimulatedNode();
     const job = node.queueJob(GIB);
     await node.reserve('cache', 8 * GIB);

@@ -187,7 +187,7 @@ describe('when CPUs run out', () => {
     expect(history.arrive('it', 16).unmet).toEqual([expect.stringContaining('would leave no core')]);
   });
 
-  test('on a machine that is all given away, latecomers run on the newest job only', () => {
+  test('on a machine that is all given away, containers that start later run on the newest job only', () => {
     const history = on(TWO_NODES, {}, { system: { count: 2 } });
     history.arrive('it', 8);
     const newest = history.arrive('it', 6);

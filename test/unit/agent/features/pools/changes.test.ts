@@ -17,7 +17,7 @@ test('a pool waits for room, takes no memory meanwhile, and loads once a job end
     outcome: 'waiting',
     message: expect.stringMatching(/2 GiB of 4 GiB.*no room/),
   });
-  expect(bed.machine.memoryOf('weights')).toBe(0);
+  expect(bed.storage.memoryOf('weights')).toBe(0);
 
   bed.node.ecs.stopTask({ cluster: 'hpc', task });
   await bed.settle();
@@ -44,7 +44,7 @@ test('a refresh keeps the version label only while the source stays', async () =
 });
 
 test("a standing pool's refresh borrows a live reservation until its old version is free, and outlasts a reboot", async () => {
-  const old = bed.machine.offered('genome');
+  const old = bed.storage.offered('genome');
   old.users = 1;
   expect((await bed.ask('refresh', 'genome', { sourceVersion: 'v2' })).pool.reservedMiB).toBe(20 * GIB);
   old.users = 0;
@@ -66,7 +66,7 @@ test("a refresh that takes away the stack's label says what that does to tasks",
 test('only a writable pool is charged to the tasks, for as long as they use it', async () => {
   await create();
   await create('scratch', { s3: undefined, size: GIB });
-  bed.machine.offered('scratch').users = 1;
+  bed.storage.offered('scratch').users = 1;
   await bed.ask('delete', 'scratch');
   expect(bed.pools.chargedToTasksMiB).toBe(GIB);
 });
@@ -83,7 +83,7 @@ test('a live pool that cannot be loaded again after a reboot degrades the node u
 test('a shrink that a writer overtakes fails, and the pool keeps its size', async () => {
   await create('scratch', { s3: undefined });
   const shrink = await bed.submit('resize', 'scratch', { size: GIB });
-  bed.machine.usedMiB = 2 * GIB;
+  bed.storage.usedMiB = 2 * GIB;
   await bed.settle();
   expect(shrink.reply()).toMatchObject({ outcome: 'refused', pool: { sizeMiB: 4 * GIB, reservedMiB: 4 * GIB } });
   expect(shrink.reply().message).toContain('2 GiB in use');
@@ -105,12 +105,12 @@ test('a node that is drained lets go of live pools, and keeps its standing one',
   bed.node.ecs.updateContainerInstancesState({ cluster: 'hpc', containerInstances, status: 'DRAINING' });
   bed.node.time += 31 * MINUTE;
   await bed.settle();
-  expect([bed.node.placeholders(), bed.machine.memoryOf('weights'), attribute()]).toEqual([[], 0, ':genome@v1:']);
+  expect([bed.node.placeholders(), bed.storage.memoryOf('weights'), attribute()]).toEqual([[], 0, ':genome@v1:']);
 });
 
 test('a retiring node takes no new pool, and does not wait for a daemon that still uses one', async () => {
   await create();
-  bed.machine.offered('weights').users = 1;
+  bed.storage.offered('weights').users = 1;
   bed.node.submit({ verb: 'retire' });
   expect((await create('late')).message).toContain('retiring');
   expect(bed.node.terminations).toHaveLength(1);
@@ -123,9 +123,9 @@ test('a late create cannot undo a delete, and a second copy of a refresh loads n
 
   const refresh = { issuedAt: bed.node.time };
   await bed.ask('refresh', 'genome', refresh);
-  const loaded = bed.machine.offered('genome');
+  const loaded = bed.storage.offered('genome');
   expect(await bed.ask('refresh', 'genome', refresh)).toMatchObject({ outcome: 'done' });
-  expect(bed.machine.offered('genome')).toBe(loaded);
+  expect(bed.storage.offered('genome')).toBe(loaded);
 });
 
 test.each([

@@ -38,16 +38,16 @@ function write(file: string, text = 'stray'): void {
   fs.writeFileSync(file, text);
 }
 
-async function offer(machine = restarted()) {
+async function offer(storage = restarted()) {
   await mountLinks(host);
-  await machine.sweepDisk();
-  const version = machine.begin('scratch', TARGET);
-  await machine.load(version, {});
-  machine.versions();
-  machine.publish(version);
+  await storage.sweepDisk();
+  const version = storage.begin('scratch', TARGET);
+  await storage.load(version, {});
+  storage.versions();
+  storage.publish(version);
   const paths = versionPaths(host, version.id);
   write(`${paths.data}/text`, 'kept');
-  return { machine, version, ...paths };
+  return { storage, version, ...paths };
 }
 
 test.each([
@@ -63,8 +63,8 @@ test.each([
   [POOLS_FOLDER],
 ])('a file at %s is named and kept, and a pool is still offered', async (...[file, named = file]) => {
   write(host.path(file));
-  const { machine } = await offer();
-  expect(machine.versions()).toMatchObject([{ published: true }]);
+  const { storage } = await offer();
+  expect(storage.versions()).toMatchObject([{ published: true }]);
   expect(served()).toBe('kept');
   expect(reports()).toContain(host.path(named));
   const beside = fs.readdirSync(path.dirname(host.path(named)));
@@ -73,12 +73,12 @@ test.each([
 });
 
 test('the report of a stray ends when it is removed', () => {
-  const [machine, file] = [restarted(), host.path(`${VERSIONS_FOLDER}/notes.txt`)];
+  const [storage, file] = [restarted(), host.path(`${VERSIONS_FOLDER}/notes.txt`)];
   write(file);
-  machine.versions();
+  storage.versions();
   expect(reports()).toContain('notes.txt');
   fs.rmSync(file);
-  machine.versions();
+  storage.versions();
   expect(reports()).toBe('');
 });
 
@@ -88,8 +88,8 @@ test.each([
   ['missing', () => {}],
   ['a folder', (file) => fs.mkdirSync(file)],
 ])('a version whose manifest is %s stays offered, after a restart too', async (_, damage) => {
-  const { machine, manifest, folder } = await offer();
-  for (const reader of [machine, restarted()]) {
+  const { storage, manifest, folder } = await offer();
+  for (const reader of [storage, restarted()]) {
     fs.rmSync(manifest);
     damage(manifest);
     expect(reader.versions(() => TARGET)).toMatchObject([{ ...TARGET, phase: 'loaded', published: true }]);
@@ -99,8 +99,8 @@ test.each([
 });
 
 test('a version with a damaged manifest and no link is kept if tasks wrote it, and freed if it may be half loaded', async () => {
-  const { machine, version, manifest } = await offer();
-  machine.withhold(version);
+  const { storage, version, manifest } = await offer();
+  storage.withhold(version);
   const phases = [undefined, { s3: 's3://data/set/' }].map((source) => {
     write(manifest, '');
     return restarted().versions(() => ({ generation: 7, definition: { size: 64, source } }))[0].phase;
@@ -109,14 +109,14 @@ test('a version with a damaged manifest and no link is kept if tasks wrote it, a
 });
 
 test("a manifest keeps a later release's fields and phase", async () => {
-  const { machine, manifest } = await offer();
+  const { storage, manifest } = await offer();
   const read = () => JSON.parse(fs.readFileSync(manifest, 'utf8'));
   const later = { phase: 'verified', owner: 'ana', definition: { size: 64, medium: 'disk', numa: 'prefer:1' } };
   write(manifest, JSON.stringify({ ...read(), ...later, bounded: undefined }));
-  const [version] = machine.versions();
+  const [version] = storage.versions();
   expect(version).toMatchObject({ phase: 'loaded', published: true, needsBound: true });
-  await machine.resize(version, 64);
-  expect([read(), reports(), machine.versions()[0].needsBound]).toMatchObject([later, '', false]);
+  await storage.resize(version, 64);
+  expect([read(), reports(), storage.versions()[0].needsBound]).toMatchObject([later, '', false]);
 });
 
 test.each([

@@ -60,11 +60,11 @@ test('a pool is not mounted on NUMA nodes that lack the room, nor kept on a disk
   const table = ['MemFree: 10240', 'Inactive(file): 20480', 'Active(anon): 999999'];
   write('sys/devices/system/node/node1/meminfo', table.map((row) => `Node 1 ${row} kB\n`).join(''));
   const host = hostWith({});
-  const machine = new HostPools(host, 'us-east-1');
+  const storage = new HostPools(host, 'us-east-1');
   for (const size of [30, 31]) {
-    await machine.load(machine.begin(`of-${size}`, { generation: 1, definition: { size, numa: 'bind:1' } }), {});
+    await storage.load(storage.begin(`of-${size}`, { generation: 1, definition: { size, numa: 'bind:1' } }), {});
   }
-  expect(machine.versions().map(({ failure }) => failure)).toEqual([
+  expect(storage.versions().map(({ failure }) => failure)).toEqual([
     undefined,
     expect.stringContaining('30 MiB available'),
   ]);
@@ -78,10 +78,10 @@ describe('a loader container', () => {
 
   async function load(state: string) {
     const docker = `case $1 in --config) cp "$2/config.json" login ;; inspect) echo ${state} ;; esac`;
-    const machine = new HostPools(hostWith({ docker, aws: 'echo hunter2' }), 'us-east-1');
+    const storage = new HostPools(hostWith({ docker, aws: 'echo hunter2' }), 'us-east-1');
     const definition = { size: 64, source: { loader: { image: `${REGISTRY}/loader:1` } } };
-    await machine.load(machine.begin('genome', { generation: 1, definition }), {});
-    return machine.versions()[0];
+    await storage.load(storage.begin('genome', { generation: 1, definition }), {});
+    return storage.versions()[0];
   }
 
   test('is pulled from ECR with a login that is in no command line, and is not kept', async () => {

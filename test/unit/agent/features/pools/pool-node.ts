@@ -6,7 +6,7 @@ import { poolHandlers } from '../../../../../agent/features/pools/submit';
 import { reservationNameOf } from '../../../../../lib/model/features/pools/spec';
 import { sum } from '../../../../../lib/model/quantities';
 import { GIB, SimulatedNode } from '../../simulated-node';
-import { SimulatedMachine } from './simulated-machine';
+import { SimulatedStorage } from './simulated-storage';
 
 export const SOURCE = 's3://data/set/';
 export const STANDING = { genome: { size: 10 * GIB, source: { s3: SOURCE, version: 'v1' } } };
@@ -16,16 +16,16 @@ const backgroundWork = () => new Promise((resolve) => setImmediate(resolve));
 
 /** A simulated node with the real planner and reconciler of pools, and one standing pool. */
 export class PoolNode {
-  readonly machine = new SimulatedMachine();
+  readonly storage = new SimulatedStorage();
   readonly node = new SimulatedNode({
     spec: { pools: SPEC, reservations: [{ name: 'pool:genome', memory: STANDING.genome.size, cpu: 0 }] },
-    // They start once the standing pool is loaded, on the simulated machine.
+    // They start once the standing pool is loaded, in the simulated storage.
     modules: [],
   });
   pools: Pools;
   ports;
 
-  /** @param afterEffect called between any two effects on the machine */
+  /** @param afterEffect called between any two effects on the storage */
   static async boot(afterEffect = (_: PoolNode) => {}): Promise<PoolNode> {
     const node = new PoolNode(afterEffect);
     await node.loadStanding();
@@ -58,14 +58,14 @@ export class PoolNode {
   }
 
   async endLoads(failure?: string): Promise<void> {
-    for (const end of this.machine.loads.splice(0)) end(failure);
+    for (const end of this.storage.loads.splice(0)) end(failure);
     await backgroundWork();
     this.revive();
   }
 
   /** With prompt hosts, until a few passes in a row have changed nothing. */
   async settle({ failure = undefined, loads = true } = {}): Promise<void> {
-    const snapshot = () => JSON.stringify([this.node.calls.length, this.node.disk, [...this.machine.entries.values()]]);
+    const snapshot = () => JSON.stringify([this.node.calls.length, this.node.disk, [...this.storage.entries.values()]]);
     for (let passes = 0, quiet = 0; quiet < 5; passes++) {
       if (passes > 200) throw new Error('the node never came to rest');
       const before = snapshot();
@@ -87,7 +87,7 @@ export class PoolNode {
     ecs.settle();
     for (const task of ecs.tasksOn(this.node.arn))
       if (task.lastStatus === 'RUNNING') ecs.containerExited(task.arn, 137);
-    this.machine.powerOff();
+    this.storage.powerOff();
     this.node.bootId += '+';
     await this.loadStanding();
     this.restart();
@@ -103,7 +103,7 @@ export class PoolNode {
     return this.pools.status.pools.find((pool) => pool.name === name);
   }
 
-  /** The node's steps and the machine's count down together, so a crash can come between any two. */
+  /** The node's steps and the storage's count down together, so a crash can come between any two. */
   private revive(): boolean {
     const hasCrashed = this.node.crashAfter < 0;
     if (hasCrashed) this.restart();
@@ -112,24 +112,24 @@ export class PoolNode {
 
   private attach(): void {
     const { agent } = this.node;
-    const machine = this.machine.port(() => {
+    const storage = this.storage.port(() => {
       if (agent !== this.node.agent || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
       this.afterEffect(this);
     });
     const start = (ports) => {
       this.ports = ports;
-      this.pools = new Pools(ports, SPEC, machine);
+      this.pools = new Pools(ports, SPEC, storage);
       return { part: this.pools, handlers: poolHandlers(ports, this.pools) };
     };
     this.node.start([{ ...POOLS, start }]);
   }
 
   private async loadStanding(): Promise<void> {
-    const boot = this.machine.port(() => {});
+    const boot = this.storage.port(() => {});
     const state = new ModuleState(POOLS.name, JSON.parse(this.node.disk));
     const version = boot.begin('genome', desiredPool(state, SPEC, 'genome').current);
     const loading = boot.load(version, {});
-    this.machine.loads.pop()();
+    this.storage.loads.pop()();
     await loading;
     boot.publish(version);
   }

@@ -45,13 +45,13 @@ const histories = fc.array(
 
 /** What must hold between any two effects. */
 function violation(bed: PoolNode): string | undefined {
-  if (bed.machine.forgottenInUse.length > 0) return 'promise 2: memory was handed back while in use';
+  if (bed.storage.forgottenInUse.length > 0) return 'promise 2: memory was handed back while in use';
   for (const pool of NAMES) {
-    const [memory, covered, offered] = [bed.machine.memoryOf(pool), bed.covered(pool), bed.machine.offered(pool)];
+    const [memory, covered, offered] = [bed.storage.memoryOf(pool), bed.covered(pool), bed.storage.offered(pool)];
     if (memory > covered) return `promise 2: ${pool} takes ${memory} MiB, and the scheduler leaves it ${covered}`;
     if (offered && !(offered.isMounted && offered.isSealed)) return `${pool} is offered half loaded`;
   }
-  return bed.machine.offered('genome') ? undefined : 'the standing pool is missing';
+  return bed.storage.offered('genome') ? undefined : 'the standing pool is missing';
 }
 
 async function play(steps, { hidesUsers = false } = {}): Promise<void> {
@@ -60,8 +60,8 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
     violated ??= violation(node);
   };
   const bed = await PoolNode.boot(check);
-  const { node, machine } = bed;
-  machine.hidesUsers = hidesUsers;
+  const { node, storage } = bed;
+  storage.hidesUsers = hidesUsers;
   const newest = new Map<string, { kind: string; issuedAt: number; size?: number }>();
   const jobs: string[] = [];
   let readers = [];
@@ -88,14 +88,14 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
       for (const move of node.ecs.transitions().slice(0, moves)) node.ecs.step(move);
     },
     startReader: ({ name }) => {
-      const version = machine.offered(name);
+      const version = storage.offered(name);
       if (version) readers.push(version);
       if (version) version.users++;
     },
     endReader: ({ pick }) => {
       for (const version of readers.splice(pick % Math.max(1, readers.length), 1)) version.users--;
     },
-    write: ({ size }) => Object.assign(machine, { usedMiB: size }),
+    write: ({ size }) => Object.assign(storage, { usedMiB: size }),
     queueJob: ({ memory }) => jobs.push(node.queueJob(memory)),
     faults: ({ faults: [...coming] }) => Object.assign(node, { fault: () => coming.shift() }),
     diskFull: ({ full }) => Object.assign(node, { diskFull: full }),
@@ -127,9 +127,9 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
 }
 
 function checkAtRest(bed: PoolNode, pool: string, newest): void {
-  const [offered, status] = [bed.machine.offered(pool), bed.status(pool)];
+  const [offered, status] = [bed.storage.offered(pool), bed.status(pool)];
   const placed = sum(bed.node.placeholders(`pool:${pool}`).map(({ needs }) => needs.memory));
-  assert.equal(bed.machine.memoryOf(pool), offered?.size ?? 0, 'promise 3: an old version remains');
+  assert.equal(bed.storage.memoryOf(pool), offered?.size ?? 0, 'promise 3: an old version remains');
   assert.equal(placed + (STANDING[pool]?.size ?? 0), offered?.size ?? 0, 'promise 3: the reservation is not the pool');
   assert.equal(bed.node.instance.attributes['hpc.pools'].includes(`:${pool}`), offered !== undefined);
   assert.equal(status?.sizeMiB, offered?.size, 'promise 4: the status is not what is mounted');

@@ -46,7 +46,7 @@ describe('beside open-ended holds', () => {
   test('a refresh counts twice while it waits, and once while it loads or its old version is in use', async () => {
     const outcome = async () => (await bed.node.reserve('cache', 60 * GIB, { dryRun: true })).outcome;
     await create('weights', 30);
-    bed.machine.offered('weights').users = 1;
+    bed.storage.offered('weights').users = 1;
     const task = bed.node.queueJob(50 * GIB);
     await bed.ask('refresh', 'weights');
     expect(await outcome()).toBe('refused');
@@ -79,7 +79,7 @@ describe('cancel', () => {
     ['genome', 'loads', 10],
   ])('of a refresh of %s that %s leaves the pool as it was', async (name, phase, gib) => {
     await create('weights', 4);
-    const old = bed.machine.offered(name);
+    const old = bed.storage.offered(name);
     if (phase === 'waits') bed.node.queueJob(84 * GIB);
     const refresh = await bed.submit('refresh', name, { sourceVersion: 'v2' });
     await bed.settle({ loads: false });
@@ -93,8 +93,8 @@ describe('cancel', () => {
       message: expect.stringMatching(/^cancelled the refresh/),
       pool: { state: 'ready', reservedMiB: gib * GIB },
     });
-    expect(bed.machine.offered(name)).toBe(old);
-    expect(bed.machine.memoryOf(name)).toBe(gib * GIB);
+    expect(bed.storage.offered(name)).toBe(old);
+    expect(bed.storage.memoryOf(name)).toBe(gib * GIB);
     expect(refresh.reply().outcome).toBe('refused');
   });
 
@@ -124,7 +124,7 @@ describe('cancel', () => {
 describe('memory that is in use and not held', () => {
   async function losePlaceholders() {
     await create('scratch', 30, { s3: undefined });
-    const version = bed.machine.offered('scratch');
+    const version = bed.storage.offered('scratch');
     const task = bed.node.queueJob(80 * GIB);
     for (const { arn } of bed.node.placeholders()) bed.node.ecs.stopTask({ cluster: 'hpc', task: arn });
     await bed.settle();
@@ -138,12 +138,12 @@ describe('memory that is in use and not held', () => {
     await bed.settle();
     const status = bed.status('scratch');
     expect(status).toMatchObject({ state: 'waiting', mountable: false, unreservedMiB: 30 * GIB - status.reservedMiB });
-    expect([bed.machine.offered('scratch'), version.isMounted, attribute()]).toEqual([undefined, true, ':genome@v1:']);
+    expect([bed.storage.offered('scratch'), version.isMounted, attribute()]).toEqual([undefined, true, ':genome@v1:']);
     expect(bed.node.problems).toContain('pool-unreserved');
 
     bed.node.ecs.stopTask({ cluster: 'hpc', task });
     await bed.settle();
-    expect(bed.machine.offered('scratch')).toBe(version);
+    expect(bed.storage.offered('scratch')).toBe(version);
     expect([attribute(), bed.node.problems]).toEqual([':genome@v1:scratch:', []]);
   });
 
@@ -170,14 +170,14 @@ describe('memory that is in use and not held', () => {
   test('a restart of the agent does not offer a standing pool whose DAEMON placeholder is still gone', async () => {
     const { context } = bed.node.agent;
     const spec = specWith({ reservations: [{ name: 'pool:genome', memory: 70_000, cpu: 0 }] });
-    const { machine } = bed.pools;
-    machine.withhold(bed.machine.offered('genome').manifest);
-    const restarted = new Pools({ ...bed.ports, spec }, bed.pools.spec, machine);
+    const { storage } = bed.pools;
+    storage.withhold(bed.storage.offered('genome').manifest);
+    const restarted = new Pools({ ...bed.ports, spec }, bed.pools.spec, storage);
     const daemon = { family: spec.placeholder.standingFamily, phase: 'running' };
     const offers = [];
     for (const tasks of [undefined, [], [daemon]]) {
       await restarted.reconcile(tasks && ({ tasks, at: context.now() } as never));
-      offers.push(bed.machine.offered('genome') !== undefined);
+      offers.push(bed.storage.offered('genome') !== undefined);
     }
     expect(offers).toEqual([false, false, true]);
   });
@@ -185,14 +185,14 @@ describe('memory that is in use and not held', () => {
 
 test('a pool that lacks objects whose keys shared a path says so, in a reply and in status', async () => {
   await create('weights', 4);
-  Object.assign(bed.machine.offered('weights').manifest, { replacedFiles: 2 });
+  Object.assign(bed.storage.offered('weights').manifest, { replacedFiles: 2 });
   const { outcome, message, pool } = await create('weights', 4);
   const sentence = expect.stringContaining('without 2 objects of its source');
   expect([outcome, message, poolNotes([pool])]).toEqual(['done', sentence, [sentence]]);
 });
 
 test("files beyond a live pool's size are reserved, and a standing pool says that they are not", async () => {
-  Object.assign(bed.machine, { usedMiB: 10 * GIB, filesMiB: 100 });
+  Object.assign(bed.storage, { usedMiB: 10 * GIB, filesMiB: 100 });
   expect((await create('weights', 1)).pool).toMatchObject({ state: 'ready', usedMiB: 1124, reservedMiB: 1128 });
   expect(bed.status('genome')).toMatchObject({ mountable: true, detail: expect.stringContaining('100 MiB more') });
   expect(bed.node.placeholders('pool:genome')).toEqual([]);
@@ -217,7 +217,7 @@ test('a change that is not carried out is never done', async () => {
 
 test('a resize that hangs holds up no pass', async () => {
   await create('weights', 4);
-  bed.pools.machine.resize = () => new Promise(() => {});
+  bed.pools.storage.resize = () => new Promise(() => {});
   expect((await bed.ask('resize', 'weights', { size: 5 * GIB })).outcome).toBe('waiting');
 });
 

@@ -13,7 +13,7 @@ interface Entry {
 }
 
 /** A kernel's side of pools. Each operation is split where the real one can be cut short. */
-export class SimulatedMachine {
+export class SimulatedStorage {
   readonly entries = new Map<string, Entry>();
   /** Version ids by pool name. */
   readonly links = new Map<string, string>();
