@@ -65,14 +65,26 @@ function buildAgent(folder: string): void {
   );
 }
 
-/** Covers the output too, so that a missing or edited file is built again. */
-function fingerprint(): string {
+/** What the bundles are made from. The lock file in `node_modules` tells what is installed, rather than what should be. */
+const INPUTS = [
+  'agent',
+  'bin',
+  'lib',
+  'scripts/bundle.ts',
+  'tsconfig.json',
+  'package.json',
+  'package-lock.json',
+  'node_modules/.package-lock.json',
+];
+
+/** A hash of those of the files and folders that exist. */
+function fingerprint(paths: readonly string[]): string {
   const hash = createHash('sha256');
-  const inFolders = ['agent', 'bin', 'lib', 'bundle'].flatMap((folder) =>
-    filesIn(path.join(root, folder)).map((file) => path.join(folder, file)),
-  );
-  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', 'scripts/bundle.ts', ...inFolders]) {
-    hash.update(`${file}\0`).update(fs.readFileSync(path.join(root, file)));
+  for (const each of paths.filter((it) => fs.existsSync(path.join(root, it)))) {
+    const isFolder = fs.statSync(path.join(root, each)).isDirectory();
+    for (const file of isFolder ? filesIn(path.join(root, each)).map((it) => path.join(each, it)) : [each]) {
+      hash.update(`${file}\0`).update(fs.readFileSync(path.join(root, file)));
+    }
   }
   return hash.digest('hex');
 }
@@ -93,7 +105,11 @@ function build(): void {
 }
 
 for (const folder of [output, cache]) fs.mkdirSync(folder, { recursive: true });
-if (!fs.existsSync(lastBuilt) || fs.readFileSync(lastBuilt, 'utf8') !== fingerprint()) {
+// Hashed before the build, so that a file saved during it is built next time.
+const inputs = fingerprint(INPUTS);
+// The output counts too, so that a missing or edited file is built again.
+const stamp = () => `${inputs} ${fingerprint(['bundle'])}`;
+if (!fs.existsSync(lastBuilt) || fs.readFileSync(lastBuilt, 'utf8') !== stamp()) {
   build();
-  fs.writeFileSync(lastBuilt, fingerprint());
+  fs.writeFileSync(lastBuilt, stamp());
 }
