@@ -19,7 +19,7 @@ export interface Content {
 /** By verb. */
 export type Contents = Record<string, Content>;
 
-export const ANY_SETTINGS = {
+const ANY_SETTINGS = {
   capacity: 'any',
   startupTimeoutMs: 60_000,
   agent: { source: 'SOURCE', sha256: 'SHA256', build: 'BUILD' },
@@ -36,8 +36,6 @@ export function parametersOf(contents: Contents): Documents {
   const declared = mapValues(contents, ({ parameters = {} }) => parameters);
   return JSON.parse(JSON.stringify(declared, (key, value) => (key === 'description' ? undefined : value)));
 }
-
-export const currentDocuments = () => parametersOf(currentContents());
 
 /** What would refuse, or change the meaning of, a `send-command` that works today. */
 export function breakingParameterChanges(released: Documents, current: Documents): string[] {

@@ -115,7 +115,7 @@ export class JobProfile extends Construct implements iam.IGrantable {
     return rankCapacities(this.props, demandOf(this.taskDefinition));
   }
 
-  /** Where none will do, it is validation that says so. */
+  /** Does not throw if no capacity suits the job: validation reports that at synthesis. */
   private best(): Candidate {
     return this.candidates()[0] as Candidate;
   }

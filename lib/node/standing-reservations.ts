@@ -39,7 +39,7 @@ export function combineReservations(
   const all = [...own, ...ofFeatures]
     .filter(({ memory, cpu }) => memory > 0 || cpu > 0)
     .map(({ name, memory, cpu }) => ({ name, memory, cpu }));
-  // An owner sets its own limit on its claims.
+  // Names of the form `OWNER:NAME` do not count, since the feature that owns them has a limit of its own.
   const count = all.filter(({ name }) => parseClaimName(name)?.owner === undefined).length;
   if (count > MAX_RESERVATIONS) {
     throw new InputError(

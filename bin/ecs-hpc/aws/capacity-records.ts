@@ -13,7 +13,7 @@ import type { Account } from './account';
 import { parseRecord, whyUnreadable } from './json';
 import { findParameter, listParameters } from './parameter-store';
 
-/** The core's are required. Those of features, known or not, pass through. */
+/** Only the core verbs' documents are required. Those of features, known or not, pass through. */
 const documents: z.ZodType<DocumentNames> = z.looseRecord(z.enum(CORE_VERBS.map(({ name }) => name)), z.string());
 
 /** The stack may be newer than this program, so unknown fields are kept. */

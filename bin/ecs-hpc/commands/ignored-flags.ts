@@ -46,7 +46,7 @@ function pathOf(command: Command): string {
 }
 
 /** Why `command` would ignore one of the `typed` flags, if it would. */
-export function whyIgnored(command: string, typed: readonly string[]): string | undefined {
+function whyIgnored(command: string, typed: readonly string[]): string | undefined {
   for (const flag of typed) {
     const rule = rulesFor(command, flag).find(
       (each) => (!each.with || typed.includes(each.with)) && !(each.without && typed.includes(each.without)),

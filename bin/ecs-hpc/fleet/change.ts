@@ -23,7 +23,7 @@ export interface Sent {
 
 /** A request for the selected instances. Without the hooks, it goes to all of them, and their first answers count. */
 export interface Change<V extends Verb = Verb> extends Order<V> {
-  /** It takes something away, so an instance that has left the cluster is as it asks. */
+  /** It takes something away, so an instance that has left the cluster no longer needs it. */
   readonly isRemoval?: boolean;
   /** For a change that has nothing to do, rather than fails, on a capacity with no instances. It may still throw. */
   whenEmpty?(fleet: Fleet): Promise<void>;

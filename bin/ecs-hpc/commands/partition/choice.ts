@@ -6,7 +6,7 @@ import { count } from '../../output/words';
 
 /** Which instances could be lent, by their nodes' own account: ECS's copy of the attribute can be minutes old. */
 export interface Choice {
-  /** Best first: those that the partition has, the busiest first, and then the free ones, the emptiest first. */
+  /** In the order to ask them: the partition's members from the busiest down, then free instances from the emptiest up. */
   readonly queue: readonly Target[];
   /** Those that the partition has now. */
   readonly members: readonly Target[];

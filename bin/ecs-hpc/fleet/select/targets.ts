@@ -8,7 +8,7 @@ export interface ContainerInstanceSummary {
   readonly containerInstanceArn: string;
   readonly status: string;
   readonly agentConnected: boolean;
-  /** Placeholders and daemons included. */
+  /** Placeholders and DAEMON services' tasks included. */
   readonly runningTasks: number;
   readonly pendingTasks: number;
   readonly registered: Figures;

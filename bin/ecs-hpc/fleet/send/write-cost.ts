@@ -6,7 +6,7 @@ import type { Target } from '../select/targets';
 
 /* A node answers a change by calling ECS itself, out of the allowance that users' own RunTask draws on. */
 
-/** A remainder's start or a drain, and the attributes before and after. */
+/** One more placeholder or a drain, and putting the attributes before and after the change. */
 const OTHER_WRITES = 3;
 /** A change also costs a node about two reads, whose allowance is half as large. */
 const LEAST_COST = 4;

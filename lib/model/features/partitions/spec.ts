@@ -1,4 +1,3 @@
-import { claimName, nameOwnedBy } from '../../claims';
 import { checkName } from '../../names';
 import { InputError } from '../../quantities';
 
@@ -32,8 +31,5 @@ export function familyEndingOf(partition: string): string {
   return `_partition_${partition.replaceAll('.', '_')}`;
 }
 
+/** A loan to a partition is stored as a claim with this owner. */
 export const PARTITION_CLAIM_OWNER = 'partition';
-
-/** The claim that a loan is. */
-export const loanNameOf = (partition: string) => claimName({ owner: PARTITION_CLAIM_OWNER, name: partition });
-export const partitionOfLoan = (claim: string) => nameOwnedBy(PARTITION_CLAIM_OWNER, claim);

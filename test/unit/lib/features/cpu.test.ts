@@ -140,7 +140,7 @@ describe('mistakes', () => {
   });
 });
 
-test('wishes that can never be met, and part of a core, are warned of', () => {
+test('preferences that can never be met, and part of a core, are warned of', () => {
   const { stack, capacity } = withCapacity({ instanceTypes: types('m7i.xlarge') });
   const cpuClass = capacity.addCpuClass('near', { near: [CpuDevice.gpu()] });
   cpuClass.applyTo(containerIn(stack, { cpu: 3072 }));
