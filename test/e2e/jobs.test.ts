@@ -116,7 +116,7 @@ describe('partition', () => {
       containerDefinitions: [{ name: 'plain', image: 'plain', memory: 64 }],
     });
     const [emptiest, ...others] = nodes;
-    const stranger = startOn(emptiest, 'plain');
+    const outsider = startOn(emptiest, 'plain');
     for (const node of [...others, ...others]) startOn(node, 'plain');
     await running(5);
     expect(await cli('partition assign nightly --count 1 --for 30h', 'Operator')).toMatchObject({
@@ -131,11 +131,11 @@ describe('partition', () => {
       jobsOn(emptiest)
         .map(({ arn }) => arn)
         .sort(),
-    ).toEqual([stranger.taskArn, early.tasks[0].taskArn].sort());
+    ).toEqual([outsider.taskArn, early.tasks[0].taskArn].sort());
     await eventually(async () => {
       const { stdout } = await runCli(`status --instance ${emptiest.id}`, sandbox.env('Reader'));
       expect(stdout).toMatch(/Lent to partition "nightly" until 2/);
-      expect(stdout).toMatch(new RegExp(`no constraint: plain \\(${stranger.taskArn.split('/').at(-1)}\\)\\.`));
+      expect(stdout).toMatch(new RegExp(`no constraint: plain \\(${outsider.taskArn.split('/').at(-1)}\\)\\.`));
     });
 
     expect(await cli('partition release nightly', 'Operator')).toMatchObject({ exit: 0 });

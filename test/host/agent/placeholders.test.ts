@@ -67,8 +67,8 @@ test('a placeholder killed from outside is reported, and replaced when room allo
 test("a node whose registry's port is taken says so, and holds with Docker's copy of the image", () =>
   onBusyNode(async ({ node }) => {
     await node.instance.daemon.kill();
-    const stranger = http.createServer((_, response) => response.writeHead(404, { connection: 'close' }).end());
-    await once(stranger.listen(REGISTRY_PORT, node.instance.env.ECS_HPC_REGISTRY_HOST), 'listening');
+    const outsider = http.createServer((_, response) => response.writeHead(404, { connection: 'close' }).end());
+    await once(outsider.listen(REGISTRY_PORT, node.instance.env.ECS_HPC_REGISTRY_HOST), 'listening');
     try {
       await node.instance.startDaemon();
       await node.agent('reserve late --memory=100MiB');
@@ -76,7 +76,7 @@ test("a node whose registry's port is taken says so, and holds with Docker's cop
       expect(node.placeholders('late')[0].pullError).toMatch(/^CannotPullImageManifestError/);
       expect(await problemsOf(node)).toEqual(['placeholder-image-not-served']);
     } finally {
-      stranger.close();
+      outsider.close();
     }
     await eventually(async () => expect(await problemsOf(node)).toEqual([]));
   }));
