@@ -3,7 +3,7 @@ import { formatMemory } from '../../lib/model/quantities';
 import { Deployment, expectRemaining, GIB } from './bed';
 
 const bed = new Deployment();
-const STRANGER = 'i-00000000000000bad';
+const UNKNOWN_INSTANCE = 'i-00000000000000bad';
 let node;
 
 beforeAll(async () => {
@@ -54,9 +54,9 @@ describe('nothing changes, and the message has the value and the fix', () => {
   });
 
   test('an instance that is not in the cluster', async () => {
-    expect(await harmless(`release cache --instance ${STRANGER}`)).toMatchObject({
+    expect(await harmless(`release cache --instance ${UNKNOWN_INSTANCE}`)).toMatchObject({
       exit: 1,
-      instances: only('failed', /not registered in cluster/, { instanceId: STRANGER, code: 'not-in-cluster' }),
+      instances: only('failed', /not registered in cluster/, { instanceId: UNKNOWN_INSTANCE, code: 'not-in-cluster' }),
     });
   });
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import type { AgentRequest } from '../../../lib/model/protocol';
 import { type Amounts, RESOURCES } from '../../../lib/model/quantities';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import { type LocalNode, Sandbox } from '../../sandbox';
 import { sized } from '../../support/soak';
 import { assemblyOf, eventually } from '../bed';

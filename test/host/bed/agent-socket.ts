@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Reply } from '../../../lib/model/features';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import type { AgentRequest } from '../../../lib/model/protocol';
+import type { AgentRequest } from '../../../lib/model/verbs/verb';
 import type { LocalNode } from '../../sandbox';
 
 /** Sends one request straight to the daemon. Unlike the agent's own client, it starts no process and never resends. */

@@ -1,10 +1,10 @@
 import * as fc from 'fast-check';
-import { joined } from '../../../../agent/features/pools/oci-config';
-import { describeFollowing, isWorthFollowing } from '../../../../bin/ecs-hpc/commands/pool/following';
-import { poolConstraint, poolLabel, poolsAttribute } from '../../../../lib/model/features/pools/pools';
-import { POOL_CREATE } from '../../../../lib/model/features/pools/verbs';
-import { decodeText, encodeText, parseRequest } from '../../../../lib/model/verbs/requests';
-import { parseQuery } from '../../../sandbox/ecs/query';
+import { joined } from '../../../../../agent/features/pools/oci-config';
+import { describeFollowing, isWorthFollowing } from '../../../../../bin/ecs-hpc/commands/pool/following';
+import { poolConstraint, poolLabel, poolsAttribute } from '../../../../../lib/model/features/pools/spec';
+import { POOL_CREATE } from '../../../../../lib/model/features/pools/verbs';
+import { decodeText, encodeText, parseRequest } from '../../../../../lib/model/verbs/requests';
+import { parseQuery } from '../../../../sandbox/ecs/query';
 
 const SEEDED = { seed: 5, numRuns: 300 };
 
