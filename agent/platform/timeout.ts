@@ -1,7 +1,10 @@
-/** Rejects with `message` unless `work` ends in time. The work goes on: it is for reads that cannot be cancelled. */
-export function withTimeout<T>(work: Promise<T>, timeoutMs: number, message: string): Promise<T> {
+/** Rejects with `message` unless `work` ends in time. The work goes on, unless `cancel` ends it. */
+export function withTimeout<T>(work: Promise<T>, timeoutMs: number, message: string, cancel?: () => void): Promise<T> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(reject, timeoutMs, new Error(message));
+    const timer = setTimeout(() => {
+      reject(new Error(message));
+      cancel?.();
+    }, timeoutMs);
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

@@ -1,3 +1,5 @@
+import { withTimeout } from '../timeout';
+
 /** For a whole call: credentials, the connection and the reply's body. */
 const CALL_TIMEOUT_MS = 10_000;
 
@@ -15,18 +17,12 @@ interface Client {
 
 /** Gives each of the client's calls a deadline. The SDK's own `requestTimeout` ends when the headers arrive. */
 export function withDeadline<T extends Client>(client: T, timeoutMs = CALL_TIMEOUT_MS): Pick<T, 'send'> {
-  const send = (command: never) =>
-    new Promise((resolve, reject) => {
-      const aborting = new AbortController();
-      const timer = setTimeout(() => {
-        reject(new Error(`AWS did not finish answering within ${timeoutMs} ms`));
-        aborting.abort();
-      }, timeoutMs);
-      client
-        .send(command, { abortSignal: aborting.signal })
-        .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
-    });
+  const message = `AWS did not finish answering within ${timeoutMs} ms`;
+  const send = async (command: never) => {
+    const aborting = new AbortController();
+    const call = client.send(command, { abortSignal: aborting.signal });
+    return withTimeout(call, timeoutMs, message, () => aborting.abort());
+  };
   return { send } as Pick<T, 'send'>;
 }
 
