@@ -1,7 +1,10 @@
 import * as fs from 'node:fs';
 import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { ECSClient } from '@aws-sdk/client-ecs';
+import { agentAttributeNames } from '../lib/model/catalog';
+import { attributesOf } from '../lib/model/ecs-config';
 import { NODE_PATHS } from '../lib/model/layout';
+import { MAX_ATTRIBUTES } from '../lib/model/names';
 import { type CoreSpec, standingHolders } from '../lib/model/spec';
 import { boot } from './core/boot/boot';
 import { parseEcsConfig, reservedMemoryOf } from './core/boot/ecs-config';
@@ -9,6 +12,7 @@ import { HostTaskCgroup } from './core/claims/task-cgroup';
 import { answer } from './core/control/answer';
 import { fitReply } from './core/control/reply-budget';
 import { claimSocket, serve } from './core/control/server';
+import { readSpecs } from './core/convergence/record';
 import { MembershipRecord } from './core/membership/record';
 import { startModules } from './core/modules/start';
 import { DockerContainers } from './core/node/containers';
@@ -20,7 +24,7 @@ import { NodeReconciler } from './core/node/reconciler';
 import { CHECK_EVERY_MS, SILENCE_LIMIT_MS, Watchdog } from './core/node/watchdog';
 import { servePlaceholderImage } from './core/placeholder-image/registry';
 import { openStore } from './core/state/file';
-import { keepCopyOfSpec, readSpec } from './core/state/spec';
+import { keepCopyOfSpec } from './core/state/spec';
 import { LOCAL_MODULES, MODULES } from './modules';
 import { clientConfig, withDeadline } from './platform/aws/clients';
 import { Ec2Instance } from './platform/aws/instance';
@@ -49,20 +53,26 @@ function readEcsSettings(host: Host, spec: CoreSpec) {
   try {
     const settings = parseEcsConfig(readIfPresent(file) ?? '');
     const mayWaitInWarmPool = settings.get('ECS_WARM_POOLS_CHECK') === 'true';
-    return { reservedMemory: reservedMemoryOf(settings), mayWaitInWarmPool };
+    return {
+      reservedMemory: reservedMemoryOf(settings),
+      mayWaitInWarmPool,
+      attributeNames: Object.keys(attributesOf(settings)),
+    };
   } catch (error) {
     const message = `cannot use ${file} (${describeError(error)}); mend it and restart the agent`;
     host.damagedFiles.report(file, message, Number.POSITIVE_INFINITY);
-    return { reservedMemory: standingHolders(spec.reservations).setting, mayWaitInWarmPool: true };
+    return { reservedMemory: standingHolders(spec.reservations).setting, mayWaitInWarmPool: true, attributeNames: [] };
   }
 }
 
 function readFacts(host: Host): NodeFacts {
-  const spec = readSpec(host, MODULES);
-  const { reservedMemory, mayWaitInWarmPool } = readEcsSettings(host, spec);
+  const specs = readSpecs(host, MODULES);
+  const { reservedMemory, mayWaitInWarmPool, attributeNames } = readEcsSettings(host, specs.launched);
   const hostSize = readHostSize(host);
   return {
-    spec,
+    ...specs,
+    heldAtBoot: {},
+    spareAttributes: MAX_ATTRIBUTES - new Set([...attributeNames, ...agentAttributeNames(specs.spec)]).size,
     agent: readBuild(),
     bootId: readBootId(host),
     hostSize,
@@ -108,7 +118,7 @@ export const runBoot = (host: Host) => boot(host, MODULES);
 export async function runWithSpec(host: Host, name: string): Promise<void> {
   const command = MODULES.map(({ specCommands }) => specCommands?.[name]).find(Boolean);
   if (!command) throw new Error(`no module has the command "${name}"`);
-  await command.run(host, readSpec(host, MODULES));
+  await command.run(host, readSpecs(host, MODULES).spec);
 }
 
 /** Wires the reconciler to the machine and to AWS, and runs until the process is ended. */
@@ -120,7 +130,7 @@ export async function runDaemon(host: Host): Promise<never> {
 
   const facts = readFacts(host);
   const { spec } = facts;
-  keepCopyOfSpec(host, spec);
+  keepCopyOfSpec(host, facts.launched);
   const clock = openClock(host);
   const store = openStore(host.path(NODE_PATHS.state), MODULES, clock.wallClock(), clock.now());
   const instance = new Ec2Instance(spec.region, host.metadataUrl);

@@ -5,7 +5,7 @@ import { ALL_VERBS } from '../lib/model/catalog';
 import { NODE_PATHS } from '../lib/model/layout';
 import { type CoreReply, EXIT_CODES } from '../lib/model/protocol';
 import { InputError } from '../lib/model/quantities';
-import { UPGRADE } from '../lib/model/verbs/core';
+import { APPLY, UPGRADE } from '../lib/model/verbs/core';
 import { ask } from './core/control/client';
 import { addVerbCommand, requestOf } from './core/control/commands';
 import { renderReply } from './core/control/render';
@@ -63,7 +63,7 @@ const program = new Command('ecs-hpc-agent')
 
 const host = () => new Host(program.opts().root);
 
-for (const verb of ALL_VERBS.filter((each) => each !== UPGRADE)) {
+for (const verb of ALL_VERBS.filter((each) => each !== UPGRADE && each !== APPLY)) {
   const command = addVerbCommand(program, verb);
   command.action(async () => print(await ask(host(), requestOf(command, verb))));
 }

@@ -23,6 +23,7 @@ const ANY_SETTINGS = {
   capacity: 'any',
   startupTimeoutMs: 60_000,
   agent: { source: 'SOURCE', sha256: 'SHA256', build: 'BUILD' },
+  spec: () => ({}),
 };
 
 const mapValues = <From, To>(all: Record<string, From>, change: (each: From) => To) =>

@@ -22,6 +22,12 @@ export interface CapacityRecord {
   /** The build of the agent that the stack installs, as `NodeStatus.agent.build` reports it. */
   readonly agentBuild: string;
   readonly documents: DocumentNames;
+  /** The `revision` of the stack's spec. Nodes report its `revisionDigest`. */
+  readonly revision?: string;
+  /** The id of the State Manager association. Absent where deploys do not reach running nodes. */
+  readonly association?: string;
+  /** As in the spec. */
+  readonly persistedPath?: string;
 }
 
 /** The folder of a cluster's records. Each is named after its capacity. */

@@ -1,6 +1,9 @@
 /** Where things are on a node. The scripts and units in `agent/install` spell the same paths. */
 export const NODE_PATHS = {
+  /** The spec that the instance was launched with. It never changes. */
   spec: '/etc/ecs-hpc/spec.json',
+  /** The newest spec that has reached it since. */
+  applied: '/var/lib/ecs-hpc/applied.json',
   /** What the shell scripts need of the spec, as variable assignments. */
   bootSettings: '/etc/ecs-hpc/boot.env',
   ecsConfig: '/etc/ecs/ecs.config',

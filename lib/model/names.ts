@@ -30,6 +30,9 @@ export const ATTRIBUTES = {
   state: 'hpc.state',
   reservedMemory: 'hpc.reserved-memory',
   reservedCpu: 'hpc.reserved-cpu',
+  /* These two are put only where the user's attributes leave room, this one first. */
+  leaving: 'hpc.leaving',
+  stack: 'hpc.stack',
 } as const;
 
 /** ECS's limit on custom attributes for one instance, the user's and ours together. */

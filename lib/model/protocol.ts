@@ -1,3 +1,4 @@
+import type { ConvergenceStatus } from './convergence';
 import type { Amounts } from './quantities';
 
 /*
@@ -88,6 +89,7 @@ export interface CoreStatus {
   readonly keptBusy: boolean;
   readonly reservations: readonly ReservationStatus[];
   readonly retirement?: RetirementStatus;
+  readonly convergence?: ConvergenceStatus;
   /** With `enforceReservations`: the cap on all tasks' memory, and the lower one it is heading for. */
   readonly taskMemoryCap?: { readonly currentMiB: number; readonly targetMiB: number };
   readonly problems: readonly Problem[];
@@ -109,6 +111,8 @@ export interface CoreReply<Status extends CoreStatus = CoreStatus> {
   readonly reservation?: ReservationStatus;
   /** From `retire`. */
   readonly retirement?: RetirementStatus;
+  /** From `apply`. */
+  readonly convergence?: ConvergenceStatus;
   /** From `status`. */
   readonly status?: Status;
 }

@@ -1,3 +1,5 @@
+import type { StackVersion } from './convergence';
+import type { LeavingSpec } from './leaving';
 import { ATTRIBUTES } from './names';
 import { type Amounts, MIN_MEMORY_MIB, totalOf } from './quantities';
 
@@ -19,7 +21,7 @@ export interface PlaceholderSpec {
 }
 
 /**
- * What an instance is born with. It travels in user data and outlives agent upgrades,
+ * What the stack wants of a node. It travels in user data and in the `apply` document, and outlives agent upgrades,
  * so a field added within a version must be optional. Each feature adds its part in `features/index.ts`.
  */
 export interface CoreSpec {
@@ -35,6 +37,10 @@ export interface CoreSpec {
   /** How long a retiring node waits for its tasks, unless the request says otherwise. */
   readonly drainTimeoutMs: number;
   readonly enforceReservations: boolean;
+  readonly stack?: StackVersion;
+  readonly leaving?: LeavingSpec;
+  /** The folder in Parameter Store that holds the capacity's persisted changes. A new stack gets a new one. */
+  readonly persistedPath?: string;
 }
 
 /** How standing reservations are shared between the two things that can hold them. */

@@ -1,7 +1,8 @@
+import { Fn, Lazy } from 'aws-cdk-lib/core';
 import { NODE_PATHS } from '../model/layout';
 import { type CoreReply, EXIT_CODES } from '../model/protocol';
 import { formatDuration, InputError, sum } from '../model/quantities';
-import { UPGRADE } from '../model/verbs/core';
+import { APPLY, MAX_APPLY_WAIT_MS, UPGRADE } from '../model/verbs/core';
 import { commandOf, descriptionOf, documentNameOf, flagOf, maxLengthOf } from '../model/verbs/requests';
 import type { Parameter, Verb } from '../model/verbs/verb';
 
@@ -21,11 +22,14 @@ export interface DocumentSettings {
   readonly capacity: string;
   readonly startupTimeoutMs: number;
   readonly agent: { readonly source: string; readonly sha256: string; readonly build: string };
+  /** Asked at synthesis. */
+  spec(): object;
 }
 
 /** The Command document, in schema 2.2, that runs one verb of the agent. */
 export function documentContent(verb: Verb, settings: DocumentSettings): object {
   const parameters = Object.entries(verb.parameters);
+  const workSeconds = WORK_SECONDS + (verb === APPLY ? MAX_APPLY_WAIT_MS / 1000 : 0);
   const content = {
     schemaVersion: '2.2',
     description: `${descriptionOf(verb)} For the instances of the ECS capacity ${settings.capacity}.`,
@@ -40,8 +44,8 @@ export function documentContent(verb: Verb, settings: DocumentSettings): object 
         name: commandOf(verb).join('_'),
         inputs: {
           // During a boot the script waits for the agent to be installed, and then the agent waits for its daemon.
-          timeoutSeconds: String((2 * settings.startupTimeoutMs) / 1000 + WORK_SECONDS),
-          runCommand: [...awaitAgent(settings.startupTimeoutMs), ...runAgent(verb, settings)],
+          timeoutSeconds: String((2 * settings.startupTimeoutMs) / 1000 + workSeconds),
+          runCommand: verb === APPLY ? applyScript(settings) : [...awaitAgent(settings), ...runAgent(verb, settings)],
         },
       },
     ],
@@ -68,20 +72,35 @@ function declaration(parameter: Parameter): object {
   return { ...common, allowedPattern: `^${VALUE_CHARACTERS}{0,${maxLength}}$`, default: '' };
 }
 
+const AGENT_INSTALLED = {
+  test: 'command -v ecs-hpc-agent >/dev/null',
+  failed: 'the boot failed before the agent was installed',
+  late: 'the agent is still not installed',
+  exitCode: EXIT_CODES.refused as number,
+};
+
+/** A node that cannot boot says nothing about a deploy, so it must not fail the association, and the stack with it. */
+const BOOTED = {
+  test: `[ -e "$ECS_HPC_ROOT${NODE_PATHS.gate}" ]`,
+  failed: 'this node did not finish starting up',
+  late: 'this node is still starting up',
+  exitCode: EXIT_CODES.done,
+};
+
 /** Nothing orders the SSM agent after user data, so a command can arrive before our agent is installed. */
-function awaitAgent(timeoutMs: number): string[] {
+function awaitAgent({ startupTimeoutMs: timeoutMs }: DocumentSettings, until = AGENT_INSTALLED): string[] {
   const refuse = (problem: string) => {
     const reply: CoreReply = { outcome: 'refused', message: `${problem}; see ${NODE_PATHS.bootLog} on the instance` };
-    return `echo '${JSON.stringify(reply)}'; exit ${EXIT_CODES.refused}`;
+    return `echo '${JSON.stringify(reply)}'; exit ${until.exitCode}`;
   };
   return [
     'PATH="$PATH:/usr/local/bin"',
     'waited=0',
-    'until command -v ecs-hpc-agent >/dev/null; do',
+    `until ${until.test}; do`,
     `  if [ -e "$ECS_HPC_ROOT${NODE_PATHS.bootFailed}" ]; then`,
-    `    ${refuse('the boot failed before the agent was installed')}`,
+    `    ${refuse(until.failed)}`,
     `  elif [ "$waited" -ge ${timeoutMs / 1000} ]; then`,
-    `    ${refuse(`the agent is still not installed after ${formatDuration(timeoutMs)}`)}`,
+    `    ${refuse(`${until.late} after ${formatDuration(timeoutMs)}`)}`,
     '  fi',
     '  sleep 1',
     '  waited=$((waited + 1))',
@@ -89,11 +108,35 @@ function awaitAgent(timeoutMs: number): string[] {
   ];
 }
 
-function runAgent(verb: Verb, { agent }: DocumentSettings): string[] {
+const buildFlags = ({ agent }: DocumentSettings) =>
+  Object.entries(agent).map(([name, value]) => `--${name}='${value}'`);
+
+/**
+ * The spec is part of the document, and no parameter, since whoever could choose it could run anything as root.
+ * The upgrade is a command of its own, because the agent that is there may know no `apply`.
+ */
+function applyScript(settings: DocumentSettings): string[] {
+  const spec = Fn.base64(Lazy.uncachedString({ produce: () => JSON.stringify(settings.spec()) }));
+  const upgrade = ['ecs-hpc-agent upgrade --json', ...buildFlags(settings)].join(' ');
+  const installed = `"$(readlink "$ECS_HPC_ROOT${NODE_PATHS.install}/current")"`;
+  return [
+    ...awaitAgent(settings, BOOTED),
+    `if [ ${installed} != 'versions/${settings.agent.build}' ]; then`,
+    `  if [ '{{ DryRun }}' = true ]; then ${upgrade} --dry-run && exit 0; exit ${EXIT_CODES.refused}; fi`,
+    `  reply=$(${upgrade}) || { printf '%s\\n' "$reply"; exit ${EXIT_CODES.refused}; }`,
+    'fi',
+    ...runAgent(APPLY, settings, [`--spec='${spec}'`]),
+  ];
+}
+
+function runAgent(
+  verb: Verb,
+  settings: DocumentSettings,
+  baked = verb === UPGRADE ? buildFlags(settings) : [],
+): string[] {
   const ofKind = (...kinds: Parameter['kind'][]) =>
     Object.entries(verb.parameters).flatMap(([name, { kind }]) => (kinds.includes(kind) ? [name] : []));
   const quoted = (name: string) => `'{{ ${documentNameOf(name)} }}'`;
-  const baked = verb === UPGRADE ? Object.entries(agent).map(([name, value]) => `--${name}='${value}'`) : [];
   return [
     ['set -- --json', ...baked].join(' '),
     // A deploy changes the documents before the agents, and an agent refuses an option that it does not know.

@@ -116,7 +116,7 @@ export class NodeAgent extends MonitoredNodes {
     this.install(asset);
 
     const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
-    this.documents = new Documents(this, { capacity: this.capacityName, ...settings, agent });
+    this.documents = new Documents(this, { capacity: this.capacityName, ...settings, agent, spec });
     const coreDocuments = checkedFor(this, () => this.documents.add(CORE_VERBS));
     this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, coreDocuments);
     this.addFeatureDocuments();

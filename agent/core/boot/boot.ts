@@ -4,16 +4,16 @@ import type { CoreSpec } from '../../../lib/model/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { readHostSize } from '../../platform/host-facts';
+import { readSpecs } from '../convergence/record';
 import type { BootSteps, Module } from '../modules/module';
 import { ModuleState } from '../modules/module-state';
 import { DockerContainers } from '../node/containers';
 import { openStore } from '../state/file';
-import { readSpec } from '../state/spec';
 import { mergeEcsConfig } from './ecs-config';
 
 /** Puts the standing things in place. It runs at every boot, before the ECS agent, and throws the cause if it cannot. */
 export async function boot(host: Host, modules: readonly Module[]): Promise<void> {
-  const spec = readSpec(host, modules);
+  const { spec, launched } = readSpecs(host, modules);
   const runPhase = async (phase: keyof BootSteps) => {
     for (const { name, boot: steps } of modules) {
       const readState = () => new ModuleState(name, openStore(host.path(NODE_PATHS.state), modules, Date.now()).state);
@@ -21,7 +21,8 @@ export async function boot(host: Host, modules: readonly Module[]): Promise<void
     }
   };
   await runPhase('sizing');
-  writeEcsConfig(host, spec, modules);
+  // ECS has fixed the instance's size and first attributes, so every boot must give it the same.
+  writeEcsConfig(host, launched, modules);
   await runPhase('devices');
   await new DockerContainers(host, spec.placeholder.image).ensurePlaceholderImage();
   await runPhase('data');

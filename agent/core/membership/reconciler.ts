@@ -39,8 +39,8 @@ export class Membership {
     private readonly retirer: Pick<Retirer, 'begin'>,
     private readonly image: Pick<PlaceholderImage, 'doubt'>,
   ) {
-    const { spec, store, bootId, membershipRecord, gateWasOpen, now } = context;
-    this.needsStanding = standingHolders(spec.reservations).daemon !== undefined;
+    const { launched, store, bootId, membershipRecord, gateWasOpen, now } = context;
+    this.needsStanding = standingHolders(launched.reservations).daemon !== undefined;
     this.looking = new Retrier(context, 'look for DRAINING');
     this.record = membershipRecord.read() ?? { joiningSince: now(), isComplete: !gateWasOpen };
     this.update({

@@ -1,4 +1,5 @@
 import type * as z from 'zod/mini';
+import type { Lack } from '../../../lib/model/convergence';
 import type { CoreSpec } from '../../../lib/model/spec';
 import type { Host } from '../../platform/host';
 import type { Handler } from '../control/submission';
@@ -19,11 +20,23 @@ export interface Module<SpecPart extends object = object, StatePart extends obje
   readonly state?: Fields<StatePart>;
   /** The attributes that the instance first registers with. */
   initialAttributes?(spec: CoreSpec & SpecPart): Readonly<Record<string, string>>;
+  /**
+   * What a running node makes of a later spec. The daemon is started afresh with the result.
+   * Without this, or if it returns nothing, the node takes the module's fields as the stack has them.
+   */
+  follow?(launched: CoreSpec & SpecPart, wanted: CoreSpec & SpecPart): HeldBack<SpecPart> | undefined;
   readonly boot?: BootSteps<SpecPart, StatePart>;
   /** The work of those local commands that need the spec, by the name that they give to `runWithSpec`. */
   readonly specCommands?: Readonly<Record<string, SpecCommand<SpecPart>>>;
   /** Called once when the daemon starts, whether or not the spec asks for the feature. */
   start?(ports: ModulePorts<SpecPart, StatePart>, platform: Platform): RunningModule | undefined;
+}
+
+/** What a module cannot take of a later spec. */
+export interface HeldBack<SpecPart> {
+  /** The fields that it works to instead. One that is `undefined` takes the stack's away. */
+  readonly part: SpecPart;
+  readonly lacks: readonly Lack[];
 }
 
 /** A `z.object`. */

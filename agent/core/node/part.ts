@@ -1,3 +1,4 @@
+import type { Lack } from '../../../lib/model/convergence';
 import type { MetricValues } from '../../../lib/model/metrics';
 import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import type { Observation } from './ports';
@@ -6,6 +7,8 @@ import type { Observation } from './ports';
 export interface NodePart<StatusPart extends object = object> {
   /** Any problem makes the node `degraded`. */
   readonly problems?: readonly Problem[];
+  /** What the stack says, and it does not have yet or cannot get. */
+  readonly lacks?: readonly Lack[];
   /** Its own fields of the node's status. */
   readonly status?: StatusPart;
   readonly attributes?: Readonly<Record<string, string>>;

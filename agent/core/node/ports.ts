@@ -1,9 +1,9 @@
 import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import type { Amounts, Resource } from '../../../lib/model/quantities';
-import type { CoreSpec } from '../../../lib/model/spec';
 import type { BootRecord } from '../../platform/boot-record';
 import type { Clock } from '../../platform/clock';
 import type { Log } from '../../platform/log';
+import type { Followed } from '../convergence/plan';
 import type { MembershipRecord } from '../membership/record';
 import type { Store } from '../state/store';
 
@@ -80,8 +80,11 @@ export interface TaskCgroup {
 }
 
 /** Fixed for as long as the daemon runs. */
-export interface NodeFacts {
-  readonly spec: CoreSpec;
+export interface NodeFacts extends Followed {
+  /** MiB of `ECS_RESERVED_MEMORY` that the first boot added for persisted changes, by the name of their claim. */
+  readonly heldAtBoot: Readonly<Record<string, number>>;
+  /** How many of ECS's ten attributes neither the user's settings nor the spec take. */
+  readonly spareAttributes: number;
   readonly agent: CoreStatus['agent'];
   readonly bootId: string;
   readonly hostSize: Amounts;

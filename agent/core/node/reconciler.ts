@@ -1,3 +1,4 @@
+import type { ConvergenceStatus } from '../../../lib/model/convergence';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { type Problem, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { type Amounts, formatDuration, sum, totalOf } from '../../../lib/model/quantities';
@@ -10,6 +11,7 @@ import { advanceLease, isLive, mapLive } from '../claims/claims';
 import { Enforcement } from '../claims/enforcement';
 import { LiveReservations } from '../claims/reconciler';
 import { standingStatuses } from '../claims/status';
+import { convergenceAttributes, convergenceOf } from '../convergence/status';
 import { Membership } from '../membership/reconciler';
 import { PlaceholderImage } from '../placeholder-image/builder';
 import { DrainWatch } from '../retirement/drain-watch';
@@ -59,7 +61,7 @@ export class NodeReconciler {
     this.enforcement = new Enforcement(context);
     this.attributes = new AttributePublisher(context);
     this.metrics = new MetricReporter(context, this.parts);
-    const { daemon = { memory: 0, cpu: 0 } } = standingHolders(context.spec.reservations);
+    const { daemon = { memory: 0, cpu: 0 } } = standingHolders(context.launched.reservations);
     this.reservable = { memory: context.registered.memory - daemon.memory, cpu: context.registered.cpu - daemon.cpu };
   }
 
@@ -81,6 +83,13 @@ export class NodeReconciler {
   /** Whether the ECS agent failed to answer in the last pass. */
   get isBlind(): boolean {
     return this.silence !== undefined;
+  }
+
+  get convergence(): ConvergenceStatus {
+    return convergenceOf(
+      this.context,
+      this.parts.flatMap(({ lacks = [] }) => lacks),
+    );
   }
 
   /** Passes must not overlap. Says whether anything changed, in which case the next should follow soon. */
@@ -116,7 +125,11 @@ export class NodeReconciler {
     const shared = sum(this.parts.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
     await this.enforcement.reconcile(this.reservable.memory - this.live.heldMemory + shared, userTasks.length > 0);
     if (this.observation) {
-      const attributes = Object.assign(attributesOf(this.status()), ...this.parts.map((each) => each.attributes));
+      const attributes = Object.assign(
+        attributesOf(this.status()),
+        convergenceAttributes(this.context, this.convergence),
+        ...this.parts.map((each) => each.attributes),
+      );
       await this.attributes.reconcile(this.observation.containerInstance, attributes);
     }
     return changed || store.state !== before;
@@ -144,6 +157,7 @@ export class NodeReconciler {
       keptBusy: live.some(({ placeholders }) => placeholders > 0),
       reservations,
       retirement: retirement && retirementStatus(retirement, this.context),
+      convergence: this.convergence,
       taskMemoryCap: this.enforcement.cap,
       problems,
     };

@@ -9,6 +9,13 @@ import type { Host } from '../../platform/host';
 import { openEnum, parseVersioned, readStored } from '../../platform/stored-file';
 import { type Module, withModuleFields } from '../modules/module';
 
+export const LaunchSpecSchema = z.object({
+  image: z.optional(z.string()),
+  instanceTypes: z.optional(z.readonly(z.array(z.string()))),
+  userData: z.optional(z.string()),
+  settings: z.optional(z.string()),
+});
+
 const CoreSpecSchema = schemaFor<CoreSpec>()(
   z.object({
     version: z.literal(SPEC_VERSION),
@@ -27,10 +34,19 @@ const CoreSpecSchema = schemaFor<CoreSpec>()(
     onStartupFailure: openEnum(['replace', 'keep']),
     drainTimeoutMs: z.number(),
     enforceReservations: z.boolean(),
+    stack: z.optional(z.object({ revision: z.string(), launch: LaunchSpecSchema })),
+    leaving: z.optional(
+      z.object({
+        maxUnavailablePercent: z.number(),
+        idleTimeoutMs: z.optional(z.number()),
+        leavesEmptiedGroup: z.optional(z.boolean()),
+      }),
+    ),
+    persistedPath: z.optional(z.string()),
   }),
 );
 
-/** The spec that the daemon last started with in this boot. */
+/** The launched spec, as the daemon last read it in this boot. */
 const COPY = '/run/ecs-hpc/spec.json';
 
 function parseSpec(file: string, schema: z.ZodMiniType<CoreSpec>): CoreSpec {
@@ -39,14 +55,18 @@ function parseSpec(file: string, schema: z.ZodMiniType<CoreSpec>): CoreSpec {
   return parseVersioned(file, text, SPEC_VERSION, schema);
 }
 
-/** A node cannot do without its spec, so a damaged one stays where it is, and this boot's copy stands in. */
-export function readSpec(host: Host, modules: readonly Module[]): CoreSpec {
-  const schema = z.object(
+export function specSchema(modules: readonly Module[]): z.ZodMiniType<CoreSpec> {
+  return z.object(
     withModuleFields(
       CoreSpecSchema.shape,
       modules.map(({ spec }) => spec),
     ),
   );
+}
+
+/** A node cannot do without this spec, so a damaged one stays where it is, and this boot's copy stands in. */
+export function readLaunchedSpec(host: Host, modules: readonly Module[]): CoreSpec {
+  const schema = specSchema(modules);
   const file = host.path(NODE_PATHS.spec);
   try {
     return parseSpec(file, schema);

@@ -25,6 +25,8 @@ const claimFields = {
   floor: z.optional(z.object({ memory: z.int(), cpu: z.int() })),
   /** The part of its memory that its owner needs only for a while, and will give back unasked. */
   passingMemory: z.optional(z.int()),
+  /** Absent if it was made on this node alone. Any other, a replacement would hold too, so it keeps no idle node. */
+  origin: z.optional(openEnum(['stack', 'persisted'])),
 };
 
 const Claim = z.object({

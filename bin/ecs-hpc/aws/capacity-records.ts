@@ -7,14 +7,14 @@ import {
   type DocumentNames,
 } from '../../../lib/model/capacity-record';
 import { schemaFor } from '../../../lib/model/schema-for';
-import { CORE_VERBS } from '../../../lib/model/verbs/core';
+import { FIRST_VERBS } from '../../../lib/model/verbs/core';
 import { Failure } from '../output/failure';
 import type { Account } from './account';
 import { parseRecord, whyUnreadable } from './json';
 import { findParameter, listParameters } from './parameter-store';
 
-/** Only the core verbs' documents are required. Those of features, known or not, pass through. */
-const documents: z.ZodType<DocumentNames> = z.looseRecord(z.enum(CORE_VERBS.map(({ name }) => name)), z.string());
+/** Only the first verbs' documents are required. The others, known or not, pass through. */
+const documents: z.ZodType<DocumentNames> = z.looseRecord(z.enum(FIRST_VERBS.map(({ name }) => name)), z.string());
 
 /** The stack may be newer than this program, so unknown fields are kept. */
 const capacityRecord = schemaFor<CapacityRecord>()(
@@ -25,6 +25,9 @@ const capacityRecord = schemaFor<CapacityRecord>()(
     logGroup: z.string(),
     agentBuild: z.string(),
     documents,
+    revision: z.string().optional(),
+    association: z.string().optional(),
+    persistedPath: z.string().optional(),
   }),
 );
 

@@ -1,9 +1,11 @@
 import { checkName } from '../names';
-import { InputError, parseDuration } from '../quantities';
+import { formatDuration, InputError, parseDuration } from '../quantities';
 import { CPU, DRY_RUN, DURATION, MEMORY, NAME_FORM, ORDERED_CHANGE, SWITCH, text } from './values';
 import { defineVerb, MINUTE_MS, type RequestOf } from './verb';
 
 /* The verbs that every capacity has. */
+
+export const MAX_APPLY_WAIT_MS = 120 * MINUTE_MS;
 
 const name = {
   kind: 'name',
@@ -122,7 +124,32 @@ export const UPGRADE = defineVerb({
   ecsCost: 'reads',
 });
 
-export const CORE_VERBS = [STATUS, RESERVE, RELEASE, RETIRE, UPGRADE] as const;
+/** Its document upgrades the agent first, and passes the stack's spec. The command does the work, as for `upgrade`. */
+export const APPLY = defineVerb({
+  name: 'apply',
+  help: "give running nodes the stack's agent and spec, as a deploy does",
+  description: "Give an instance the stack's agent, and all of the stack's spec that disturbs no task.",
+  parameters: {
+    within: {
+      kind: 'value',
+      type: DURATION,
+      field: 'withinMs',
+      help: 'stay this long while the node is still working on it, such as 10m',
+      description: 'Stay this long, at most, while the node is still working on it, such as 10m.',
+    },
+    dryRun: DRY_RUN,
+  },
+  patienceMs: 15 * MINUTE_MS,
+  ecsCost: 'placeholders',
+  check({ withinMs = 0 }) {
+    if (withinMs <= MAX_APPLY_WAIT_MS) return;
+    throw new InputError(`a node waits at most ${formatDuration(MAX_APPLY_WAIT_MS)} for its spec; give a shorter time`);
+  },
+});
+
+/** Every stack has had the documents of these. */
+export const FIRST_VERBS = [STATUS, RESERVE, RELEASE, RETIRE, UPGRADE] as const;
+export const CORE_VERBS = [...FIRST_VERBS, APPLY] as const;
 
 export type ReserveRequest = RequestOf<typeof RESERVE>;
 export type ReleaseRequest = RequestOf<typeof RELEASE>;

@@ -1,5 +1,6 @@
 import type { Router } from '../../../agent/core/control/router';
 import type { Submission } from '../../../agent/core/control/submission';
+import { follow } from '../../../agent/core/convergence/plan';
 import { startModules } from '../../../agent/core/modules/start';
 import { EcsApi } from '../../../agent/core/node/ecs';
 import { parseIntrospection } from '../../../agent/core/node/introspection';
@@ -23,7 +24,12 @@ export class SimulatedNode {
   time = Date.parse('2027-01-01T00:00:00Z');
   wallClockAheadMs = 0;
   readonly ecs = new EcsModel({ now: () => this.time });
-  readonly spec;
+  /** What the node works to. */
+  spec;
+  readonly launched;
+  private fixedLacks = [];
+  heldAtBoot = {};
+  spareAttributes = 2;
   readonly arn: string;
   agent: NodeReconciler;
   disk = JSON.stringify(EMPTY_STATE);
@@ -61,7 +67,7 @@ export class SimulatedNode {
    * @param modules there is no host, so the spec must not ask for one that needs it
    */
   constructor({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, tamper = (_store) => {}, modules = MODULES } = {}) {
-    this.spec = specWith(spec);
+    this.spec = this.launched = specWith(spec);
     this.size = { memory, cpu };
     this.tamper = tamper;
     this.modules = modules;
@@ -104,10 +110,14 @@ export class SimulatedNode {
     const record = (message, fields) => void this.logged.push({ message, ...fields });
     this.agent = new NodeReconciler({
       spec: this.spec,
+      launched: this.launched,
+      fixedLacks: this.fixedLacks,
+      heldAtBoot: this.heldAtBoot,
+      spareAttributes: this.spareAttributes,
       agent: { version: '0.0.0', build: 'simulated' },
       bootId: this.bootId,
       hostSize: this.size,
-      registered: { ...this.size, memory: this.size.memory - standingHolders(this.spec.reservations).setting },
+      registered: { ...this.size, memory: this.size.memory - standingHolders(this.launched.reservations).setting },
       mayWaitInWarmPool: true,
       gateWasOpen: this.inMemory.gateOpen === true,
       store,
@@ -156,6 +166,13 @@ export class SimulatedNode {
 
   start(modules): void {
     this.router = startModules(this.agent, modules, {} as never, () => {});
+  }
+
+  /** Gives the node a later spec, as `apply` does: the launched one, with these changes. */
+  apply(changes): void {
+    const applied = { version: 1 as const, spec: { ...this.launched, ...changes }, machine: {} };
+    ({ spec: this.spec, fixedLacks: this.fixedLacks } = follow(this.launched, applied, MODULES) as never);
+    this.restart();
   }
 
   /** Sends a request once. */

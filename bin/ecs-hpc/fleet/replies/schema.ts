@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { ConvergenceStatus, Lack } from '../../../../lib/model/convergence';
 import type { Reply } from '../../../../lib/model/features';
 import type { NodeState, ReservationStatus, RetirementStatus } from '../../../../lib/model/protocol';
 import { schemaFor } from '../../../../lib/model/schema-for';
@@ -33,6 +34,22 @@ const retirement = schemaFor<RetirementStatus>()(
   }),
 );
 
+const convergence = schemaFor<ConvergenceStatus>()(
+  z.looseObject({
+    state: openEnum<ConvergenceStatus['state']>(),
+    revision: z.string().optional(),
+    launchUnknown: z.boolean().optional(),
+    lacks: z.array(
+      z.looseObject({
+        code: z.string(),
+        message: z.string(),
+        kind: openEnum<Lack['kind']>(),
+        persisted: z.boolean().optional(),
+      }),
+    ),
+  }),
+);
+
 const CORE_STATUS = {
   capacity: z.string(),
   agent: z.looseObject({ version: z.string(), build: z.string() }),
@@ -46,6 +63,7 @@ const CORE_STATUS = {
   keptBusy: z.boolean(),
   reservations: z.array(reservation),
   retirement: retirement.optional(),
+  convergence: convergence.optional(),
   taskMemoryCap: z.looseObject({ currentMiB: z.number(), targetMiB: z.number() }).optional(),
 };
 
@@ -61,6 +79,7 @@ const CORE_REPLY = {
   dryRun: z.boolean().optional(),
   reservation: reservation.optional(),
   retirement: retirement.optional(),
+  convergence: convergence.optional(),
 };
 
 /** The fields that a feature adds to a node's status, and to its reply to a change. */

@@ -1,0 +1,68 @@
+import type { Lack, LaunchSpec } from '../../../lib/model/convergence';
+import type { CoreSpec } from '../../../lib/model/spec';
+import type { Module } from '../modules/module';
+
+/* Which parts of a later spec a running node takes, and what it lacks for good. */
+
+export const APPLIED_VERSION = 1;
+
+/**
+ * The newest spec that has reached the node. It has a file of its own, so that an agent that knows nothing of it
+ * goes on registering the instance at the size that it was launched with.
+ */
+export interface Applied<Spec extends CoreSpec = CoreSpec> {
+  readonly version: typeof APPLIED_VERSION;
+  readonly spec: Spec;
+  /** As the metadata service reported them. */
+  readonly machine: { readonly image?: string; readonly instanceType?: string };
+  /** For a node whose own spec has no launch settings: those of the first spec that reached it. */
+  readonly adopted?: LaunchSpec;
+}
+
+export interface Followed {
+  /** What the node works to. */
+  readonly spec: CoreSpec;
+  /** What the instance registered with ECS by, and so what says the sizes of `ECS_RESERVED_MEMORY` and its daemon. */
+  readonly launched: CoreSpec;
+  /** What only a new instance can have. */
+  readonly fixedLacks: readonly Lack[];
+}
+
+export function onlyAtLaunch(code: string, what: string): Lack {
+  return { code, kind: 'fixed', message: `${what}, which only a new instance gets` };
+}
+
+export function follow(launched: CoreSpec, applied: Applied | undefined, modules: readonly Module[]): Followed {
+  if (!applied) return { spec: launched, launched, fixedLacks: [] };
+  const wanted = applied.spec;
+  const ofModules = modules.flatMap((module) => module.follow?.(launched, wanted) ?? []);
+  // ECS knows the instance by these, and the DAEMON service and the running placeholders are bound to them.
+  const { region, cluster, capacity, placeholder } = launched;
+  return {
+    spec: Object.assign({ ...wanted, region, cluster, capacity, placeholder }, ...ofModules.map(({ part }) => part)),
+    launched,
+    fixedLacks: [...launchLacks(launched, applied), ...ofModules.flatMap(({ lacks }) => lacks)],
+  };
+}
+
+function launchLacks(launched: CoreSpec, { spec: wanted, machine, adopted }: Applied): Lack[] {
+  const has = launched.stack?.launch ?? adopted ?? {};
+  const wants = wanted.stack?.launch ?? {};
+  // An image may be named by a parameter that EC2 resolves, and then only the names can be compared.
+  const image = (wants.image?.startsWith('ami-') && machine.image) || has.image;
+  const { instanceType } = machine;
+  // What either side does not know is no reason to replace a node.
+  const differ = (a: unknown, b: unknown) => a !== undefined && b !== undefined && a !== b;
+  const changes = {
+    image: differ(image, wants.image) && `the stack has the image ${wants.image} in place of ${image}`,
+    'instance-type':
+      instanceType &&
+      wants.instanceTypes?.includes(instanceType) === false &&
+      `the stack has other instance types than ${instanceType}`,
+    'user-data': differ(has.userData, wants.userData) && 'the stack has other user data or ECS settings',
+    'launch-settings': differ(has.settings, wants.settings) && 'the stack has other launch settings',
+    'placeholder-image':
+      launched.placeholder.image !== wanted.placeholder.image && 'the stack has another placeholder image',
+  };
+  return Object.entries(changes).flatMap(([code, what]) => (what ? [onlyAtLaunch(code, what)] : []));
+}
