@@ -21,11 +21,15 @@ const BUCKETS = [
   },
   { burst: 100, perSecond: 20, actions: /^ecs:((Describe|List)(Tasks|ContainerInstances)|ListAttributes)$/ },
   { burst: 20, perSecond: 1, actions: /^ecs:RegisterTaskDefinition$/ },
+  // The General Reference's "Systems Manager endpoints and quotas" gives rates only, so a burst is one second's worth.
+  { burst: 40, perSecond: 40, actions: /^ssm:GetParameter(s|sByPath)?$/ },
+  { burst: 3, perSecond: 3, actions: /^ssm:PutParameter$/ },
+  { burst: 3, perSecond: 3, actions: /^ssm:DeleteParameters?$/ },
 ];
 
 /** The ways in which AWS can be unkind. All are off until a test turns them on. */
 export class Faults {
-  /** Enforces ECS's documented request rates. */
+  /** Enforces the documented request rates of ECS and Parameter Store. */
   tokenBuckets = false;
   /** How long each step on a host takes. `Infinity` holds tasks there until this is changed. */
   taskDelayMs: Partial<Record<Transition['kind'], number>> = {};

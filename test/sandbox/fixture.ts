@@ -22,6 +22,7 @@ function template({ userData = 'echo first', greeting = 'hello', statements = []
     'Fn::Base64': { 'Fn::Sub': [`${userData} \${Name}`, { Name: { 'Fn::ImportValue': 'cluster' } }] },
   };
   return {
+    Parameters: { Image: { Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: '/aws/service/image' } },
     Resources: {
       Role1234ABCD: { Type: 'AWS::IAM::Role' },
       Policy: {
@@ -33,6 +34,7 @@ function template({ userData = 'echo first', greeting = 'hello', statements = []
         Type: 'AWS::EC2::LaunchTemplate',
         Properties: {
           LaunchTemplateData: {
+            ImageId: { Ref: 'Image' },
             InstanceType: 'g6e.4xlarge',
             UserData,
             IamInstanceProfile: { Arn: { 'Fn::GetAtt': ['Profile', 'Arn'] } },

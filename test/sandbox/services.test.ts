@@ -32,6 +32,25 @@ describe('deployment', () => {
     expect(sandbox.ecs.definitions.get('job').revision).toBe(1);
   });
 
+  test('an instance keeps the image that the last deploy before its launch resolved', async () => {
+    const sandbox = await startFixture();
+    await sandbox.launchExternal();
+    sandbox.parameters.releaseImages();
+    await sandbox.launchExternal();
+    await withAssembly({}, (app) => sandbox.deploy(app));
+    await sandbox.launchExternal();
+    const [first, second, third] = await Promise.all(
+      sandbox.instances.map(async ({ metadataUrl }) => {
+        const ttl = { 'x-aws-ec2-metadata-token-ttl-seconds': '60' };
+        const token = await fetch(new URL('/latest/api/token', metadataUrl), { method: 'PUT', headers: ttl });
+        const headers = { 'x-aws-ec2-metadata-token': await token.text() };
+        return (await fetch(new URL('/latest/meta-data/ami-id', metadataUrl), { headers })).text();
+      }),
+    );
+    expect(first).toMatch(/^ami-[0-9a-f]{17}$/);
+    expect([second === first, third === first]).toEqual([true, false]);
+  });
+
   test.each([
     [{ userData: 'x'.repeat(16_384) }, 'EC2 allows 16384'],
     [{ resources: { Bad: { Type: 'X::Y::Z', Properties: { A: { 'Fn::ImportValue': 'absent' } } } } }, 'export absent'],

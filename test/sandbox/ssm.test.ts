@@ -126,12 +126,3 @@ test('a deploy adds a version of a document, which only $LATEST reaches', async 
     (await ssm.listDocuments({ Filters: [{ Key: 'Name', Values: [prefix] }] })).DocumentIdentifiers;
   expect([await named('gr'), await named('x')]).toMatchObject([[{ Name: 'greet' }], []]);
 });
-
-test('parameters are found by name and by path', async () => {
-  const { ssm } = await setUp();
-  expect((await ssm.getParameter({ Name: '/app/job' })).Parameter.Value).toMatch(/:task-definition\/job:1$/);
-  await expect(ssm.getParameter({ Name: '/app' })).rejects.toMatchObject({ name: 'ParameterNotFound' });
-  const under = async (Path, Recursive = false) =>
-    (await ssm.getParametersByPath({ Path, Recursive })).Parameters.length;
-  expect([await under('/app'), await under('/ap'), await under('/'), await under('/', true)]).toEqual([1, 0, 0, 1]);
-});

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import type { Cloud } from '../cloud';
 import { resolve, type Scope } from './intrinsics';
@@ -12,6 +12,7 @@ export class Deployer {
   private readonly exports = new Map<string, unknown>();
   /** By stack, then by logical id. */
   private readonly stacks = new Map<string, Map<string, Deployed & { fingerprint: string }>>();
+  private readonly stackIds = new Map<string, string>();
   private readonly handlers: ReturnType<typeof resourceHandlers>;
 
   constructor(private readonly cloud: Cloud) {
@@ -74,19 +75,21 @@ export class Deployer {
     const missing = (what: string) => {
       throw new Error(`${stackName} needs ${what}, which the assembly does not have`);
     };
+    if (!this.stackIds.has(stackName)) this.stackIds.set(stackName, randomUUID());
     const pseudoParameters = {
       'AWS::AccountId': account.id,
       'AWS::Region': account.region,
       'AWS::Partition': 'aws',
       'AWS::URLSuffix': 'amazonaws.com',
       'AWS::StackName': stackName,
-      'AWS::StackId': account.arn('cloudformation', `stack/${stackName}/0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f`),
+      'AWS::StackId': account.arn('cloudformation', `stack/${stackName}/${this.stackIds.get(stackName)}`),
       'AWS::NotificationARNs': [],
       'AWS::NoValue': undefined,
     };
     const parameter = (name: string) => {
       const { Type, Default = missing(`a default for the parameter ${name}`) } = template.Parameters[name];
-      // AWS's own parameters, such as AMI ids, stand for themselves.
+      if (Type === 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>') return this.cloud.parameters.imageAt(Default);
+      // AWS's other parameters stand for themselves.
       const value =
         (Type.startsWith('AWS::SSM::Parameter::Value') && this.cloud.parameters.valueOf(Default)) || Default;
       return Type.includes('List') ? String(value).split(',') : value;

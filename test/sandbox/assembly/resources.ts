@@ -106,13 +106,14 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
   const templates = new Map<string, LaunchSettings[]>();
   const configurations = new Map<string, LaunchSettings>();
 
-  const settings = (source, { InstanceType, CpuOptions, UserData = '' }, profile = '', tags = {}): LaunchSettings => {
+  const settings = (source, { ImageId, InstanceType, CpuOptions, UserData = '' }, profile = '', tags = {}) => {
     const userData = Buffer.from(UserData, 'base64');
     if (userData.length > MAX_USER_DATA_BYTES) {
       throw new Error(`the user data has ${userData.length} bytes, and EC2 allows ${MAX_USER_DATA_BYTES}`);
     }
     return {
       source,
+      imageId: ImageId,
       instanceType: InstanceType,
       cpuOptions: CpuOptions,
       userData: userData.toString(),

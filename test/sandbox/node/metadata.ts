@@ -22,7 +22,9 @@ export function metadataService(instance: Instance, { id: accountId, region }: A
 
     const { id: instanceId, instanceType, credentials, launch } = instance;
     const availabilityZone = `${region}a`;
+    const { imageId } = launch as { imageId?: string };
     const entries = {
+      'meta-data/ami-id': imageId,
       'meta-data/instance-id': instanceId,
       'meta-data/instance-type': instanceType,
       'meta-data/autoscaling/target-lifecycle-state': instance.lifecycleState,
@@ -37,7 +39,7 @@ export function metadataService(instance: Instance, { id: accountId, region }: A
         Token: 'sandbox',
         Expiration: new Date(Date.now() + MAX_TTL_SECONDS * 1000).toISOString().replace(/\.\d+/, ''),
       },
-      'dynamic/instance-identity/document': { accountId, region, availabilityZone, instanceId, instanceType },
+      'dynamic/instance-identity/document': { accountId, region, availabilityZone, instanceId, instanceType, imageId },
       'user-data': launch.userData,
     };
     const entry = entries[/^\/[^/]+\/(.*?)\/?$/.exec(url.pathname)?.[1]];
