@@ -12,6 +12,7 @@ import { HostTaskCgroup } from './core/claims/task-cgroup';
 import { answer } from './core/control/answer';
 import { fitReply } from './core/control/reply-budget';
 import { claimSocket, serve } from './core/control/server';
+import { type ApplyOptions, apply } from './core/convergence/apply';
 import { readSpecs } from './core/convergence/record';
 import { MembershipRecord } from './core/membership/record';
 import { startModules } from './core/modules/start';
@@ -114,6 +115,8 @@ function startWatchdog(host: Host, loop: Loop, log: ShippedLog): Watchdog {
 }
 
 export const runBoot = (host: Host) => boot(host, MODULES);
+
+export const runApply = (host: Host, options: ApplyOptions) => apply(host, MODULES, options);
 
 export async function runWithSpec(host: Host, name: string): Promise<void> {
   const command = MODULES.map(({ specCommands }) => specCommands?.[name]).find(Boolean);

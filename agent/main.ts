@@ -75,6 +75,14 @@ addVerbCommand(program, UPGRADE)
   .requiredOption('--build <id>', 'the build that the archive holds')
   .action(async (options) => print(await upgrade(host(), options)));
 
+const applyCommand: Command = addVerbCommand(program, APPLY)
+  .description('take a later spec, and go back if the agent does not come up with it')
+  .requiredOption('--spec <base64>', 'the spec, as the apply document has it')
+  .action(async ({ spec }) => {
+    const options = { ...requestOf(applyCommand, APPLY), spec };
+    print(await (await import('./daemon.js')).runApply(host(), options));
+  });
+
 const runWithSpec = async (name: string) => (await import('./daemon.js')).runWithSpec(host(), name);
 for (const module of LOCAL_MODULES) module.addCommands?.(program, { host, runWithSpec });
 

@@ -10,6 +10,7 @@ import * as ts from 'typescript';
 const SOURCES = {
   reply: ['lib/model/features/index.ts', 'Reply'],
   spec: ['lib/model/features/index.ts', 'NodeSpec'],
+  applied: ['agent/core/convergence/plan.ts', 'AppliedFields'],
   state: ['agent/modules.ts', 'StoredState'],
   'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
   'gpu-arrival': ['agent/features/gpu/records.ts', 'GpuInventory'],

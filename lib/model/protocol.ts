@@ -68,6 +68,7 @@ export const CORE_OMISSIONS: Readonly<Record<string, string>> = {
   text: 'the ends of long messages',
   'reservations.detail': "reservations' details",
   'reservations.merged': "reservations' names",
+  'convergence.lacks': 'what else it lacks of the stack',
 };
 
 export interface CoreStatus {

@@ -74,7 +74,10 @@ function programAt(tree: string) {
       : new (from('agent/host/pools/machine').HostPools)(host, 'us-east-1');
   const accountWith = (Value) => ({ selection: { cluster: 'hpc' }, call: async () => ({ Parameter: { Value } }) });
   return {
-    spec: stored(NODE_PATHS.spec, () => from('agent/state/spec').readSpec(host, ...modules)),
+    spec: stored(NODE_PATHS.spec, () =>
+      from('agent/state/spec')[tree === TODAY ? 'readLaunchedSpec' : 'readSpec'](host, ...modules),
+    ),
+    applied: stored(NODE_PATHS.applied, () => from('agent/core/convergence/record').readApplied(host, ...modules)),
     state: stored(
       NODE_PATHS.state,
       (file) => store(file).state,
@@ -111,6 +114,8 @@ const contentOf = ({ format, json }) => (format === 'cpus' ? json.assignments : 
 const STORED = Object.keys(recorded).flatMap((name) =>
   name === 'reply' ? [] : name === 'cpu-assignment' ? 'cpus' : name,
 );
+/** The first release never looks at these. */
+const NEWER_FORMATS = ['applied'];
 const SAMPLES = STORED.flatMap(samplesOf);
 
 function valuesAt(value, [key, ...deeper]: string[]) {
@@ -138,15 +143,18 @@ describeWithRelease('between today and the release', () => {
     release = releasedTree();
   }, 180_000);
 
-  test.each(SAMPLES)('each opens $name as the other writes it', async (sample) => {
-    const [today, released] = [TODAY, release].map((tree) => programAt(tree)[sample.format]);
-    const text = JSON.stringify(sample.json);
-    // A sample from a later release has fields besides.
-    const known = await released.open(text);
-    expect(contentOf(sample)).toMatchObject(known);
-    expect(Object.keys(known)).not.toEqual([]);
+  test.each(SAMPLES.filter(({ format }) => !NEWER_FORMATS.includes(format)))(
+    'each opens $name as the other writes it',
+    async (sample) => {
+      const [today, released] = [TODAY, release].map((tree) => programAt(tree)[sample.format]);
+      const text = JSON.stringify(sample.json);
+      // A sample from a later release has fields besides.
+      const known = await released.open(text);
+      expect(contentOf(sample)).toMatchObject(known);
+      expect(Object.keys(known)).not.toEqual([]);
 
-    expect(await released.open(today.rewrite?.(text) ?? text)).toEqual(known);
-    expect(await today.open(released.rewrite?.(text) ?? text)).toMatchObject(known);
-  });
+      expect(await released.open(today.rewrite?.(text) ?? text)).toEqual(known);
+      expect(await today.open(released.rewrite?.(text) ?? text)).toMatchObject(known);
+    },
+  );
 });

@@ -21,6 +21,7 @@ function statusLines(status: CoreStatus, modules: readonly LocalModule[]): strin
     ...lines('holdings'),
     ...(status.keptBusy ? ['live reservations keep this instance from being scaled in'] : []),
     ...(retirement ? [`retiring by ${retirement.deadline}: ${retirement.reason}`] : []),
+    ...(status.convergence?.lacks.map((lack) => `${status.convergence?.state}: ${lack.message}`) ?? []),
     ...lines('notes'),
     ...status.problems.map((problem) => `problem: ${problem.message}`),
     ...lines('warnings'),

@@ -61,6 +61,18 @@ const repeatedProblems = leaveOut(
   ({ problems }, gone) => ({ problems: except(problems, gone) }),
 );
 
+/** Every code and kind stays, since the node's state is judged by them. */
+const repeatedLacks = leaveOut(
+  'convergence.lacks',
+  ({ convergence }) =>
+    convergence?.lacks.filter(
+      ({ code, kind }, index, all) => all.findIndex((it) => it.code === code && it.kind === kind) < index,
+    ),
+  ({ convergence }, gone) => ({
+    convergence: convergence && { ...convergence, lacks: except(convergence.lacks, gone) },
+  }),
+);
+
 type ReservationTest = (reservation: ReservationStatus) => boolean;
 
 /** One entry for each kind and state, with the sums, from which the CLI works out where a node's memory has gone. */
@@ -106,6 +118,7 @@ function coreCuts(modules: readonly LocalModule[]): RankedCut[] {
     { rank: 30, cutter: reservationDetails('repeated') },
     { rank: 50, cutter: shortenTextsTo(300, prose) },
     { rank: 90, cutter: repeatedProblems },
+    { rank: 95, cutter: repeatedLacks },
     { rank: 100, cutter: unfollowedReservations(isFollowable) },
     { rank: 110, cutter: shortenTextsTo(120, prose) },
     { rank: 120, cutter: reservationDetails('all') },

@@ -1,10 +1,19 @@
+import { agentAttributeNames } from '../../../lib/model/catalog';
 import type { Lack, LaunchSpec } from '../../../lib/model/convergence';
+import { MAX_ATTRIBUTES } from '../../../lib/model/names';
 import type { CoreSpec } from '../../../lib/model/spec';
 import type { Module } from '../modules/module';
 
 /* Which parts of a later spec a running node takes, and what it lacks for good. */
 
 export const APPLIED_VERSION = 1;
+
+export interface Machine {
+  readonly image?: string;
+  readonly instanceType?: string;
+  /** The names of the attributes that it registered with, the user's among them. */
+  readonly attributes?: readonly string[];
+}
 
 /**
  * The newest spec that has reached the node. It has a file of its own, so that an agent that knows nothing of it
@@ -13,11 +22,15 @@ export const APPLIED_VERSION = 1;
 export interface Applied<Spec extends CoreSpec = CoreSpec> {
   readonly version: typeof APPLIED_VERSION;
   readonly spec: Spec;
-  /** As the metadata service reported them. */
-  readonly machine: { readonly image?: string; readonly instanceType?: string };
+  /** What the node worked to until then. */
+  readonly before?: Spec;
+  readonly machine: Machine;
   /** For a node whose own spec has no launch settings: those of the first spec that reached it. */
   readonly adopted?: LaunchSpec;
 }
+
+/** The fields that are not a spec, which `npm run api:check` holds to what releases wrote. */
+export type AppliedFields = Omit<Applied, 'spec' | 'before'>;
 
 export interface Followed {
   /** What the node works to. */
@@ -34,15 +47,38 @@ export function onlyAtLaunch(code: string, what: string): Lack {
 
 export function follow(launched: CoreSpec, applied: Applied | undefined, modules: readonly Module[]): Followed {
   if (!applied) return { spec: launched, launched, fixedLacks: [] };
-  const wanted = applied.spec;
-  const ofModules = modules.flatMap((module) => module.follow?.(launched, wanted) ?? []);
+  const { spec: wanted, before = launched, machine } = applied;
+  const heldBack = modules.flatMap((module) => module.follow?.(launched, wanted, before) ?? []);
+  const kept = new Set(heldBack.flatMap(({ keptReservations = [] }) => keptReservations));
+  const reservations = [
+    ...wanted.reservations.filter(({ name }) => !kept.has(name)),
+    ...launched.reservations.filter(({ name }) => kept.has(name)),
+  ];
   // ECS knows the instance by these, and the DAEMON service and the running placeholders are bound to them.
   const { region, cluster, capacity, placeholder } = launched;
+  const spec: CoreSpec = Object.assign(
+    { ...wanted, region, cluster, capacity, placeholder, reservations },
+    ...heldBack.map(({ part }) => part),
+  );
+  const fixedLacks = [...launchLacks(launched, applied), ...heldBack.flatMap(({ lacks }) => lacks)];
+
+  const attributes = new Set([...(machine.attributes ?? []), ...agentAttributeNames(spec)]).size;
+  if (attributes <= MAX_ATTRIBUTES) return { spec, launched, fixedLacks };
+  // ECS would refuse every attribute from then on, `hpc.state` too.
+  const message =
+    `with those that it was launched with, the stack's spec would need ${attributes} attributes and ECS allows ` +
+    `${MAX_ATTRIBUTES}, so the node keeps the spec that it had`;
   return {
-    spec: Object.assign({ ...wanted, region, cluster, capacity, placeholder }, ...ofModules.map(({ part }) => part)),
+    spec: { ...before, stack: wanted.stack, leaving: wanted.leaving, logGroup: wanted.logGroup },
     launched,
-    fixedLacks: [...launchLacks(launched, applied), ...ofModules.flatMap(({ lacks }) => lacks)],
+    fixedLacks: [{ code: 'attributes', kind: 'fixed', message }, ...fixedLacks],
   };
+}
+
+/** The record of a spec that has just reached the node. */
+export function nextApplied(now: Followed, last: Applied | undefined, spec: CoreSpec, machine: Machine): Applied {
+  const adopted = now.launched.stack ? undefined : (last?.adopted ?? spec.stack?.launch);
+  return { ...last, version: APPLIED_VERSION, spec, before: now.spec, machine, adopted };
 }
 
 function launchLacks(launched: CoreSpec, { spec: wanted, machine, adopted }: Applied): Lack[] {

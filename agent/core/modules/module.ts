@@ -23,8 +23,14 @@ export interface Module<SpecPart extends object = object, StatePart extends obje
   /**
    * What a running node makes of a later spec. The daemon is started afresh with the result.
    * Without this, or if it returns nothing, the node takes the module's fields as the stack has them.
+   *
+   * @param before what the node worked to until `wanted` came
    */
-  follow?(launched: CoreSpec & SpecPart, wanted: CoreSpec & SpecPart): HeldBack<SpecPart> | undefined;
+  follow?(
+    launched: CoreSpec & SpecPart,
+    wanted: CoreSpec & SpecPart,
+    before: CoreSpec & SpecPart,
+  ): HeldBack<SpecPart> | undefined;
   readonly boot?: BootSteps<SpecPart, StatePart>;
   /** The work of those local commands that need the spec, by the name that they give to `runWithSpec`. */
   readonly specCommands?: Readonly<Record<string, SpecCommand<SpecPart>>>;
@@ -37,6 +43,8 @@ export interface HeldBack<SpecPart> {
   /** The fields that it works to instead. One that is `undefined` takes the stack's away. */
   readonly part: SpecPart;
   readonly lacks: readonly Lack[];
+  /** The names of standing reservations that stay as they were at launch, since what they stand for does. */
+  readonly keptReservations?: readonly string[];
 }
 
 /** A `z.object`. */

@@ -1,3 +1,4 @@
+import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { readIfPresent } from '../../platform/files';
@@ -23,6 +24,7 @@ export async function stopAgent(host: Host): Promise<void> {
 export async function startAgent(host: Host, build: string): Promise<void> {
   const failureFile = host.path(NODE_PATHS.agentFailure);
   const mainPid = () => systemctl(host, 'show', '--value', '--property=MainPID');
+  fs.rmSync(failureFile, { force: true, recursive: true });
   // One job, so that a Run Command that is cancelled here cannot leave the unit stopped.
   await systemctl(host, 'restart');
   const pid = await mainPid();

@@ -1,12 +1,11 @@
 import * as fs from 'node:fs';
-import * as path from 'node:path';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import type { CoreReply } from '../../../lib/model/protocol';
 import { InputError, quote } from '../../../lib/model/quantities';
 import type { CoreSpec } from '../../../lib/model/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
-import { tryLock } from './lock';
+import { tryLock, UPGRADE_LOCK } from './lock';
 import { runningBuild, startAgent, stopAgent } from './unit';
 import { Versions } from './versions';
 
@@ -18,8 +17,6 @@ export interface UpgradeOptions {
   readonly build: string;
   readonly dryRun?: boolean;
 }
-
-const LOCK = `${path.posix.dirname(NODE_PATHS.socket)}/upgrading`;
 
 const FORMATS = [
   ['source', /^s3:\/\/[a-z0-9][a-z0-9.-]+\/[^\p{Cc}]+$/u, 'a URL such as s3://BUCKET/KEY'],
@@ -50,7 +47,7 @@ function checkOptions(options: UpgradeOptions): void {
 }
 
 async function upgradeAlone(host: Host, options: UpgradeOptions): Promise<string> {
-  const unlock = tryLock(host.path(LOCK));
+  const unlock = tryLock(host.path(UPGRADE_LOCK));
   if (!unlock) throw new Error('another upgrade is running on this node; try again when it has ended');
   try {
     return await moveToBuild(host, options);
@@ -97,7 +94,6 @@ async function switchOver(host: Host, versions: Versions, previous: string, buil
   const stateBefore = readIfPresent(stateFile);
   const start = async (each: string) => {
     if (versions.current() !== each) versions.use(each);
-    fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
     await startAgent(host, each);
   };
 

@@ -82,7 +82,7 @@ export function planCpus(
   for (const container of new Set([...returning, ...waiting])) {
     const cpuClass = layout.classes.get(container.cpuClass ?? '');
     if (!cpuClass || container.count === 0) {
-      const unknown = `this instance was launched without the class ${quote(container.cpuClass ?? '')}`;
+      const unknown = `this instance's spec has no class ${quote(container.cpuClass ?? '')}`;
       refusals.set(container.id, [cpuClass ? 'it has no cpu of its own to give the number of CPUs' : unknown]);
       continue;
     }

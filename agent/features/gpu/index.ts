@@ -1,6 +1,7 @@
 import type { GpuSpecPart } from '../../../lib/model/features/gpu';
 import type { Module } from '../../core/modules/module';
 import { awaitGpus, verifyGpuList } from './boot';
+import { followGpu } from './follow';
 import { VERIFY_COMMAND } from './local';
 import { GpuSpecPartSchema } from './spec';
 import { watchGpus } from './start';
@@ -8,6 +9,7 @@ import { watchGpus } from './start';
 export const GPU: Module<GpuSpecPart> = {
   name: 'gpu',
   spec: GpuSpecPartSchema,
+  follow: followGpu,
   boot: { readiness: ({ host, spec }) => awaitGpus(host, spec) },
   specCommands: { [VERIFY_COMMAND]: { run: verifyGpuList } },
   start: (ports, platform) => ({ part: watchGpus(ports, platform) }),

@@ -9,5 +9,8 @@ export const PARTITIONS: Module<PartitionsSpecPart> = {
   name: PARTITION_CLAIM_OWNER,
   spec: PartitionsSpecPartSchema,
   initialAttributes: ({ partition }) => partitionAttributes(partition),
+  // The attribute is there by now, and must say `shared` once no loan is left.
+  follow: (_, wanted, before) =>
+    before.partition && !wanted.partition ? { part: { partition: { kind: 'lendable' } }, lacks: [] } : undefined,
   start: (ports) => ({ part: ports.spec.partition && new Partition(ports), handlers: partitionHandlers(ports) }),
 };

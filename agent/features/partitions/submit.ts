@@ -23,7 +23,7 @@ function submitPartition(node: PartitionPorts, request: PartitionRequest): Submi
   if (spec.partition?.kind !== 'lendable') {
     const fix = spec.partition
       ? `is dedicated to partition "${spec.partition.name}"; use a capacity with lendToPartitions`
-      : 'was launched without lendToPartitions; set it in the stack, and replace the instance';
+      : 'has no lendToPartitions in its spec; set it in the stack, and deploy';
     throw new InputError(`this node ${fix}`);
   }
 

@@ -22,6 +22,10 @@ export class Ec2Instance {
     return type;
   }
 
+  async image(): Promise<string | undefined> {
+    return (await this.metadata('ami-id'))[0];
+  }
+
   async isLeaving(): Promise<boolean> {
     const [spotAction, target] = await this.metadata('spot/instance-action', 'autoscaling/target-lifecycle-state');
     return spotAction !== undefined || target === 'Terminated';

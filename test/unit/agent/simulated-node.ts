@@ -170,7 +170,7 @@ export class SimulatedNode {
 
   /** Gives the node a later spec, as `apply` does: the launched one, with these changes. */
   apply(changes): void {
-    const applied = { version: 1 as const, spec: { ...this.launched, ...changes }, machine: {} };
+    const applied = { version: 1 as const, spec: { ...this.launched, ...changes }, before: this.spec, machine: {} };
     ({ spec: this.spec, fixedLacks: this.fixedLacks } = follow(this.launched, applied, MODULES) as never);
     this.restart();
   }

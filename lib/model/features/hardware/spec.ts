@@ -11,6 +11,9 @@ export interface HardwareSpec {
 
 export const HUGE_PAGE_MIB = 2;
 
+/** The standing reservations that hold the huge pages. */
+export const HUGE_PAGE_RESERVATIONS = { efa: 'efa-huge-pages', other: 'huge-pages' } as const;
+
 /* Task definitions spell the two paths below, so they cannot change. */
 
 /** Holds the EFA devices and no other RDMA device. Docker maps every device in a folder. */

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { openStore } from '../../../../agent/core/state/file';
-import { readSpec } from '../../../../agent/core/state/spec';
+import { readLaunchedSpec } from '../../../../agent/core/state/spec';
 import { MODULES } from '../../../../agent/modules';
 import { Host } from '../../../../agent/platform/host';
 
@@ -29,9 +29,9 @@ test('opens a spec of version 1 whole, and refuses a later one', () => {
   const specFile = path.join(root, 'etc/ecs-hpc/spec.json');
   fs.mkdirSync(path.dirname(specFile), { recursive: true });
   fs.writeFileSync(specFile, released('spec-1.json'));
-  expect(readSpec(new Host(root), MODULES)).toEqual(JSON.parse(released('spec-1.json')));
+  expect(readLaunchedSpec(new Host(root), MODULES)).toEqual(JSON.parse(released('spec-1.json')));
   fs.writeFileSync(specFile, '{"version":2}');
-  expect(() => readSpec(new Host(root), MODULES)).toThrow(/format version 2/);
+  expect(() => readLaunchedSpec(new Host(root), MODULES)).toThrow(/format version 2/);
 });
 
 test.each(['', '{"version":1,"inte', 'null', '{"version":1,"intents":7}'])(

@@ -197,7 +197,7 @@ describe('when CPUs run out', () => {
 });
 
 test.each([
-  ['other', 2, 'launched without the class "other"'],
+  ['other', 2, 'has no class "other"'],
   ['it', 0, 'no cpu of its own'],
 ])('class %s with %i CPUs shares, with the reason', (cpuClass, count, reason) => {
   expect(on(TWO_NODES).arrive(cpuClass, count)).toMatchObject({

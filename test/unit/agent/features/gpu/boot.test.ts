@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { mergeEcsConfig } from '../../../../../agent/core/boot/ecs-config';
-import { readSpec } from '../../../../../agent/core/state/spec';
+import { readLaunchedSpec } from '../../../../../agent/core/state/spec';
 import { awaitGpus, expectationFor, verifyGpuList } from '../../../../../agent/features/gpu/boot';
 import { inventoryRecord, verdictRecord } from '../../../../../agent/features/gpu/records';
 import { MODULES } from '../../../../../agent/modules';
@@ -21,7 +21,7 @@ const GPU = {
 };
 const machineWith = useMachines();
 
-const verify = (host) => verifyGpuList(host, readSpec(host, MODULES));
+const verify = (host) => verifyGpuList(host, readLaunchedSpec(host, MODULES));
 
 /** A machine whose boot step has found its four GPUs. */
 function booted(gpu = {}) {
