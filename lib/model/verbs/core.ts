@@ -1,7 +1,7 @@
 import { checkName } from '../names';
-import { formatDuration, InputError, parseDuration } from '../quantities';
-import { CPU, DRY_RUN, DURATION, MEMORY, NAME_FORM, ORDERED_CHANGE, SWITCH, text } from './values';
-import { defineVerb, MINUTE_MS, type RequestOf } from './verb';
+import { formatAmounts, formatDuration, InputError, parseDuration } from '../quantities';
+import { CPU, DRY_RUN, DURATION, MEMORY, NAME_FORM, ORDERED_CHANGE, PERSIST, SWITCH, text } from './values';
+import { defineVerb, MINUTE_MS, type PersistedKind, type RequestOf } from './verb';
 
 /* The verbs that every capacity has. */
 
@@ -13,6 +13,14 @@ const name = {
   help: "the reservation's name",
   description: 'The name of the reservation, such as cache.',
 } as const;
+
+const RESERVATION: PersistedKind = {
+  noun: 'reservation',
+  heldBy: 'reserve',
+  endedBy: 'release',
+  after: (_before, { verb, memory, cpu }) => (verb === 'release' ? undefined : { memory, cpu }),
+  describe: ({ memory = 0, cpu = 0 }) => formatAmounts({ memory: Number(memory), cpu: Number(cpu) }),
+};
 
 export const STATUS = defineVerb({
   name: 'status',
@@ -64,12 +72,14 @@ export const RESERVE = defineVerb({
       help: 'on each instance, hold all of it at once or change nothing',
       description: 'Refuse, rather than wait, if there is no room for all of it.',
     },
+    persist: PERSIST,
     ...ORDERED_CHANGE,
   },
+  persistedAs: RESERVATION,
   patienceMs: 3 * MINUTE_MS,
   ecsCost: 'placeholders',
   growth: ({ memory, cpu }) => ({ memory, cpu }),
-  check({ name, memory, cpu, forMs, untilIdle }) {
+  check({ name, memory, cpu, forMs, untilIdle, now, persist }) {
     if (memory === 0 && cpu === 0) {
       throw new InputError(
         `reservation "${name}" has no size; give memory (such as 25GiB), CPU (such as 2vcpu) or both`,
@@ -78,6 +88,17 @@ export const RESERVE = defineVerb({
     if (forMs !== undefined && untilIdle) {
       throw new InputError(`reservation "${name}" has two leases; give a duration or until-idle, not both`);
     }
+    if (persist && (forMs !== undefined || untilIdle)) {
+      throw new InputError(
+        `a persisted reservation lasts until it is released, so "${name}" cannot have a lease; leave one of the two out`,
+      );
+    }
+    if (persist && now) {
+      throw new InputError(
+        `a persisted reservation waits for room on every instance, so "${name}" cannot be all-or-nothing; ` +
+          'leave one of the two out',
+      );
+    }
   },
 });
 
@@ -85,7 +106,8 @@ export const RELEASE = defineVerb({
   name: 'release',
   help: 'give a live reservation back to the scheduler',
   description: 'End a live reservation.',
-  parameters: { name, ...ORDERED_CHANGE },
+  parameters: { name, persist: PERSIST, ...ORDERED_CHANGE },
+  persistedAs: RESERVATION,
   patienceMs: 3 * MINUTE_MS,
   ecsCost: 'placeholders',
 });

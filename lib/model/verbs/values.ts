@@ -64,6 +64,13 @@ export const DRY_RUN = {
   description: 'Say what would happen, and change nothing.',
 } as const satisfies Parameter;
 
+export const PERSIST = {
+  kind: 'switch',
+  type: SWITCH,
+  help: 'with --capacity: store the change, so that later instances get it too',
+  description: 'Store the change for the whole capacity, so that later instances get it too.',
+} as const satisfies Parameter;
+
 /** The last parameters of a change to something named. The CLI supplies both itself. */
 export const ORDERED_CHANGE = {
   issuedAt: {

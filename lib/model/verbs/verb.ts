@@ -57,6 +57,31 @@ type AddressOf<Name extends string> = Name extends `${infer Group}-${infer Actio
   ? { readonly verb: Group; readonly action: Action }
   : { readonly verb: Name; readonly action?: string };
 
+/** A request's fields, less its name and those that say when and how it is made. */
+export type Holding = Readonly<Record<string, unknown>>;
+
+/** Something named that `--persist` can store for a capacity. All the verbs that change it share one. */
+export interface PersistedKind {
+  /** Such as `pool`. It is its folder in Parameter Store, so it can never change. */
+  readonly noun: string;
+  /** The owner in the names of its claims. */
+  readonly owner?: string;
+  /** The verb that gives a node all of a holding at once. Its `growth` is the room that the holding takes. */
+  readonly heldBy: string;
+  readonly endedBy: string;
+  /** What a holding may have besides the fields of that verb. Nodes get these with the request. */
+  readonly extraFields?: readonly string[];
+  /** What the capacity has after `request`; nothing if that ends it. Throws an `InputError` to refuse. */
+  after(before: Holding | undefined, request: PersistedRequest): Holding | undefined;
+  /** Such as `25 GiB`. */
+  describe(holding: Holding): string;
+}
+
+export interface PersistedRequest extends AgentRequest, Holding {
+  readonly name: string;
+  readonly issuedAt: number;
+}
+
 export interface Verb<Name extends string = string, P extends Parameters = Parameters> {
   readonly name: Name;
   readonly help: string;
@@ -66,6 +91,8 @@ export interface Verb<Name extends string = string, P extends Parameters = Param
   readonly parameters: P;
   /** The prop that gives a capacity its document. @default every capacity has it */
   readonly enabledBy?: string;
+  /** For a verb that has the parameter `persist`. */
+  readonly persistedAs?: PersistedKind;
   /** It changes nothing, so `grantReadStatus` allows it. */
   readonly isReadOnly?: boolean;
   /** How long the CLI waits for an answer: delivery, and then the longest that it takes on a node that has booted. */

@@ -1,6 +1,7 @@
 import { InputError, MAX_AMOUNT } from '../../quantities';
-import { ORDERED_CHANGE, SWITCH } from '../../verbs/values';
+import { ORDERED_CHANGE, PERSIST, SWITCH } from '../../verbs/values';
 import { defineVerb, type FieldsOf, MINUTE_MS, type RequestOf } from '../../verbs/verb';
+import { PERSISTED_POOL } from './persisted';
 import { checkDefinition, type PoolDefinition } from './spec';
 import {
   HUGE_PAGES,
@@ -60,6 +61,8 @@ const command = {
   ...LONG,
 } as const;
 
+const PERSISTABLE_CHANGE = { persist: PERSIST, ...ORDERED_CHANGE } as const;
+
 const CREATION = {
   name,
   size,
@@ -75,7 +78,7 @@ const CREATION = {
     help: 'hold System V segments that the image creates, and keep the files on disk',
   },
   command,
-  ...ORDERED_CHANGE,
+  ...PERSISTABLE_CHANGE,
 } as const;
 
 /** Every other action has some of these. */
@@ -88,6 +91,7 @@ export const POOL_CREATE = defineVerb({
   name: 'pool-create',
   help: 'reserve memory for a live pool, and load it',
   parameters: CREATION,
+  persistedAs: PERSISTED_POOL,
   ...COMMON,
   growth: bySize,
   check: definitionOf,
@@ -96,7 +100,8 @@ export const POOL_CREATE = defineVerb({
 export const POOL_RESIZE = defineVerb({
   name: 'pool-resize',
   help: 'change the size of a live pool, never to below its use',
-  parameters: { name, size, ...ORDERED_CHANGE },
+  parameters: { name, size, ...PERSISTABLE_CHANGE },
+  persistedAs: PERSISTED_POOL,
   ...COMMON,
   growth: bySize,
   check: sizeOf,
@@ -105,7 +110,8 @@ export const POOL_RESIZE = defineVerb({
 export const POOL_REFRESH = defineVerb({
   name: 'pool-refresh',
   help: 'load a pool again, for new tasks; running tasks keep what they have',
-  parameters: { name, size, ...CONTENT, command, ...ORDERED_CHANGE },
+  parameters: { name, size, ...CONTENT, command, ...PERSISTABLE_CHANGE },
+  persistedAs: PERSISTED_POOL,
   ...COMMON,
   // It holds a second copy, of a size that only the node knows.
   growth: () => ({ memory: MAX_AMOUNT, cpu: 0 }),
@@ -114,7 +120,8 @@ export const POOL_REFRESH = defineVerb({
 export const POOL_DELETE = defineVerb({
   name: 'pool-delete',
   help: 'remove a live pool; its memory comes back when its last user ends',
-  parameters: { name, ...ORDERED_CHANGE },
+  parameters: { name, ...PERSISTABLE_CHANGE },
+  persistedAs: PERSISTED_POOL,
   ...COMMON,
 });
 
@@ -128,7 +135,15 @@ export const POOL_CANCEL = defineVerb({
 export const POOL_VERBS = [POOL_CREATE, POOL_RESIZE, POOL_REFRESH, POOL_DELETE, POOL_CANCEL] as const;
 
 export type PoolAction = RequestOf<(typeof POOL_VERBS)[number]>['action'];
-export type PoolRequest = { readonly verb: 'pool'; readonly action: PoolAction } & PoolFields;
+export interface PoolRequest extends PoolFields {
+  readonly verb: 'pool';
+  readonly action: PoolAction;
+  /**
+   * A node gets a persisted pool as one `create` with `persist`, whichever actions made it what it is.
+   * This is the issue time of its last refresh: content that was asked for before then is loaded again.
+   */
+  readonly refreshedAt?: number;
+}
 
 export function sizeOf({ name, size }: PoolFields): number {
   if (size === undefined) throw new InputError(`pool "${name}" has no size; give one, such as 32GiB`);
