@@ -12,6 +12,7 @@ import { S3 } from './services/s3';
 import { Documents } from './ssm/documents';
 import { Parameters } from './ssm/parameters';
 import { RunCommand } from './ssm/run-command';
+import { StateManager } from './ssm/state-manager';
 
 /** The services of one account and Region, wired together. */
 export class Cloud {
@@ -27,6 +28,7 @@ export class Cloud {
   readonly documents: Documents;
   readonly autoScaling: AutoScaling;
   readonly runCommand: RunCommand;
+  readonly stateManager: StateManager;
 
   constructor(
     readonly account: Account,
@@ -46,13 +48,14 @@ export class Cloud {
     this.runCommand = new RunCommand(account, this.documents, this.faults, living, (name) =>
       this.parameters.valueOf(name),
     );
+    this.stateManager = new StateManager(this, this.faults, living);
   }
 
   /** By the service's IAM prefix. */
   apis(): Record<string, Api> {
     return {
       ecs: ecsApi(this.ecs),
-      ssm: { ...this.parameters.api(), ...this.documents.api(), ...this.runCommand.api() },
+      ssm: { ...this.parameters.api(), ...this.documents.api(), ...this.runCommand.api(), ...this.stateManager.api() },
       s3: this.s3.api(),
       logs: this.logs.api(),
       autoscaling: this.autoScaling.api(),
@@ -68,6 +71,7 @@ export class Cloud {
 
   async close(): Promise<void> {
     this.runCommand.close();
+    this.stateManager.close();
     await Promise.all(this.instances.map((instance) => instance.terminate()));
     await this.hosts.close();
   }

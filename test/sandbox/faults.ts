@@ -37,6 +37,8 @@ export class Faults {
   invocationLagMs = 0;
   /** How long the commands sent from now on take to reach their nodes. */
   commandDelayMs = 0;
+  /** How long an association takes to reach a node. `Infinity` holds it until this is changed. */
+  associationDelayMs = 0;
 
   private injected: { fault: CallFault; left: number }[] = [];
   private readonly levels = new Map<object, { tokens: number; at: number }>();
@@ -77,6 +79,7 @@ export class Faults {
     this.taskDelayMs = {};
     this.invocationLagMs = 0;
     this.commandDelayMs = 0;
+    this.associationDelayMs = 0;
     this.staleReadsMs = 0;
     this.agentFailures = 0;
   }

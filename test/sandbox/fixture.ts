@@ -71,6 +71,7 @@ function template({ userData = 'echo first', greeting = 'hello', statements = []
         Type: 'AWS::SSM::Document',
         Properties: {
           Name: 'greet',
+          UpdateMethod: 'NewVersion',
           Content: {
             schemaVersion: '2.2',
             parameters: {
@@ -88,6 +89,26 @@ function template({ userData = 'echo first', greeting = 'hello', statements = []
     Outputs: { Logs: { Value: { 'Fn::GetAtt': ['Logs', 'Arn'] } } },
   };
 }
+
+/** What the SSM agent needs for associations. */
+export const SSM_AGENT = [
+  'ListInstanceAssociations',
+  'GetDocument',
+  'UpdateInstanceAssociationStatus',
+  'PutComplianceItems',
+].map((name) => ({ Effect: 'Allow', Action: `ssm:${name}`, Resource: '*' }));
+
+/** Runs the document `greet` on the instances of `group`. */
+export const association = (who: string, properties = {}) => ({
+  Type: 'AWS::SSM::Association',
+  Properties: {
+    Name: { Ref: 'Document' },
+    DocumentVersion: '$LATEST',
+    Parameters: { Who: [who] },
+    Targets: [{ Key: 'tag:team', Values: ['blue'] }],
+    ...properties,
+  },
+});
 
 /** Calls `use` with a two-stack assembly that exists until it is done. */
 export async function withAssembly(options, use) {

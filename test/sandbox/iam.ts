@@ -32,6 +32,9 @@ const AWS_MANAGED = {
     'logs:PutLogEvents',
   ),
   AmazonSSMManagedInstanceCore: allow(
+    'ssm:ListInstanceAssociations',
+    'ssm:UpdateInstanceAssociationStatus',
+    'ssm:PutComplianceItems',
     'ssm:GetDocument',
     'ssm:DescribeDocument',
     'ssm:GetParameter',
@@ -120,7 +123,8 @@ export class Iam {
   }
 
   instanceCredentials(role: string, instanceId: string): Credentials {
-    const context = { 'ec2:SourceInstanceARN': this.account.arn('ec2', `instance/${instanceId}`) };
+    const source = this.account.arn('ec2', `instance/${instanceId}`);
+    const context = { 'ec2:SourceInstanceARN': source, 'ssm:SourceInstanceARN': source };
     return this.issue({ name: instanceId, arn: this.sessionArn(role, instanceId), principal: role, context });
   }
 

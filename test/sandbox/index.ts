@@ -1,5 +1,7 @@
 export { Account } from './account';
 export { ApiError } from './api';
+export type { DeployOptions } from './assembly/deployer';
+export type { StackEvent } from './assembly/stack';
 export type { TaskRuntime } from './ecs/driver';
 export type { Transition } from './ecs/host';
 export { EcsModel } from './ecs/model';

@@ -4,7 +4,7 @@ import * as path from 'node:path';
 import { NODE_PATHS } from '../../lib/model/layout';
 import { TAGS } from '../../lib/model/names';
 import { offlineEnv } from '../support/offline-env';
-import { Deployer } from './assembly/deployer';
+import { Deployer, type DeployOptions } from './assembly/deployer';
 import { readAssembly } from './assembly/read';
 import { Cloud } from './cloud';
 import type { TaskRuntime } from './ecs/driver';
@@ -45,7 +45,7 @@ export class Sandbox extends Cloud {
       sandbox.nodeOptions = node;
       const { account, iam, faults, calls } = sandbox;
       sandbox.server = await serve(awsEndpoint({ region: account.region, apis: sandbox.apis(), iam, faults, calls }));
-      sandbox.deploy(app);
+      await sandbox.deploy(app);
       await sandbox.launchEach(instances);
       return sandbox;
     } catch (error) {
@@ -56,7 +56,7 @@ export class Sandbox extends Cloud {
 
   /** Every call that the endpoint has had. */
   readonly calls: Call[] = [];
-  private readonly deployer = new Deployer(this);
+  readonly deployer = new Deployer(this);
   private readonly folder = makeShortFolder();
   private readonly boots: Promise<void>[] = [];
   private nodeOptions?: NodeOptions;
@@ -85,7 +85,7 @@ export class Sandbox extends Cloud {
 
   /** The outputs of all the stacks. */
   get outputs(): Record<string, string> {
-    return Object.assign({}, ...Object.values(this.deployer.outputs));
+    return this.deployer.outputs;
   }
 
   /** What an operator's shell needs. `role` is a role or user of the app, as `Iam.credentialsFor` takes it. */
@@ -106,13 +106,20 @@ export class Sandbox extends Cloud {
     return { endpoint: this.endpoint, region: this.account.region, credentials: this.iam.credentialsFor(role) };
   }
 
-  /** Deploys an app, or a later version of it. Running nodes keep what they were born with. */
-  deploy(app: string): void {
-    this.deployer.deploy(readAssembly(app));
-    // An imported cluster exists somewhere outside the app.
-    for (const cluster of this.capacities.map(clusterOf)) {
-      if (this.ecs.describeClusters({ clusters: [cluster] }).failures.length > 0) this.ecs.createCluster(cluster);
-    }
+  /**
+   * Deploys an app, or a later version of it, and rejects after a rollback. All that comes before CloudFormation's
+   * first wait is done when this returns, and a caller need not await the rest.
+   */
+  deploy(app: string, options?: DeployOptions): Promise<void> {
+    const deployed = this.deployer.deploy(readAssembly(app), options).then(() => this.createImportedClusters());
+    this.createImportedClusters();
+    deployed.catch(() => {});
+    return deployed;
+  }
+
+  /** Deletes every stack. Rejects if a resource stays, such as a group that does not empty in time. */
+  destroy(options?: DeployOptions): Promise<void> {
+    return this.deployer.destroy(options);
   }
 
   /** Returns once the node has registered, or is held. One that fails to boot stays in `nodes`. */
@@ -143,12 +150,20 @@ export class Sandbox extends Cloud {
 
   /** Ends every process and server that it started, and removes the nodes' roots. */
   async stop(): Promise<void> {
+    this.deployer.close();
     // With no group left, launches that have not begun fail.
     this.autoScaling.groups.clear();
     await this.close();
     await Promise.allSettled(this.boots);
     await this.server?.close();
     fs.rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  /** They exist somewhere outside the app. */
+  private createImportedClusters(): void {
+    for (const cluster of this.capacities.map(clusterOf)) {
+      if (this.ecs.describeClusters({ clusters: [cluster] }).failures.length > 0) this.ecs.createCluster(cluster);
+    }
   }
 
   private placement({ capacity, instanceType }: LaunchOptions): Placement {

@@ -6,14 +6,24 @@ import type { LaunchSettings } from '../services/auto-scaling';
 
 /* Properties and return values are those of the CloudFormation Template Reference. Other types get only a name. */
 
-export interface Deployed {
-  readonly ref: string;
-  readonly type?: string;
-  readonly attributes?: Record<string, string>;
-  readonly remove?: () => void;
+export interface Wait {
+  /** What is still being waited for, if anything. Throws if the resource has failed. */
+  obstacle(): string | undefined;
+  /** The resource's own limit. */
+  readonly timeoutMs?: number;
 }
 
-type Handlers = Record<string, (properties, about: { generatedName: string; aliases: string[] }) => Deployed>;
+export interface Deployed {
+  readonly ref: string;
+  readonly attributes?: Record<string, string>;
+  /** Follows a creation or an update. */
+  readonly ready?: Wait;
+  readonly remove?: () => void;
+  /** Follows `remove`. */
+  readonly gone?: Wait;
+}
+
+export type Handlers = Record<string, (properties, about: { generatedName: string; aliases: string[] }) => Deployed>;
 
 /** EC2's limit, before base64 encoding. */
 const MAX_USER_DATA_BYTES = 16_384;
@@ -85,7 +95,12 @@ function iamHandlers({ iam, account }: Cloud): Handlers {
       iam.principals.set(ref, { kind, aliases, managedPolicyArns: ManagedPolicyArns });
       const documents = Policies.map(({ PolicyDocument }) => PolicyDocument);
       const Arn = account.arn('iam', `${kind}${Path}${ref}`);
-      return { ...putPolicy(ref, documents, [ref]), attributes: { Arn } };
+      putPolicy(ref, documents, [ref]);
+      const remove = () => {
+        iam.policies.delete(ref);
+        iam.principals.delete(ref);
+      };
+      return { ref, attributes: { Arn }, remove };
     };
   return {
     'AWS::IAM::Role': principal('role'),
@@ -172,12 +187,35 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
   };
 }
 
+/** The wait is that of InProgressHandler.java, in aws-cloudformation-resource-providers-ssm. */
+function associationHandler({ stateManager }: Cloud): Handlers[string] {
+  return ({ WaitForSuccessTimeoutSeconds: seconds, ...request }, { generatedName }) => {
+    if (seconds < 15 || seconds > 172_800) throw new Error('WaitForSuccessTimeoutSeconds must be 15 to 172800');
+    const ref = digest(generatedName, 32).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+    const association = stateManager.put(ref, request);
+    const having = (wanted: string) => association.runs.filter(({ status }) => status === wanted);
+    const obstacle = () => {
+      const [[failed], [pending]] = [having('Failed'), having('Pending')];
+      if (failed) throw new Error(`the association failed on ${failed.instance.id}: ${failed.output}`);
+      const denials = [...(pending?.denied ?? [])].map((action) => `, which is denied ${action}`);
+      return pending && `the association is pending on ${pending.instance.id}${denials.join('')}`;
+    };
+    return {
+      ref,
+      attributes: { AssociationId: ref },
+      ready: seconds && { obstacle, timeoutMs: seconds * 1000 },
+      remove: () => stateManager.delete(ref),
+    };
+  };
+}
+
 export function resourceHandlers(cloud: Cloud): Handlers {
   const { account, documents, parameters, logs } = cloud;
   return {
     ...ecsHandlers(cloud),
     ...iamHandlers(cloud),
     ...fleetHandlers(cloud),
+    'AWS::SSM::Association': associationHandler(cloud),
     'AWS::SSM::Document': ({ Name, Content, Tags, TargetType }, { generatedName }) => {
       const ref = Name ?? generatedName;
       const content = typeof Content === 'string' ? JSON.parse(Content) : Content;

@@ -5,6 +5,7 @@ import type { Faults } from '../faults';
 import type { Instance } from '../node/instance';
 import { type Documents, renderScript } from './documents';
 import { Invocation } from './invocation';
+import { matches, share } from './targets';
 
 /** The SSM agent's `DefaultCommandWorkersLimit`. */
 const WORKERS = 5;
@@ -25,24 +26,6 @@ interface Command {
 const invalid = (message: string) => new ApiError('ValidationException', message);
 const paged = <T>(all: T[], { MaxResults, NextToken }) =>
   page(all, { size: MaxResults, token: NextToken, max: 50, error: 'ValidationException' });
-
-/** A count, or a percentage of `total`. */
-function share(figure: string, total: number): number {
-  if (!/^\d+%?$/.test(figure)) throw invalid(`${figure} is neither a number nor a percentage.`);
-  return figure.endsWith('%') ? Math.floor((Number.parseInt(figure, 10) * total) / 100) : Number(figure);
-}
-
-/** Keys from the SDK's `Target` and `InstanceInformationStringFilter`. */
-function matches(instance: Instance, { Key, Values }): boolean {
-  if (Key.startsWith('tag:')) return Values.includes(instance.tags[Key.slice('tag:'.length)]);
-  const known = {
-    InstanceIds: [instance.id],
-    'tag-key': Object.keys(instance.tags),
-    PingStatus: [instance.ssmConnected ? 'Online' : 'ConnectionLost'],
-  };
-  if (!Object.hasOwn(known, Key)) throw invalid(`The sandbox does not know the key ${Key}.`);
-  return known[Key].some((value) => Values.includes(value));
-}
 
 const count = ({ invocations }: Command, status: string) => invocations.filter((it) => it.status === status).length;
 
