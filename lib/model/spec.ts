@@ -66,7 +66,10 @@ function standingAttribute(daemon: Amounts, served = false): string {
   return `memory-${daemon.memory}_cpu-${daemon.cpu}${served ? '_served' : ''}`;
 }
 
-/** The attributes that never change. The ECS agent sends them when it first registers. */
+/** The value of `hpc.standing` on a node that holds that room with placeholders of its own. It matches no service. */
+export const STANDING_TAKEN_OVER = 'taken-over';
+
+/** The attributes that a node is launched with. The ECS agent sends them when it first registers. */
 export function fixedAttributes(
   spec: Pick<CoreSpec, 'capacity' | 'reservations'> & { readonly placeholder?: Pick<PlaceholderSpec, 'served'> },
 ): Record<string, string> {

@@ -10,6 +10,7 @@ import {
 import type { ReleaseRequest, ReserveRequest } from '../../../lib/model/verbs/core';
 import type { Moment } from '../../platform/time';
 import type { Claim, State } from '../state/state';
+import { STANDING_CLAIM } from './credit';
 import { covers, fitRefusal, floorOf, isPlaced } from './fit';
 
 /* What each name wants to hold, and how requests and leases change that. */
@@ -45,8 +46,11 @@ export function amountsToHold({ memory, cpu, trial }: Claim): Amounts {
   return { memory: Math.max(memory, trial?.previous.memory ?? 0), cpu: Math.max(cpu, trial?.previous.cpu ?? 0) };
 }
 
-export function ended({ name, issuedAt }: Pick<Claim, 'name' | 'issuedAt'>, why: Claim['ended']): Claim {
-  return { name, issuedAt, memory: 0, cpu: 0, ended: why };
+export function ended(
+  { name, issuedAt, origin }: Pick<Claim, 'name' | 'issuedAt' | 'origin'>,
+  why: Claim['ended'],
+): Claim {
+  return { name, issuedAt, memory: 0, cpu: 0, ended: why, ...(origin && { origin }) };
 }
 
 /** Throws an `InputError` to refuse. */
@@ -102,8 +106,7 @@ function isRepeat(asked: Claim, known: Claim): boolean {
 function checkNotStanding(name: string, limits: Limits): void {
   if (!limits.standingNames.includes(name)) return;
   throw new InputError(
-    `"${name}" is a standing reservation, fixed when the instance first registered with ECS; ` +
-      'change it in the stack, which reaches new instances, or reserve more under another name',
+    `"${name}" is a standing reservation; change it in the stack and deploy, or reserve more under another name`,
   );
 }
 
@@ -180,7 +183,9 @@ function checkRoom(state: State, claim: Claim, { reservable }: Limits): void {
   }
   const misfit = fitRefusal(state, claim, reservable);
   if (misfit) throw new InputError(`"${claim.name}" would wait for ever: ${misfit}`);
-  const others = state.intents.filter((other) => isLive(other) && other.name !== claim.name);
+  const others = state.intents.filter(
+    (other) => isLive(other) && other.name !== claim.name && other.name !== STANDING_CLAIM,
+  );
   if (others.length < MAX_RESERVATIONS) return;
   throw new InputError(
     `the node has ${others.length} live reservations and the limit is ${MAX_RESERVATIONS}; release one first`,

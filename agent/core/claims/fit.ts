@@ -1,5 +1,6 @@
-import { type Amounts, formatAmount, MIN_MEMORY_MIB, RESOURCES, sum } from '../../../lib/model/quantities';
+import { type Amounts, formatAmount, MIN_MEMORY_MIB, RESOURCES, sum, totalOf } from '../../../lib/model/quantities';
 import type { Claim, Slice, State } from '../state/state';
+import { creditOf, STANDING_CLAIM } from './credit';
 import { planResize } from './resize';
 
 /*
@@ -10,7 +11,7 @@ import { planResize } from './resize';
 
 /** Keeps a refusal, and so a status, short. */
 const MAX_NAMED_HOLDS = 3;
-const NOTHING: Amounts = { memory: 0, cpu: 0 };
+export const NOTHING: Amounts = { memory: 0, cpu: 0 };
 
 export interface Stall {
   /** All that it may hold meanwhile. */
@@ -22,7 +23,7 @@ interface Hold extends Amounts {
   readonly name: string;
 }
 
-const combine = (pick: (...values: number[]) => number, a: Amounts, b: Amounts): Amounts => ({
+export const combine = (pick: (...values: number[]) => number, a: Amounts, b: Amounts): Amounts => ({
   memory: pick(a.memory, b.memory),
   cpu: pick(a.cpu, b.cpu),
 });
@@ -35,7 +36,13 @@ function totalOfSlices(slices: readonly Slice[]): Amounts {
   return { memory: of('memory'), cpu: of('cpu') };
 }
 
-export const isPlaced = (state: State, hold: Hold) => covers(totalOfSlices(slicesOf(state, hold.name)), hold);
+const withCredit = (state: State, name: string, { memory, cpu }: Amounts): Amounts => ({
+  memory: memory + creditOf(state, name),
+  cpu,
+});
+
+export const isPlaced = (state: State, hold: Hold) =>
+  covers(withCredit(state, hold.name, totalOfSlices(slicesOf(state, hold.name))), hold);
 
 /** The part of `claim` that its holder may be relying on, since it had it before it asked for more. */
 export function floorOf(state: State, claim: Claim): Amounts {
@@ -43,7 +50,7 @@ export function floorOf(state: State, claim: Claim): Amounts {
   // The first release stored no floor.
   const before =
     claim.floor ?? totalOfSlices(slicesOf(state, claim.name).filter(({ since }) => since < claim.issuedAt));
-  return combine(Math.min, claim, before);
+  return combine(Math.min, claim, combine(Math.max, before, withCredit(state, claim.name, NOTHING)));
 }
 
 /** Fixes the floor of each wait that the first release stored, before giving back slices could lower it. */
@@ -65,7 +72,7 @@ function openEndedPart(claim: Claim): Amounts {
 }
 
 /** Each placeholder of CPU takes a little memory too. */
-function withOverhead(state: State, { name, memory, cpu }: Hold): Hold {
+export function withOverhead(state: State, { name, memory, cpu }: Hold): Hold {
   const pieces = slicesOf(state, name).flatMap(({ resource, size }) =>
     resource === 'cpu' ? [{ size, running: true }] : [],
   );
@@ -93,13 +100,23 @@ function misfit(state: State, asked: Hold, holds: readonly Hold[], reservable: A
   return undefined;
 }
 
+/** The standing claim is left out, since what is reservable comes after it. */
+const liveClaims = (state: State) =>
+  state.intents.filter(({ name, ended }) => ended === undefined && name !== STANDING_CLAIM);
+
+const holdOf = (claim: Claim, upTo: Amounts): Hold => ({
+  name: claim.name,
+  ...combine(Math.min, openEndedPart(claim), upTo),
+});
+
+/** What live claims have, and will not give back by themselves. */
+export function heldForGood(state: State): Amounts {
+  return totalOf(liveClaims(state).map((claim) => withOverhead(state, holdOf(claim, floorOf(state, claim)))));
+}
+
 /** What is placed counts first, and then each wait that fits, oldest first. */
 function allot(state: State, reservable: Amounts) {
-  const live = state.intents.filter(({ ended }) => ended === undefined);
-  const holdOf = (claim: Claim, upTo: Amounts) => ({
-    name: claim.name,
-    ...combine(Math.min, openEndedPart(claim), upTo),
-  });
+  const live = liveClaims(state);
   const holds = new Map(live.map((claim) => [claim.name, holdOf(claim, floorOf(state, claim))]));
   const stalls = new Map<string, Stall>();
   for (const claim of live.toSorted((a, b) => a.issuedAt - b.issuedAt)) {

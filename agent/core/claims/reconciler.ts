@@ -6,11 +6,13 @@ import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import type { PlaceholderImage } from '../placeholder-image/builder';
 import type { Claim, Slice } from '../state/state';
 import { claimNamed, isLive, mapLive } from './claims';
+import { creditOf, lessCredit, STANDING_CLAIM } from './credit';
 import { stalledWaits, withFloors } from './fit';
 import { Room } from './room';
 import {
   adopt,
   amountsOf,
+  handOver,
   heldSlices,
   judgeTrial,
   lacksRoom,
@@ -35,11 +37,11 @@ export class LiveReservations {
   private readonly losses = new Map<string, { readonly at: number; readonly shownAt: string; mended: boolean }>();
   private observation?: Observation;
 
-  /** @param startBlocker why no placeholder may be started at present, if there is a reason */
+  /** @param startBlocker why no placeholder may be started for a claim at present, if there is a reason */
   constructor(
     private readonly context: NodeContext,
     private readonly image: Pick<PlaceholderImage, 'inDoubt' | 'doubt' | 'error'>,
-    private readonly startBlocker: () => string | undefined,
+    private readonly startBlocker: (name?: string) => string | undefined,
     private readonly reservable: () => Amounts,
   ) {
     this.room = new Room(context);
@@ -70,29 +72,56 @@ export class LiveReservations {
     const { store } = this.context;
     const before = { state: store.state, tooBig: this.room.tooBig };
     await this.identifyUnrecorded(observation);
+    this.handOverSurplus();
     await this.stopSurplus(observation);
     await this.startMissing(observation);
     const held = this.held();
-    store.remember(mapLive(store.state, (claim) => judgeTrial(claim, held, this.room.tooBig)));
+    store.remember(mapLive(store.state, (claim) => judgeTrial(claim, this.missing(claim, held), this.room.tooBig)));
     return store.state !== before.state || this.room.tooBig !== before.tooBig;
   }
 
   statuses(): ReservationStatus[] {
-    const { intents, slices } = this.context.store.state;
+    const { state } = this.context.store;
+    const { intents, slices } = state;
     const held = this.held();
     const unfinished = new Set(slices.filter(({ stop }) => stop !== 'acknowledged').map(({ name }) => name));
     return intents
-      .filter((claim) => isLive(claim) || unfinished.has(claim.name))
-      .map((claim) =>
-        liveStatus(claim, held, { obstacle: this.obstacle(claim), lostAt: this.losses.get(claim.name)?.shownAt }),
-      );
+      .filter((claim) => claim.name !== STANDING_CLAIM && (isLive(claim) || unfinished.has(claim.name)))
+      .map((claim) => {
+        const circumstances = { obstacle: this.obstacle(claim), lostAt: this.losses.get(claim.name)?.shownAt };
+        return liveStatus(claim, held, creditOf(state, claim.name), circumstances);
+      });
   }
 
-  /** MiB held now. Until the ECS agent has answered, that is what the state records of this boot. */
-  get heldMemory(): number {
+  get hasPlaceholders(): boolean {
+    return this.held().length > 0;
+  }
+
+  /** Whether what is held is about to change again, with no need of more room. */
+  get isMidChange(): boolean {
+    const held = this.held();
+    const hasSteps = this.claimsInUse().some((claim) => {
+      const { start, stop } = stepsFor(claim, held, this.room.tooBig);
+      return start.length + stop.length > 0;
+    });
+    return hasSteps || held.some(({ running }) => !running);
+  }
+
+  /** Why time alone may not make `name` whole. */
+  hindrance(name: string): string | undefined {
+    const claim = claimNamed(this.context.store.state, name);
+    if (!claim) return undefined;
+    const isStuck = lacksRoom(this.missing(claim), this.room.tooBig) || this.starting.problems.length > 0;
+    return isStuck || !this.replacing.isOver ? this.obstacle(claim) : undefined;
+  }
+
+  /** MiB that placeholders hold now. Until the ECS agent has answered, that is what the state records of this boot. */
+  get heldMemory(): { readonly live: number; readonly standing: number } {
     const { store, bootId } = this.context;
     const recorded = store.state.slices.filter((slice) => !slice.stop && slice.bootId === bootId);
-    return amountsOf(this.observation ? this.held().filter(({ running }) => running) : recorded).memory;
+    const slices = this.observation ? this.held().filter(({ running }) => running) : recorded;
+    const standing = amountsOf(slices.filter(({ name }) => name === STANDING_CLAIM)).memory;
+    return { live: amountsOf(slices).memory - standing, standing };
   }
 
   /** Whether passes alone will bring `name` no further, until room comes free. */
@@ -148,16 +177,22 @@ export class LiveReservations {
     return stalledWaits(this.context.store.state, this.reservable());
   }
 
-  /** The claims, with each wait that cannot end cut down to its floor. */
+  private missing(claim: Claim, slices: readonly Slice[] = this.held()): Amounts {
+    return missingOf(lessCredit(this.context.store.state, claim), slices);
+  }
+
+  /** What placeholders should hold: the claims less their credit, with each wait that cannot end cut down to its floor. */
   private pursued(): Claim[] {
     const stalls = this.stalls();
-    return this.context.store.state.intents.map((claim) => ({ ...claim, ...stalls.get(claim.name)?.floor }));
+    const { state } = this.context.store;
+    return state.intents.map((claim) => lessCredit(state, { ...claim, ...stalls.get(claim.name)?.floor }));
   }
 
   private obstacle(claim: Claim): string | undefined {
     if (!this.observation) return 'the ECS agent has not answered yet';
-    const missing = missingOf(claim, this.held());
-    if (this.startBlocker()) return this.startBlocker();
+    const missing = this.missing(claim);
+    const blocker = this.startBlocker(claim.name);
+    if (blocker) return blocker;
     const stall = missing.memory + missing.cpu > 0 && this.stalls().get(claim.name);
     if (stall) return stall.cause;
     if (lacksRoom(missing, this.room.tooBig)) return `the node has no room for ${formatAmounts(missing)} more`;
@@ -179,7 +214,7 @@ export class LiveReservations {
     for (const [name, loss] of this.losses) {
       const claim = claimNamed(store.state, name);
       const running = this.held().filter((slice) => slice.running);
-      loss.mended ||= !claim || RESOURCES.every((resource) => missingOf(claim, running)[resource] === 0);
+      loss.mended ||= !claim || RESOURCES.every((resource) => this.missing(claim, running)[resource] === 0);
       if (loss.mended && now - loss.at > LOSS_MEMORY_MS) this.losses.delete(name);
     }
     if (this.losses.size === 0) this.replacing.reset();
@@ -195,6 +230,24 @@ export class LiveReservations {
       if (found.length > 0) log.info('adopted placeholders', { found });
       if (found.length < arns.length) throw new Error('ECS does not describe it yet');
     });
+  }
+
+  /** What a live reservation or pool held stays held when the stack takes its name. */
+  private handOverSurplus(): void {
+    const { store, spec } = this.context;
+    const standing = claimNamed(store.state, STANDING_CLAIM);
+    if (!standing) return;
+    const held = this.held();
+    const missing = missingOf(standing, held);
+    const surplus = this.claimsInUse()
+      .filter((claim) => spec.reservations.some(({ name }) => name === claim.name))
+      .flatMap((claim) => stepsFor(claim, held, this.room.tooBig).stop);
+    store.remember(
+      handOver(
+        store.state,
+        surplus.filter(({ resource }) => missing[resource] > 0),
+      ),
+    );
   }
 
   private async stopSurplus(observation: Observation): Promise<void> {
@@ -232,7 +285,7 @@ export class LiveReservations {
 
     const startsFor = (name: string) => {
       const claim = this.pursued().find((each) => each.name === name);
-      return claim && !this.startBlocker() ? stepsFor(claim, this.held(), this.room.tooBig).start : [];
+      return claim && !this.startBlocker(name) ? stepsFor(claim, this.held(), this.room.tooBig).start : [];
     };
     const start = async (label: SliceLabel) => {
       if (label.size >= (this.room.tooBig[label.resource] ?? Number.POSITIVE_INFINITY)) return;
@@ -246,7 +299,7 @@ export class LiveReservations {
     if (names.every((name) => startsFor(name).length === 0)) return this.starting.reset();
     if (!this.replacing.isOver || this.image.inDoubt) return;
     await this.starting.attempt(async () => {
-      // One name after another, so that the one that has waited longest gets the room.
+      // One name after another, so that the stack, and then whoever has waited longest, gets the room.
       for (const name of names) await firstThenRest(startsFor(name), start);
     });
   }
@@ -254,7 +307,9 @@ export class LiveReservations {
   private claimsInUse(): Claim[] {
     const { slices } = this.context.store.state;
     const withSlices = new Set(slices.filter(({ stop }) => !stop).map(({ name }) => name));
-    return this.pursued().filter((claim) => isLive(claim) || withSlices.has(claim.name));
+    return this.pursued()
+      .filter((claim) => isLive(claim) || withSlices.has(claim.name))
+      .toSorted((a, b) => Number(b.name === STANDING_CLAIM) - Number(a.name === STANDING_CLAIM));
   }
 }
 

@@ -4,6 +4,7 @@ import type { PlaceholderSpec } from '../../../lib/model/spec';
 import type { DescribedPlaceholder, LocalTask, Observation, SliceLabel } from '../node/ports';
 import type { Claim, Slice, State } from '../state/state';
 import { amountsToHold, claimNamed, withClaim } from './claims';
+import { creditOf, STANDING_CLAIM } from './credit';
 import { type Piece, planResize } from './resize';
 
 /* The recorded slices, reconciled with what the ECS agent reports. */
@@ -104,9 +105,19 @@ export function adopt(state: State, found: DescribedPlaceholder, bootId: string,
   const held = amountsOf(next.slices.filter(({ name, stop }) => name === found.name && !stop));
   return withClaim(next, {
     ...claim,
-    memory: Math.max(claim.memory, held.memory),
+    memory: Math.max(claim.memory, held.memory + creditOf(state, found.name)),
     cpu: Math.max(claim.cpu, held.cpu),
   });
+}
+
+/** Gives `slices` to the standing claim, so that room that moves to a standing reservation is never free in between. */
+export function handOver(state: State, slices: readonly Slice[]): State {
+  if (slices.length === 0) return state;
+  const arns = new Set(slices.map(({ arn }) => arn));
+  return {
+    ...state,
+    slices: state.slices.map((each) => (arns.has(each.arn) ? { ...each, name: STANDING_CLAIM } : each)),
+  };
 }
 
 export interface Steps {
@@ -136,10 +147,9 @@ export function lacksRoom(missing: Amounts, tooBig: TooBig): boolean {
 }
 
 /** An all-or-nothing request stands once all of it is placed, and is undone once some of it cannot be. */
-export function judgeTrial(claim: Claim, held: readonly Slice[], tooBig: TooBig): Claim {
+export function judgeTrial(claim: Claim, missing: Amounts, tooBig: TooBig): Claim {
   const { trial, ...settled } = claim;
   if (!trial) return claim;
-  const missing = missingOf(claim, held);
   if (missing.memory === 0 && missing.cpu === 0) return settled;
   return lacksRoom(missing, tooBig) ? trial.previous : claim;
 }

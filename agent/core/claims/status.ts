@@ -1,11 +1,10 @@
 import { type ReservationStatus, toFigures } from '../../../lib/model/protocol';
-import { type Amounts, formatAmounts, formatTime, RESOURCES } from '../../../lib/model/quantities';
+import { type Amounts, formatAmounts, formatTime } from '../../../lib/model/quantities';
 import { type StandingReservation, standingHolders } from '../../../lib/model/spec';
 import type { Claim } from '../state/state';
 import { isLive } from './claims';
+import { covers } from './fit';
 import { amountsOf, type HeldSlice } from './slices';
-
-const covers = (have: Amounts, want: Amounts) => RESOURCES.every((resource) => have[resource] >= want[resource]);
 
 export interface Circumstances {
   /** What keeps the reservation from getting further. */
@@ -17,11 +16,13 @@ export interface Circumstances {
 export function liveStatus(
   claim: Claim,
   slices: readonly HeldSlice[],
+  credit: number,
   circumstances: Circumstances,
 ): ReservationStatus {
   const own = slices.filter(({ name }) => name === claim.name);
-  const held = amountsOf(own.filter(({ running }) => running));
-  const state = stateOf(claim, held, amountsOf(own));
+  const withCredit = ({ memory, cpu }: Amounts) => ({ memory: memory + Math.min(credit, claim.memory), cpu });
+  const held = withCredit(amountsOf(own.filter(({ running }) => running)));
+  const state = stateOf(claim, held, withCredit(amountsOf(own)));
   return {
     name: claim.name,
     kind: 'live',

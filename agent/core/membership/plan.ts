@@ -4,14 +4,6 @@ import type { MembershipRecord } from './record';
 
 /* Whether a node leaves by itself. When in doubt, it stays. How it leaves is in `retirement/plan.ts`. */
 
-/**
- * ECS replaces a standing placeholder that died within seconds, unless it is down itself or the instance is draining.
- * So it must answer that the instance is active twice, this long after the loss and then again, before the node retires.
- */
-const FIRST_CHECK_MS = 60_000;
-const SECOND_CHECK_MS = 4 * 60_000;
-const WHILE_DRAINING_MS = 30 * 60_000;
-
 type Policy = Pick<CoreSpec, 'startupTimeoutMs' | 'onStartupFailure' | 'drainTimeoutMs'>;
 
 export interface Verdict {
@@ -28,13 +20,6 @@ export interface Fault {
   readonly deadline: number;
   /** On a node that has not joined, any fault is a failed start-up, except that `report` applies once it has registered. */
   readonly onceJoined: 'retire' | 'report' | 'fail-startup';
-}
-
-/** The standing placeholder is missing from a node that had joined. */
-export interface Absence {
-  readonly nextCheckAt: number;
-  /** How many times in a row ECS has since answered that the instance is active. */
-  readonly activeAnswers: number;
 }
 
 export function judgeFault({ reason, deadline, onceJoined }: Fault, record: MembershipRecord, policy: Policy): Verdict {
@@ -55,6 +40,8 @@ export interface Evidence {
   readonly tasks?: number;
   /** ECS's answer, which is asked for only if the ECS agent answers too, or Docker shows no task. */
   readonly isDraining?: boolean;
+  /** As in an earlier boot. Such a node holds its standing room itself, if it must. */
+  readonly mayHaveJoined?: boolean;
 }
 
 export function judgeLateness(record: MembershipRecord, evidence: Evidence, policy: Policy, now: number): Verdict {
@@ -68,24 +55,11 @@ export function judgeLateness(record: MembershipRecord, evidence: Evidence, poli
     const neverRegistered = record.isComplete && evidence.tasks === 0;
     return neverRegistered ? fail('the ECS agent did not register (see /var/log/ecs)') : STAY;
   }
+  if (evidence.mayHaveJoined) return STAY;
   // A node that was drained and then rebooted gets no standing placeholder until it is active again.
   return evidence.isDraining === false ? fail("the DAEMON service's placeholder did not start") : STAY;
 }
 
 function failedStartup(failure: NonNullable<Verdict['failure']>, deadline: number, policy: Policy): Verdict {
   return { failure, retire: policy.onStartupFailure === 'replace' ? { reason: failure.cause, deadline } : undefined };
-}
-
-export const absenceFrom = (now: number): Absence => ({ nextCheckAt: now + FIRST_CHECK_MS, activeAnswers: 0 });
-
-/** ECS stops DAEMON services' tasks on a draining instance. One that an operator drained is theirs to keep. */
-export function afterAnswer({ activeAnswers }: Absence, isDraining: boolean, now: number): Absence {
-  return isDraining
-    ? { nextCheckAt: now + WHILE_DRAINING_MS, activeAnswers: 0 }
-    : { nextCheckAt: now + SECOND_CHECK_MS, activeAnswers: activeAnswers + 1 };
-}
-
-export function judgeAbsence({ activeAnswers }: Absence, policy: Policy, now: number): Verdict {
-  const reason = 'its standing placeholder is gone, as after a deploy that resizes it';
-  return activeAnswers < 2 ? STAY : { retire: { reason, deadline: now + policy.drainTimeoutMs } };
 }

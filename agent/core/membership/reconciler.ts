@@ -4,40 +4,23 @@ import type { Problem } from '../../../lib/model/protocol';
 import { standingHolders } from '../../../lib/model/spec';
 import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
-import { isEnding } from '../claims/slices';
 import type { NodeContext, Observation } from '../node/ports';
-import type { PlaceholderImage } from '../placeholder-image/builder';
 import type { Retirer } from '../retirement/reconciler';
-import {
-  type Absence,
-  absenceFrom,
-  afterAnswer,
-  type Fault,
-  isLate,
-  judgeAbsence,
-  judgeFault,
-  judgeLateness,
-  type Verdict,
-} from './plan';
+import { type Fault, isLate, judgeFault, judgeLateness, type Verdict } from './plan';
 import type { MembershipRecord } from './record';
 
 /** In a warm pool the ECS agent looks this often whether the instance has gone into service. */
 const WARM_POOL_POLL_MS = 60_000;
 
-/** Sees that the node joins the cluster, registered and with its standing placeholder, and stays in it. */
+/** Sees that the node joins the cluster, registered and with its standing placeholder, or holding that room itself. */
 export class Membership {
-  isStandingRunning = false;
-  /** Whether ECS has yet to place a standing placeholder that the node needs. */
-  awaitsStanding = false;
   record: MembershipRecord;
   private readonly needsStanding: boolean;
   private readonly looking: Retrier;
-  private absence?: Absence;
 
   constructor(
     private readonly context: NodeContext,
     private readonly retirer: Pick<Retirer, 'begin'>,
-    private readonly image: Pick<PlaceholderImage, 'doubt'>,
   ) {
     const { launched, store, bootId, membershipRecord, gateWasOpen, now } = context;
     this.needsStanding = standingHolders(launched.reservations).daemon !== undefined;
@@ -56,33 +39,26 @@ export class Membership {
     return !joined && isComplete && !isLate(this.record, this.context.spec, this.context.now());
   }
 
+  /** Whether it has joined in this boot or an earlier one, or has lost the records that would tell. */
+  get mayHaveJoined(): boolean {
+    const { joinedBoot, damage } = this.context.store.state;
+    return this.record.joined === true || !this.record.isComplete || joinedBoot !== undefined || damage !== undefined;
+  }
+
   get problems(): Problem[] {
     const { failure, joined } = this.record;
     // A node that was only late is well once it has joined. Any other failure has a feature that reports it.
     if (failure && !joined) return [{ code: 'startup-failed', message: failure.cause }];
-    if (!this.absence) return joined ? [] : this.looking.problems;
-    const message =
-      "the DAEMON service's placeholder is not running, so part of the standing reservations is not held; " +
-      'unless it returns or the instance is draining, the node retires';
-    return [{ code: 'standing-placeholder-missing', message }, ...this.looking.problems];
+    return joined ? [] : this.looking.problems;
   }
 
-  observe({ containerInstance, tasks, at }: Observation): void {
+  observe({ containerInstance, tasks }: Observation): void {
     const { spec, store, bootId, log } = this.context;
-    const standing = tasks.filter(
-      (task) => placeholderKind(spec.placeholder, task.family) === 'standing' && !isEnding(task),
+    const isStandingRunning = tasks.some(
+      ({ family, phase }) => placeholderKind(spec.placeholder, family) === 'standing' && phase === 'running',
     );
     if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
-    this.isStandingRunning = standing.some(({ phase }) => phase === 'running');
-    this.awaitsStanding = this.needsStanding && standing.length === 0;
-    if (this.needsStanding && !this.isStandingRunning) {
-      if (!this.record.joined || this.absence) return;
-      this.absence = absenceFrom(at);
-      // After `docker image prune`, ECS's replacement for it could never start.
-      this.image.doubt();
-      return;
-    }
-    this.absence = undefined;
+    if (this.needsStanding && !isStandingRunning && !store.state.standing?.takenOver) return;
     if (this.record.failure?.isFinal) return;
     // An earlier release, which a rollback may bring back, looks only in the state.
     if (store.state.joinedBoot !== bootId) store.remember({ ...store.state, joinedBoot: bootId });
@@ -108,19 +84,6 @@ export class Membership {
   async reconcile(observation: Observation | undefined, countTasks: () => Promise<number | undefined>): Promise<void> {
     if (this.context.store.state.retirement) return;
     if (!this.record.joined) await this.checkStartup(observation, countTasks);
-    else if (observation) await this.checkAbsence(observation);
-  }
-
-  private async checkAbsence({ containerInstance, at }: Observation): Promise<void> {
-    const { absence } = this;
-    const { spec, ecs, now } = this.context;
-    if (!absence || at < absence.nextCheckAt) return;
-    await this.looking.attempt(async () => {
-      // A call that fails resets the count of answers in a row.
-      this.absence = { ...absence, activeAnswers: 0 };
-      this.absence = afterAnswer(absence, await ecs.isDraining(containerInstance), at);
-      this.obey(judgeAbsence(this.absence, spec, now()));
-    });
   }
 
   private async checkStartup(observation: Observation | undefined, countTasks: () => Promise<number | undefined>) {
@@ -133,10 +96,11 @@ export class Membership {
     await this.looking.attempt(async () => {
       const tasks = await countTasks();
       const { containerInstance } = this.record;
-      const isWorthAsking = containerInstance !== undefined && (observation !== undefined || tasks === 0);
+      const isWorthAsking =
+        containerInstance !== undefined && !this.mayHaveJoined && (observation !== undefined || tasks === 0);
       const isDraining = isWorthAsking ? await ecs.isDraining(containerInstance) : undefined;
       if (isDraining) this.update({ joiningSince: now() });
-      this.obey(judgeLateness(this.record, { isDraining, tasks }, spec, now()));
+      this.obey(judgeLateness(this.record, { isDraining, tasks, mayHaveJoined: this.mayHaveJoined }, spec, now()));
     });
   }
 

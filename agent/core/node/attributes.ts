@@ -11,9 +11,14 @@ export function attributesOf({ state, reserved }: Pick<CoreStatus, 'state' | 're
   };
 }
 
+/** These move with each placeholder, and no task is placed by them, so they wait for the end of a change. */
+const PROGRESS: readonly string[] = [ATTRIBUTES.reservedMemory, ATTRIBUTES.reservedCpu, ATTRIBUTES.stack];
+const LONGEST_WAIT_MS = 15_000;
+
 /** Puts the attributes when they change, and once at start, which corrects what a crash or a reboot left. */
 export class AttributePublisher {
   private readonly publishing: Retrier;
+  private waitingSince?: number;
   private last?: { readonly containerInstance: string; readonly attributes: Record<string, string> };
 
   constructor(private readonly context: NodeContext) {
@@ -33,14 +38,22 @@ export class AttributePublisher {
     return this.last?.attributes[name];
   }
 
-  async reconcile(containerInstance: string, attributes: Record<string, string>): Promise<void> {
+  /** @param isMidChange whether placeholders are still starting or stopping */
+  async reconcile(containerInstance: string, attributes: Record<string, string>, isMidChange = false): Promise<void> {
     const wanted = { containerInstance, attributes };
-    if (JSON.stringify(wanted) === JSON.stringify(this.last)) return;
+    const known = this.last?.containerInstance === containerInstance ? this.last.attributes : {};
+    const changed = Object.keys(attributes).filter((name) => attributes[name] !== known[name]);
+    const now = this.context.now();
+    this.waitingSince = changed.length === 0 ? undefined : (this.waitingSince ?? now);
+    if (this.waitingSince === undefined) return;
+    const mayWait = isMidChange && changed.every((name) => PROGRESS.includes(name));
+    if (mayWait && now - this.waitingSince < LONGEST_WAIT_MS) return;
     await this.publishing.attempt(async () => {
       // If the reply is lost, ECS may hold either the old values or the new.
       this.last = undefined;
       await this.context.ecs.putAttributes(containerInstance, attributes);
       this.last = wanted;
+      this.waitingSince = undefined;
     });
   }
 }

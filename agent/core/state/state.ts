@@ -55,6 +55,15 @@ const Retirement = z.object({
   handedOver: z.optional(z.boolean()),
 });
 
+const Standing = z.object({
+  /** The claims that have a share of `ECS_RESERVED_MEMORY`. The rest of it is the standing reservations'. */
+  credit: z.array(z.object({ name: z.string(), memory: z.int() })),
+  /** What each standing reservation has held in full. It keeps that before any other grows. */
+  had: z.array(z.object({ name: z.string(), memory: z.int(), cpu: z.int() })),
+  /** The node holds the room of the DAEMON service's placeholder itself, for the rest of its life. */
+  takenOver: z.optional(z.boolean()),
+});
+
 export const State = z.object({
   version: z.literal(STATE_VERSION),
   /** The claims: the newest request for each name, least recently changed first. */
@@ -62,6 +71,8 @@ export const State = z.object({
   /** Requests issued up to this time cannot be ordered, because what came after them is forgotten. */
   forgottenUpTo: z.number(),
   slices: z.array(Slice),
+  /** Absent while the node's room is shared as it was at the launch. */
+  standing: z.optional(Standing),
   retirement: z.optional(Retirement),
   /** The last boot in which the node joined: it registered, and ran its standing placeholder if it has one. */
   joinedBoot: z.optional(z.string()),
@@ -74,6 +85,7 @@ export type Claim = Readonly<z.infer<typeof Claim>>;
 /** One placeholder task, which holds part of a live reservation. */
 export type Slice = Readonly<z.infer<typeof Slice>>;
 export type Retirement = Readonly<z.infer<typeof Retirement>>;
+export type Standing = Readonly<z.infer<typeof Standing>>;
 export type State = Readonly<z.infer<typeof State>>;
 
 export const EMPTY_STATE: State = { version: STATE_VERSION, intents: [], forgottenUpTo: 0, slices: [] };

@@ -183,30 +183,6 @@ describe('retiring', () => {
     await node.run(MINUTE);
     expect([node.placeholders().length, node.terminations.length]).toEqual([0, 1]);
   });
-
-  test('does not follow from a standing placeholder that ECS could not replace during an outage', async () => {
-    node.fault = () => 'throttle';
-    node.ecs.deleteService('hpc', 'standing');
-    await node.run(10 * MINUTE, 10_000);
-    node.fault = () => undefined;
-    await node.run(2 * MINUTE, 10_000);
-    expect((await node.reserve('more', GIB)).message).toContain('kept for the standing placeholder');
-    node.addDaemonService('standing', { memory: 6, cpu: 512 });
-    await node.run(10 * MINUTE, 10_000);
-    expect(node.agent.status()).toMatchObject({ state: 'ready', reserved: { memoryMiB: 5 * GIB } });
-  });
-
-  test('follows from a deploy that takes the standing placeholder away', async () => {
-    node.ecs.deleteService('hpc', 'standing');
-    await node.run(4 * MINUTE);
-    expect(node.instance).toMatchObject({
-      status: 'ACTIVE',
-      attributes: { 'hpc.state': 'degraded', 'hpc.reserved-cpu': '0' },
-    });
-    await node.run(2 * MINUTE);
-    expect(node.instance.status).toBe('DRAINING');
-    expect(node.ecs.task(job).lastStatus).toBe('RUNNING');
-  });
 });
 
 describe('a node that does not join within the startup timeout', () => {

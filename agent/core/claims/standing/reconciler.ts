@@ -1,0 +1,289 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Lack } from '../../../../lib/model/convergence';
+import { ATTRIBUTES } from '../../../../lib/model/names';
+import { placeholderKind } from '../../../../lib/model/placeholders';
+import { type FixedRoom, type Problem, type ReservationStatus, toFigures } from '../../../../lib/model/protocol';
+import type { Amounts } from '../../../../lib/model/quantities';
+import { STANDING_TAKEN_OVER, standingHolders } from '../../../../lib/model/spec';
+import { Retrier } from '../../../platform/retrier';
+import type { Membership } from '../../membership/reconciler';
+import type { NodeContext, Observation } from '../../node/ports';
+import type { PlaceholderImage } from '../../placeholder-image/builder';
+import type { State } from '../../state/state';
+import { claimNamed } from '../claims';
+import { STANDING_CLAIM } from '../credit';
+import { covers, NOTHING } from '../fit';
+import type { LiveReservations } from '../reconciler';
+import { amountsOf, heldSlices, isEnding } from '../slices';
+import { DrainProbe } from './drain-probe';
+import { blocked, HINDERED, listed, type Shortage, shortageLacks, starting, unusedLacks } from './lacks';
+import {
+  type Allotment,
+  allot,
+  daemonRoomOf,
+  plus,
+  settingOf,
+  shareAmongNames,
+  withAllotment,
+  withNamesTaken,
+  withStandingClaim,
+} from './plan';
+import { DAEMON_PATIENCE_MS, shouldTakeOver } from './takeover';
+
+const NO_DAEMON = "the DAEMON service's placeholder is not running";
+
+/** Keeps the standing reservations at what the spec says, whatever the node was launched with. */
+export class StandingReservations {
+  /** The size of the DAEMON service's placeholder that the node was launched for. */
+  private readonly daemon?: Amounts;
+  private readonly isResized: boolean;
+  private readonly probe: DrainProbe;
+  private readonly recording: Retrier;
+  private observation?: Observation;
+  private isDaemonPlaced = false;
+  private isDaemonRunning = false;
+  private notRunningSince?: number;
+  /** The node stands in for a placeholder that has gone, and may yet return. */
+  private isStandingIn = false;
+  private memo?: { readonly state: State; readonly reliesOnDaemon: boolean; readonly allotment: Allotment };
+
+  constructor(
+    private readonly context: NodeContext,
+    private readonly live: Pick<LiveReservations, 'hindrance'>,
+    private readonly membership: Pick<Membership, 'record' | 'mayHaveJoined'>,
+    private readonly image: Pick<PlaceholderImage, 'doubt'>,
+  ) {
+    this.daemon = standingHolders(context.launched.reservations).daemon;
+    this.isResized = !isDeepStrictEqual(this.daemon, standingHolders(context.spec.reservations).daemon);
+    this.probe = new DrainProbe(context);
+    this.recording = new Retrier(context, 'record that the node holds its standing room itself');
+    this.reallot();
+  }
+
+  /** The most that live claims could ever hold. */
+  get reservable(): Amounts {
+    return this.allotment.reservable;
+  }
+
+  /** Whether ECS has yet to place a DAEMON service's placeholder that the node needs. */
+  get awaitsDaemon(): boolean {
+    return this.daemon !== undefined && this.observation !== undefined && !this.isTakenOver && !this.isDaemonPlaced;
+  }
+
+  get fixedRoom(): FixedRoom {
+    const { context } = this;
+    return {
+      registeredMiB: context.registered.memory,
+      settingMiB: settingOf(context),
+      unusedMiB: this.allotment.unused,
+    };
+  }
+
+  /** No DAEMON service matches this value, so none holds the room a second time after a rollback. */
+  get attributes(): Record<string, string> {
+    return this.isTakenOver ? { [ATTRIBUTES.standing]: STANDING_TAKEN_OVER } : {};
+  }
+
+  get lacks(): Lack[] {
+    const { context, allotment } = this;
+    return [
+      ...unusedLacks(context, context.store.state, allotment),
+      ...shortageLacks(this.shortages()),
+      ...this.handover(),
+    ];
+  }
+
+  /** Growth that waits is only a lack. Room that a name had, and has lost, is a problem too. */
+  get problems(): Problem[] {
+    const own = [...this.probe.problems, ...this.recording.problems];
+    if (!this.observation || !(this.membership.record.joined || this.isOverdue(this.observation.at))) return own;
+    const held = this.held();
+    const short = this.allotment.standing.had.filter((each) => !covers(held.get(each.name) ?? NOTHING, each));
+    if (short.length === 0) return own;
+    const message = `standing room for ${listed(short.map(({ name }) => name))} is not all held: ${this.shortage().why}`;
+    const isDaemonMissing = this.daemon && !this.isTakenOver && !this.isDaemonRunning;
+    return [{ code: isDaemonMissing ? 'standing-placeholder-missing' : 'standing-not-held', message }, ...own];
+  }
+
+  /** What is held of one reservation. `ECS_RESERVED_MEMORY` counts even before the node has registered. */
+  heldOf(name: string): Amounts {
+    return this.held().get(name) ?? NOTHING;
+  }
+
+  /**
+   * MiB of the registered memory that tasks cannot have for the standing reservations' sake.
+   * Room that is held twice for a while counts once, so that a deploy does not squeeze the tasks.
+   *
+   * @param inSlices MiB that the standing claim's placeholders hold
+   */
+  withheldMemory(inSlices: number): number {
+    const daemon = this.daemon?.memory ?? 0;
+    if (this.reliesOnDaemon) return daemon + Math.min(inSlices, this.allotment.byPlaceholders.memory);
+    return Math.min(inSlices + (this.isDaemonRunning ? daemon : 0), this.allotment.byPlaceholders.memory);
+  }
+
+  statuses(): ReservationStatus[] {
+    const held = this.observation ? this.held() : new Map<string, Amounts>();
+    const placed = this.share(this.slices(), this.isDaemonRunning);
+    const bySetting = this.share([], false);
+    const shortages = this.shortages();
+    const placeholders = this.slices().length + Number(this.isDaemonRunning);
+    return this.context.spec.reservations.map(({ name, ...wanted }) => {
+      const isWholeIn = (shares: ReadonlyMap<string, Amounts>) => covers(shares.get(name) ?? NOTHING, wanted);
+      const unheld = this.observation && isWholeIn(placed) ? 'starting' : 'waiting';
+      return {
+        name,
+        kind: 'standing',
+        state: isWholeIn(held) ? 'held' : unheld,
+        wanted: toFigures(wanted),
+        held: toFigures(held.get(name) ?? NOTHING),
+        placeholders: isWholeIn(bySetting) ? 0 : placeholders,
+        detail: shortages.get(name)?.why,
+      };
+    });
+  }
+
+  observe(observation: Observation): void {
+    const { placeholder } = this.context.spec;
+    const tasks = observation.tasks.filter(
+      (task) => placeholderKind(placeholder, task.family) === 'standing' && !isEnding(task),
+    );
+    const wasRunning = this.isDaemonRunning;
+    this.observation = observation;
+    this.isDaemonPlaced = tasks.length > 0;
+    this.isDaemonRunning = tasks.some(({ phase }) => phase === 'running');
+    this.notRunningSince = this.isDaemonRunning ? undefined : (this.notRunningSince ?? observation.at);
+    if (this.isDaemonRunning) this.isStandingIn = false;
+    // After `docker image prune`, ECS's replacement for it could never start.
+    if (wasRunning && !this.isDaemonRunning) this.image.doubt();
+  }
+
+  /** It only changes the state. `LiveReservations` then starts and stops the placeholders. */
+  async reconcile(observation: Observation, isIdle: boolean): Promise<void> {
+    const { store } = this.context;
+    this.reallot();
+    if (store.state.retirement) return this.probe.reset();
+
+    const isMissed = this.isDaemonMissed(observation.at);
+    if (isMissed || this.hasLetGo) await this.probe.askIfDue(observation);
+    else this.probe.reset();
+    if (isMissed) this.isStandingIn = !this.probe.isDraining;
+    await this.takeOverIfDue(isIdle);
+    if (this.hasLetGo && this.probe.activeAnswers === 0) return;
+    store.remember(withStandingClaim(store.state, this.allotment.byPlaceholders));
+  }
+
+  private get isTakenOver(): boolean {
+    return this.context.store.state.standing?.takenOver === true;
+  }
+
+  private get reliesOnDaemon(): boolean {
+    return this.daemon !== undefined && !this.isTakenOver && !this.isResized && !this.isStandingIn;
+  }
+
+  /** Placeholders would hold up a drain, so they were stopped. They come back if it is undone. */
+  private get hasLetGo(): boolean {
+    return claimNamed(this.context.store.state, STANDING_CLAIM)?.ended === 'draining';
+  }
+
+  private get allotment(): Allotment {
+    const { state } = this.context.store;
+    const { reliesOnDaemon } = this;
+    if (this.memo?.state !== state || this.memo.reliesOnDaemon !== reliesOnDaemon) {
+      this.memo = { state, reliesOnDaemon, allotment: allot(this.context, state, reliesOnDaemon) };
+    }
+    return this.memo.allotment;
+  }
+
+  private reallot(): void {
+    const { context } = this;
+    const { store, log } = context;
+    const taken = withNamesTaken(context, store.state);
+    if (taken !== store.state) log.info('a live reservation has become a standing one');
+    store.remember(taken);
+    // What a placeholder that is about to go still holds is not the name's to keep.
+    const held = this.share(this.runningSlices(), this.isDaemonRunning && this.reliesOnDaemon);
+    store.remember(withAllotment(context, store.state, this.allotment, held));
+  }
+
+  private isOverdue(now: number): boolean {
+    return this.membership.mayHaveJoined && now - (this.notRunningSince ?? now) >= DAEMON_PATIENCE_MS;
+  }
+
+  /** After a reboot it has time to come. On a node that has never joined, its absence is a failed start-up. */
+  private isDaemonMissed(now: number): boolean {
+    const { joined, isComplete } = this.membership.record;
+    return this.awaitsDaemon && !this.isResized && (joined || !isComplete || this.isOverdue(now));
+  }
+
+  private async takeOverIfDue(isIdle: boolean): Promise<void> {
+    if (!this.daemon || this.isTakenOver) return;
+    const { isResized, isDaemonPlaced: isPlaced, allotment } = this;
+    const isCovered = covers(amountsOf(this.runningSlices()), allotment.byPlaceholders);
+    if (!shouldTakeOver({ isResized, isPlaced, isCovered, isIdle, activeAnswers: this.probe.activeAnswers })) {
+      return this.recording.reset();
+    }
+    const { store, log } = this.context;
+    // On disk before ECS hears of it. Otherwise, after a restart, the node would rely on a placeholder that is going.
+    await this.recording.attempt(() => {
+      store.commit({ ...store.state, standing: { ...allotment.standing, takenOver: true } });
+      log.info("the node holds the room of the DAEMON service's placeholder itself from now on");
+    });
+  }
+
+  private slices() {
+    const all = this.observation ? heldSlices(this.context.store.state, this.observation) : [];
+    return all.filter(({ name }) => name === STANDING_CLAIM);
+  }
+
+  private runningSlices() {
+    return this.slices().filter(({ running }) => running);
+  }
+
+  private share(slices: State['slices'], withDaemon: boolean): Map<string, Amounts> {
+    const { context, allotment } = this;
+    const fixed = plus({ memory: allotment.bySetting, cpu: 0 }, withDaemon ? daemonRoomOf(context) : NOTHING);
+    return shareAmongNames(context, allotment, plus(fixed, amountsOf(slices)));
+  }
+
+  private held(): Map<string, Amounts> {
+    return this.share(this.runningSlices(), this.isDaemonRunning);
+  }
+
+  private shortages(): Map<string, Shortage> {
+    const held = this.held();
+    const { hindrances } = this.allotment;
+    const short = this.context.spec.reservations.filter(
+      (each) => !this.observation || !covers(held.get(each.name) ?? NOTHING, each),
+    );
+    return new Map(
+      short.map(({ name }) => {
+        const hindrance = hindrances.get(name);
+        return [name, hindrance ? HINDERED[hindrance] : this.shortage()];
+      }),
+    );
+  }
+
+  /** What keeps the placeholders from holding all that is pursued. */
+  private shortage(): Shortage {
+    if (!this.observation) return starting('the ECS agent has not answered yet');
+    if (this.context.store.state.retirement) return blocked('the node is retiring');
+    if (this.hasLetGo || this.probe.isDraining) return blocked('the instance is draining');
+    if (this.reliesOnDaemon && !this.isDaemonRunning) {
+      return this.isOverdue(this.observation.at) ? blocked(NO_DAEMON) : starting(NO_DAEMON);
+    }
+    if (this.isTakenOver && this.isDaemonPlaced)
+      return starting("ECS has yet to stop the DAEMON service's placeholder");
+    const hindrance = this.live.hindrance(STANDING_CLAIM);
+    return hindrance ? blocked(hindrance) : starting('its placeholders are starting');
+  }
+
+  /** The reservations may be whole, and yet rest on a placeholder that the deploy is about to take away. */
+  private handover(): Lack[] {
+    const isResting = this.isDaemonRunning && !this.reliesOnDaemon;
+    if (!isResting || covers(amountsOf(this.runningSlices()), this.allotment.byPlaceholders)) return [];
+    const { kind, why } = this.shortage();
+    const message = `the node does not yet hold the room of the DAEMON service's placeholder itself: ${why}`;
+    return [{ code: 'standing-handover', kind, message }];
+  }
+}
