@@ -71,6 +71,15 @@ export const CORE_OMISSIONS: Readonly<Record<string, string>> = {
   'convergence.lacks': 'what else it lacks of the stack',
 };
 
+/** What the instance fixed when it first registered with ECS, which later reservations need not match. */
+export interface FixedRoom {
+  readonly registeredMiB: number;
+  /** What was added to `ECS_RESERVED_MEMORY` for standing and persisted reservations. */
+  readonly settingMiB: number;
+  /** The part of that which nothing needs any more. */
+  readonly unusedMiB: number;
+}
+
 export interface CoreStatus {
   readonly capacity: string;
   readonly agent: { readonly version: string; readonly build: string };
@@ -84,9 +93,10 @@ export interface CoreStatus {
   readonly reservable: Figures;
   /** Held now, standing and live together. */
   readonly reserved: Figures;
+  readonly fixedRoom?: FixedRoom;
   /** Tasks other than placeholders and known daemons. */
   readonly tasks: number;
-  /** Only live placeholders keep the instance from being scaled in. */
+  /** Whether placeholders that the node started, as for a live reservation, keep ECS from scaling it in. */
   readonly keptBusy: boolean;
   readonly reservations: readonly ReservationStatus[];
   readonly retirement?: RetirementStatus;

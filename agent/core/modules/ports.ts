@@ -39,6 +39,11 @@ export interface StatePort<StatePart extends object> {
 export interface ClaimsPort {
   /** The most that live claims could ever hold. */
   readonly reservable: Amounts;
+  /**
+   * What is really held of the module's standing reservation of this name, up to its size in the spec.
+   * Until the ECS agent has answered, that is only its share of `ECS_RESERVED_MEMORY`.
+   */
+  standingHeld(name: string): Amounts;
   /** Of those that are live, or still have placeholders. */
   statuses(): ReadonlyMap<string, ReservationStatus>;
   /** Whether passes alone will bring it no further, until room comes free. */

@@ -55,7 +55,10 @@ function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'other
       remember: (next) => store.remember(ModuleState.whole(next)),
     },
     claims: {
-      reservable: node.reservable,
+      get reservable() {
+        return node.reservable;
+      },
+      standingHeld: (name) => node.standing.heldOf(claimName({ owner, name })),
       statuses: () => ownedBy(owner, node.live.statuses()),
       isSettled: (name) => node.live.isSettled(claimName({ owner, name })),
       isFullyCounted: (observation) => unrecordedPlaceholders(store.state, observation, spec.placeholder).length === 0,

@@ -2,15 +2,15 @@ import type { ConvergenceStatus } from '../../../lib/model/convergence';
 import type { CoreStatus } from '../../../lib/model/protocol';
 import { type Problem, toAmounts, toFigures } from '../../../lib/model/protocol';
 import { type Amounts, formatDuration, sum, totalOf } from '../../../lib/model/quantities';
-import { standingHolders } from '../../../lib/model/spec';
 import { REPORT_DAMAGE_MS } from '../../platform/damaged-files';
 import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
 import { momentOf, showTime } from '../../platform/time';
 import { advanceLease, isLive, mapLive } from '../claims/claims';
+import { STANDING_CLAIM } from '../claims/credit';
 import { Enforcement } from '../claims/enforcement';
 import { LiveReservations } from '../claims/reconciler';
-import { standingStatuses } from '../claims/status';
+import { StandingReservations } from '../claims/standing/reconciler';
 import { convergenceAttributes, convergenceOf } from '../convergence/status';
 import { Membership } from '../membership/reconciler';
 import { PlaceholderImage } from '../placeholder-image/builder';
@@ -32,8 +32,7 @@ export class NodeReconciler {
   readonly live: LiveReservations;
   readonly retirer: Retirer;
   readonly attributes: AttributePublisher;
-  /** The most that live reservations could ever hold. */
-  readonly reservable: Amounts;
+  readonly standing: StandingReservations;
   readonly membership: Membership;
   private readonly image: PlaceholderImage;
   private readonly userTasks: UserTasks;
@@ -51,18 +50,22 @@ export class NodeReconciler {
     this.live = new LiveReservations(
       context,
       this.image,
-      () => this.startBlocker(),
+      (name) => this.startBlocker(name),
       () => this.reservable,
     );
     this.retirer = new Retirer(context, () => this.membership.record);
-    this.membership = new Membership(context, this.retirer, this.image);
+    this.membership = new Membership(context, this.retirer);
+    this.standing = new StandingReservations(context, this.live, this.membership, this.image);
     this.userTasks = new UserTasks(context);
     this.drainWatch = new DrainWatch(context);
     this.enforcement = new Enforcement(context);
     this.attributes = new AttributePublisher(context);
     this.metrics = new MetricReporter(context, this.parts);
-    const { daemon = { memory: 0, cpu: 0 } } = standingHolders(context.launched.reservations);
-    this.reservable = { memory: context.registered.memory - daemon.memory, cpu: context.registered.cpu - daemon.cpu };
+  }
+
+  /** The most that live reservations could ever hold. */
+  get reservable(): Amounts {
+    return this.standing.reservable;
   }
 
   add(part: NodePart): void {
@@ -88,7 +91,7 @@ export class NodeReconciler {
   get convergence(): ConvergenceStatus {
     return convergenceOf(
       this.context,
-      this.parts.flatMap(({ lacks = [] }) => lacks),
+      [this.standing, ...this.parts].flatMap(({ lacks = [] }) => lacks),
     );
   }
 
@@ -109,6 +112,7 @@ export class NodeReconciler {
         changed = (await part.reconcile?.(observation)) || changed;
       });
     }
+    if (observation) await this.standing.reconcile(observation, userTasks.length === 0);
     if (observation) changed = (await this.live.reconcile(observation)) || changed;
     if (observation) await this.drainWatch.reconcile(observation, userTasks.length > 0);
     const findTasks = async () => (observation ? userTasks : this.tasksByDocker());
@@ -123,14 +127,17 @@ export class NodeReconciler {
 
     // Also while the ECS agent is silent: a restart of Docker, which silences it, resets the cap.
     const shared = sum(this.parts.map(({ chargedToTasksMiB = 0 }) => chargedToTasksMiB));
-    await this.enforcement.reconcile(this.reservable.memory - this.live.heldMemory + shared, userTasks.length > 0);
+    const { live, standing } = this.live.heldMemory;
+    const schedulable = this.context.registered.memory - this.standing.withheldMemory(standing) - live;
+    await this.enforcement.reconcile(schedulable + shared, userTasks.length > 0);
     if (this.observation) {
       const attributes = Object.assign(
         attributesOf(this.status()),
+        this.standing.attributes,
         convergenceAttributes(this.context, this.convergence),
         ...this.parts.map((each) => each.attributes),
       );
-      await this.attributes.reconcile(this.observation.containerInstance, attributes);
+      await this.attributes.reconcile(this.observation.containerInstance, attributes, this.live.isMidChange);
     }
     return changed || store.state !== before;
   }
@@ -139,9 +146,7 @@ export class NodeReconciler {
     const { spec, agent, hostSize, store, now } = this.context;
     const { retirement } = store.state;
     const { observation } = this;
-    const live = this.live.statuses();
-    const node = { registered: observation !== undefined, isStandingRunning: this.membership.isStandingRunning };
-    const reservations = [...standingStatuses(spec.reservations, node), ...live];
+    const reservations = [...this.standing.statuses(), ...this.live.statuses()];
     const problems = this.problems();
     const health = problems.length > 0 ? 'degraded' : 'ready';
     const status: CoreStatus = {
@@ -153,8 +158,9 @@ export class NodeReconciler {
       host: toFigures(hostSize),
       reservable: toFigures(this.reservable),
       reserved: toFigures(totalOf(reservations.map(({ held }) => toAmounts(held)))),
+      fixedRoom: this.standing.fixedRoom,
       tasks: this.userTasks.in(observation).length,
-      keptBusy: live.some(({ placeholders }) => placeholders > 0),
+      keptBusy: this.live.hasPlaceholders,
       reservations,
       retirement: retirement && retirementStatus(retirement, this.context),
       convergence: this.convergence,
@@ -164,9 +170,9 @@ export class NodeReconciler {
     return Object.assign(status, ...this.parts.map((part) => part.status));
   }
 
-  private startBlocker(): string | undefined {
+  private startBlocker(name?: string): string | undefined {
     if (this.context.store.state.retirement) return 'the node is retiring';
-    return this.membership.awaitsStanding
+    return this.standing.awaitsDaemon && name !== STANDING_CLAIM
       ? 'the room is kept for the standing placeholder, which is missing'
       : undefined;
   }
@@ -200,6 +206,7 @@ export class NodeReconciler {
     }
     this.silence = undefined;
     this.membership.observe(this.observation);
+    this.standing.observe(this.observation);
     this.live.observe(this.observation);
     return this.observation;
   }
@@ -228,6 +235,7 @@ export class NodeReconciler {
     }
     const core = [
       this.membership,
+      this.standing,
       this.image,
       this.live,
       this.drainWatch,

@@ -26,14 +26,18 @@ export function layOutMemory(node: NodeStatus, ecs: ContainerInstanceSummary): M
   const registeredMiB = ecs.registered.memoryMiB;
   const freeMiB = ecs.remaining.memoryMiB;
   const standing = node.reservations.filter(({ kind }) => kind === 'standing');
-  const { setting, daemon } = standingHolders(standing.map(({ wanted }) => toAmounts(wanted)));
-  const expectedMiB = node.reservable.memoryMiB + (daemon?.memory ?? 0);
+  // An agent that does not report its fixed room has the reservations that it was launched with.
+  const launched = standingHolders(standing.map(({ wanted }) => toAmounts(wanted)));
+  const expectedMiB = node.fixedRoom?.registeredMiB ?? node.reservable.memoryMiB + (launched.daemon?.memory ?? 0);
+  const unusedMiB = node.fixedRoom?.unusedMiB ?? 0;
+  const setting = (node.fixedRoom?.settingMiB ?? launched.setting) - unusedMiB;
   const reserved = node.reservations.map(({ kind, name, held }) => ({ kind, name, memoryMiB: held.memoryMiB }));
   const inPlaceholders = Math.max(sum(reserved.map(({ memoryMiB }) => memoryMiB)) - setting, 0);
   const counted = registeredMiB - freeMiB;
 
   const holders: Holder[] = [
-    { kind: 'system', name: 'system', memoryMiB: hostMiB - expectedMiB - setting },
+    { kind: 'system', name: 'system', memoryMiB: hostMiB - expectedMiB - setting - unusedMiB },
+    { kind: 'system', name: 'unregistered', memoryMiB: unusedMiB },
     ...reserved,
     { kind: 'tasks', name: 'tasks', memoryMiB: counted - inPlaceholders },
     { kind: 'free', name: 'free', memoryMiB: freeMiB },

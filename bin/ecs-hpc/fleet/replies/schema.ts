@@ -60,6 +60,7 @@ const CORE_STATUS = {
   reservable: figures,
   reserved: figures,
   tasks: z.number(),
+  fixedRoom: z.optional(z.object({ registeredMiB: z.number(), settingMiB: z.number(), unusedMiB: z.number() })),
   keptBusy: z.boolean(),
   reservations: z.array(reservation),
   retirement: retirement.optional(),
