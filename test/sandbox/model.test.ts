@@ -94,7 +94,12 @@ describe('the ECS model, stepped by hand', () => {
     ecs.settle();
     const [first] = wanted();
     ecs.containerExited(first.arn);
-    ecs.putService({ cluster, serviceName: 'web', taskDefinition: 'job' });
+    ecs.putService({
+      cluster,
+      serviceName: 'web',
+      taskDefinition: 'job',
+      deploymentConfiguration: { minimumHealthyPercent: 0 },
+    });
     ecs.settle();
     const [second, replica] = wanted();
     expect([second.service, second.arn === first.arn]).toEqual(['daemon', false]);

@@ -27,3 +27,9 @@ export function allAttributes(instance: ContainerInstance): Attribute[] {
     value,
   }));
 }
+
+/** None if the instance lacks it. An attribute may have a name and no value. */
+export function valuesOfAttribute(instance: ContainerInstance, name: string): (string | undefined)[] {
+  if (Object.hasOwn(instance.attributes, name)) return [instance.attributes[name]];
+  return Object.hasOwn(instance.builtInAttributes, name) ? [instance.builtInAttributes[name]] : [];
+}

@@ -1,9 +1,9 @@
 import type * as sdk from '@aws-sdk/client-ecs';
 import { lastSegment } from '../account';
 import { ApiError, page, toRecord } from '../api';
-import { allAttributes, MAX_ATTRIBUTES, withAttributes } from './attributes';
+import { allAttributes, MAX_ATTRIBUTES, valuesOfAttribute, withAttributes } from './attributes';
 import { countTasks, describeInstance, describeTask } from './describe';
-import { placeOnAny, refusal, subjectsOf } from './placement';
+import { MAX_PROVISIONING, placeOnAny, providersFor, refusal, subjectsOf } from './placement';
 import { parseQuery } from './query';
 import { Scheduler } from './scheduler';
 import {
@@ -13,11 +13,11 @@ import {
   instancesIn,
   invalid,
   requestStop,
+  type Service,
   type State,
   type Task,
+  tasksOn,
 } from './state';
-
-const MAX_PROVISIONING = 500;
 
 const paged = <T>(all: T[], { maxResults, nextToken }: { maxResults?: number; nextToken?: string }) =>
   page(all, { size: maxResults, token: nextToken, max: 100, error: 'InvalidParameterException' });
@@ -40,6 +40,21 @@ export class EcsModel extends Scheduler {
 
   putCapacityProvider(name: string): void {
     this.capacityProviders.add(name);
+  }
+
+  /** Takes it off the cluster. Its settings stay until the provider itself is deleted. */
+  removeCapacityProvider(name: string): void {
+    this.capacityProviders.delete(name);
+  }
+
+  hasCapacityProvider(name: string): boolean {
+    return this.capacityProviders.has(name);
+  }
+
+  /** With neither a launch type nor a strategy, a service takes its cluster's (SDK, `CreateServiceRequest`). */
+  override putService(service: Service): void {
+    const byDefault = service.launchType ? undefined : this.clusters.get(service.cluster);
+    super.putService({ ...service, capacityProviderStrategy: service.capacityProviderStrategy ?? byDefault });
   }
 
   /** The name of the cluster that a request means. */
@@ -100,14 +115,13 @@ export class EcsModel extends Scheduler {
     const newTask = this.taskFactory(request, 128);
     const strategy = launchType ? [] : (capacityProviderStrategy ?? this.clusters.get(cluster));
     if (strategy.length > 0) {
-      const tasks = this.providersFor(strategy, count).map((it) =>
-        newTask({ placementConstraints, capacityProvider: it }),
-      );
-      const waiting = [...this.state.tasks.values()].filter((task) => task.cluster === cluster);
-      if (countTasks(waiting, 'PROVISIONING') + count > MAX_PROVISIONING) {
+      this.checkAssociated(strategy);
+      const tasks = providersFor(strategy, count).map((it) => newTask({ placementConstraints, capacityProvider: it }));
+      const waiting = this.waitingTasks().filter((task) => task.cluster === cluster);
+      if (waiting.length + count > MAX_PROVISIONING) {
         throw new ApiError('ClientException', 'Tasks provisioning capacity limit exceeded.');
       }
-      for (const task of tasks) this.state.tasks.set(task.arn, task);
+      for (const task of tasks) this.state.putTask(task);
       return this.launched(tasks, []);
     }
     const candidates = instancesIn(this.state, cluster).filter(({ status }) => status === 'ACTIVE');
@@ -126,8 +140,8 @@ export class EcsModel extends Scheduler {
   stopTask(request: sdk.StopTaskRequest) {
     const task = this.state.tasks.get(this.arnOf('task', this.clusterName(request.cluster), request.task));
     if (!task) throw invalid('The referenced task was not found.');
-    requestStop(task, 'UserInitiated', request.reason ?? 'Task stopped by user');
-    if (!task.instanceArn) finish(task, this.now(), task.stopCode, task.stoppedReason);
+    requestStop(this.state, task, 'UserInitiated', request.reason ?? 'Task stopped by user');
+    if (!task.instanceArn) finish(this.state, task, this.now(), task.stopCode, task.stoppedReason);
     const reply = { task: describeTask(this.account, task, false) };
     this.schedule();
     return reply;
@@ -146,11 +160,12 @@ export class EcsModel extends Scheduler {
     const { containerInstance, family, serviceName, startedBy, desiredStatus = 'RUNNING' } = request;
     const cluster = this.clusterName(request.cluster);
     if (startedBy && (containerInstance || family || serviceName)) throw invalid('startedBy must be the only filter.');
-    const tasks = [...this.view().tasks.values()].filter(
+    const view = this.view();
+    const instanceArn = containerInstance && this.arnOf('container-instance', cluster, containerInstance);
+    const tasks = (instanceArn ? tasksOn(view, instanceArn) : [...view.tasks.values()]).filter(
       (task) =>
         task.cluster === cluster &&
         task.desiredStatus === desiredStatus &&
-        (!containerInstance || task.instanceArn === this.arnOf('container-instance', cluster, containerInstance)) &&
         (!family || task.family === family) &&
         (!serviceName || task.service === serviceName) &&
         (!startedBy || task.startedBy === startedBy),
@@ -183,7 +198,7 @@ export class EcsModel extends Scheduler {
     const { found, failures } = this.lookUpInstances(this.state, request);
     const registered = found.filter((instance) => instance.status !== 'INACTIVE');
     for (const { arn } of found.filter((it) => !registered.includes(it))) failures.push({ arn, reason: 'INACTIVE' });
-    for (const instance of registered) instance.status = status;
+    for (const instance of registered) this.state.putInstance(Object.assign(instance, { status }));
     this.schedule();
     return { containerInstances: registered.map((instance) => describeInstance(this.state, instance)), failures };
   }
@@ -235,18 +250,14 @@ export class EcsModel extends Scheduler {
     checkCount('Services', request.services, 10);
     const byArn = new Map(this.services.all().map((it) => [this.arnOf('service', it.cluster, it.serviceName), it]));
     const { found, failures } = this.lookUp(byArn, 'service', request.cluster, request.services);
-    const services = found.map(({ cluster, ...service }) => {
-      const tasks = this.services.tasksOf({ cluster, ...service });
-      return {
-        ...service,
-        serviceArn: this.arnOf('service', cluster, service.serviceName),
-        clusterArn: this.account.arn('ecs', `cluster/${cluster}`),
-        status: 'ACTIVE',
-        schedulingStrategy: service.schedulingStrategy ?? 'REPLICA',
-        runningCount: countTasks(tasks, 'RUNNING'),
-        pendingCount: countTasks(tasks, 'PENDING'),
-      };
-    });
+    const services = found.map(({ cluster, ...service }) => ({
+      ...service,
+      ...this.services.describe(cluster, service.serviceName),
+      serviceArn: this.arnOf('service', cluster, service.serviceName),
+      clusterArn: this.account.arn('ecs', `cluster/${cluster}`),
+      status: 'ACTIVE',
+      schedulingStrategy: service.schedulingStrategy ?? 'REPLICA',
+    }));
     return { services, failures };
   }
 
@@ -263,9 +274,13 @@ export class EcsModel extends Scheduler {
   listAttributes(request: sdk.ListAttributesRequest) {
     const { targetType, attributeName, attributeValue } = request;
     if (targetType !== 'container-instance') throw invalid('targetType must be container-instance.');
+    const attributesOf = (instance: ContainerInstance) =>
+      attributeName === undefined
+        ? allAttributes(instance)
+        : valuesOfAttribute(instance, attributeName).map((value) => ({ name: attributeName, value }));
     const attributes = instancesIn(this.view(), this.clusterName(request.cluster))
-      .flatMap((instance) => allAttributes(instance).map((it) => ({ ...it, targetId: instance.arn })))
-      .filter(({ name, value }) => name === (attributeName ?? name) && value === (attributeValue ?? value));
+      .flatMap((instance) => attributesOf(instance).map((it) => ({ ...it, targetId: instance.arn })))
+      .filter(({ value }) => value === (attributeValue ?? value));
     const { items, next } = paged(attributes, request);
     return { attributes: items, nextToken: next };
   }
@@ -284,7 +299,7 @@ export class EcsModel extends Scheduler {
       }
       changed.set(instance, change(changed.get(instance) ?? instance.attributes, [attribute]));
     }
-    for (const [instance, merged] of changed) instance.attributes = merged;
+    for (const [instance, merged] of changed) this.state.putInstance(Object.assign(instance, { attributes: merged }));
     this.schedule();
     return { attributes };
   }
@@ -301,24 +316,12 @@ export class EcsModel extends Scheduler {
       this.newTask(cluster, definition, { overrides, group, startedBy, tags: toRecord(tags), ...extra });
   }
 
-  /** Bases first, then in proportion to weight (SDK, `CapacityProviderStrategyItem`). */
-  private providersFor(strategy: sdk.CapacityProviderStrategyItem[], count: number): string[] {
+  private checkAssociated(strategy: sdk.CapacityProviderStrategyItem[]): void {
     for (const { capacityProvider } of strategy) {
       if (!this.capacityProviders.has(capacityProvider)) {
         throw invalid(`The capacity provider ${capacityProvider} is not associated with the cluster.`);
       }
     }
-    const repeated = (key: 'base' | 'weight') =>
-      strategy.flatMap((it) => Array(it[key] ?? 0).fill(it.capacityProvider));
-    const [bases, weights] = [
-      repeated('base'),
-      strategy.length === 1 ? [strategy[0].capacityProvider] : repeated('weight'),
-    ];
-    if (weights.length === 0) throw invalid('At least one capacity provider must have a weight greater than zero.');
-    return Array.from(
-      { length: count },
-      (_, index) => bases[index] ?? weights[(index - bases.length) % weights.length],
-    );
   }
 
   private launched(tasks: Task[], failures: sdk.Failure[]) {

@@ -1,23 +1,41 @@
-import type { PlacementConstraint } from '@aws-sdk/client-ecs';
-import { allAttributes } from './attributes';
+import type { CapacityProviderStrategyItem, PlacementConstraint } from '@aws-sdk/client-ecs';
+import { valuesOfAttribute } from './attributes';
 import { parseQuery, type Subjects } from './query';
-import { type ContainerInstance, remainingOn, type State, shortage, type Task, tasksOn } from './state';
+import {
+  type ContainerInstance,
+  invalid,
+  isWanted,
+  remainingOn,
+  type State,
+  shortage,
+  type Task,
+  tasksOn,
+} from './state';
 
 export const AGENT_VERSION = '1.106.1';
 
+/** For each cluster ("Amazon ECS endpoints and quotas"). */
+export const MAX_PROVISIONING = 500;
+
 export function subjectsOf(state: State, instance: ContainerInstance): Subjects {
+  const tasks = () => tasksOn(state, instance.arn).filter(isWanted);
   return (subject) => {
-    const tasks = tasksOn(state, instance.arn).filter((task) => task.desiredStatus === 'RUNNING');
-    const fixed = {
-      'task:group': tasks.map((task) => task.group),
-      agentConnected: [String(instance.agentConnected)],
-      ec2InstanceId: [instance.ec2InstanceId],
-      agentVersion: [AGENT_VERSION],
-      registeredAt: [new Date(instance.registeredAt).toISOString()],
-      runningTasksCount: [String(tasks.filter((task) => task.lastStatus === 'RUNNING').length)],
-    };
-    const attributes = allAttributes(instance).filter(({ name }) => subject === `attribute:${name}`);
-    return fixed[subject] ?? attributes.map(({ value }) => value ?? '');
+    switch (subject) {
+      case 'task:group':
+        return tasks().map((task) => task.group);
+      case 'agentConnected':
+        return [String(instance.agentConnected)];
+      case 'ec2InstanceId':
+        return [instance.ec2InstanceId];
+      case 'agentVersion':
+        return [AGENT_VERSION];
+      case 'registeredAt':
+        return [new Date(instance.registeredAt).toISOString()];
+      case 'runningTasksCount':
+        return [String(tasks().filter((task) => task.lastStatus === 'RUNNING').length)];
+      default:
+        return valuesOfAttribute(instance, subject.slice('attribute:'.length)).map((value) => value ?? '');
+    }
   };
 }
 
@@ -42,7 +60,19 @@ export function refusal(state: State, instance: ContainerInstance, task: Task): 
 
 /** Puts `task` on the first candidate that takes it. Its room counts as taken from here on. */
 export function placeOnAny(state: State, task: Task, candidates: ContainerInstance[]): boolean {
-  const instance = candidates.find((it) => !refusal(state, it, task));
-  if (instance) state.tasks.set(task.arn, Object.assign(task, { instanceArn: instance.arn, lastStatus: 'PENDING' }));
+  const { capacityProvider } = task;
+  const instance = candidates.find(
+    (it) => (!capacityProvider || it.capacityProvider === capacityProvider) && !refusal(state, it, task),
+  );
+  if (instance) state.putTask(Object.assign(task, { instanceArn: instance.arn, lastStatus: 'PENDING' }));
   return instance !== undefined;
+}
+
+/** Each of `count` tasks' provider: bases first, then in proportion to weight (SDK, `CapacityProviderStrategyItem`). */
+export function providersFor(strategy: CapacityProviderStrategyItem[], count: number): string[] {
+  const repeated = (key: 'base' | 'weight') => strategy.flatMap((it) => Array(it[key] ?? 0).fill(it.capacityProvider));
+  const bases = repeated('base');
+  const weights = strategy.length === 1 ? [strategy[0].capacityProvider] : repeated('weight');
+  if (weights.length === 0) throw invalid('At least one capacity provider must have a weight greater than zero.');
+  return Array.from({ length: count }, (_, index) => bases[index] ?? weights[(index - bases.length) % weights.length]);
 }

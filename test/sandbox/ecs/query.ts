@@ -42,7 +42,15 @@ const not =
   (subjects) =>
     !query(subjects);
 
+/** A constraint is tested against every instance of a fleet. */
+const parsed = new Map<string, Query>();
+
 export function parseQuery(expression: string): Query {
+  if (!parsed.has(expression)) parsed.set(expression, parse(expression));
+  return parsed.get(expression);
+}
+
+function parse(expression: string): Query {
   if (expression.length > MAX_LENGTH) throw invalid(`An expression can have at most ${MAX_LENGTH} characters.`);
   let rest = expression.trim();
 

@@ -3,12 +3,15 @@ import type { TaskDefinition } from '@aws-sdk/client-ecs';
 import { Account } from '../account';
 import { withAttributes } from './attributes';
 import { admit, introspect, type Transition, transitionsOf } from './host';
-import { placeOnAny } from './placement';
-import { Services } from './services';
+import { isMember, placeOnAny } from './placement';
+import { type Rollout, Services } from './services';
+import { StaleView } from './stale-view';
 import {
+  type Changes,
   type ContainerInstance,
   finish,
   instancesIn,
+  LiveState,
   type Resources,
   remainingOn,
   type Service,
@@ -38,11 +41,13 @@ export class Scheduler {
   onChange = () => {};
 
   protected readonly now: () => number;
-  protected readonly state: State = { instances: new Map(), tasks: new Map() };
+  protected readonly state = new LiveState();
   protected readonly services: Services;
   private serial = 0;
   private staleness = 0;
-  private history: { at: number; state: State }[] = [];
+  private stale?: StaleView;
+  /** By EC2 instance id, those that are registered. */
+  private readonly registered = new Map<string, ContainerInstance>();
 
   constructor({ now, account = new Account() }: { now: () => number; account?: Account }) {
     this.now = now;
@@ -58,8 +63,7 @@ export class Scheduler {
 
   set staleReadsMs(lag: number) {
     this.staleness = lag;
-    if (lag === 0) this.history = [];
-    else if (this.history.length === 0) this.remember();
+    this.stale = lag === 0 ? undefined : (this.stale ?? new StaleView(this.state));
   }
 
   putService(service: Service): void {
@@ -78,9 +82,7 @@ export class Scheduler {
    */
   registerInstance(registration: Registration): string {
     const { cluster, ec2InstanceId, memory, cpu, gpus = 0, attributes = {} } = registration;
-    const instance: ContainerInstance = instancesIn(this.state, cluster).find(
-      (it) => it.ec2InstanceId === ec2InstanceId,
-    ) ?? {
+    const instance: ContainerInstance = this.registered.get(ec2InstanceId) ?? {
       arn: this.account.arn('ecs', `container-instance/${cluster}/${this.newId()}`),
       cluster,
       ec2InstanceId,
@@ -97,48 +99,55 @@ export class Scheduler {
       ),
     };
     instance.ledger = { memory, cpu, gpus };
-    this.state.instances.set(instance.arn, instance);
+    this.registered.set(ec2InstanceId, instance);
+    this.state.putInstance(instance);
     this.setAgentConnected(instance.arn, true);
     return instance.arn;
   }
 
   deregisterInstance(arn: string): void {
-    Object.assign(this.instance(arn), { status: 'INACTIVE', agentConnected: false });
+    const instance = this.instance(arn);
+    if (instance.status === 'INACTIVE') return;
+    this.registered.delete(instance.ec2InstanceId);
+    this.state.putInstance(Object.assign(instance, { status: 'INACTIVE', agentConnected: false }));
     for (const task of this.tasksOn(arn))
-      finish(task, this.now(), 'TerminationNotice', 'Host EC2 instance terminated.');
+      finish(this.state, task, this.now(), 'TerminationNotice', 'Host EC2 instance terminated.');
     this.schedule();
   }
 
   /** While its agent is away an instance takes no task, and ECS hears nothing from it. */
   setAgentConnected(arn: string, connected: boolean): void {
-    this.instance(arn).agentConnected = connected;
+    this.state.putInstance(Object.assign(this.instance(arn), { agentConnected: connected }));
     for (const task of this.tasksOn(arn)) this.noticeExit(task);
     this.schedule();
   }
 
   /** Everything that could happen next on the hosts. */
   transitions(): Transition[] {
-    return [...this.state.tasks.values()]
-      .flatMap(transitionsOf)
-      .filter(({ task }) => this.instance(task.instanceArn).agentConnected);
+    return [...this.state.moving].sort((a, b) => a.serial - b.serial).flatMap((task) => this.transitionsOf(task));
   }
 
   /** Makes one transition happen, unless it has been overtaken. */
   step({ kind, task }: Transition): void {
-    if (!this.transitions().some((it) => it.kind === kind && it.task === task)) return;
+    if (!this.transitionsOf(task).some((it) => it.kind === kind)) return;
     if (kind === 'deliver') {
       task.host = { arrival: ++this.serial, admitted: false, ...task.host, desiredStatus: task.desiredStatus };
     } else if (kind === 'start') {
       Object.assign(task, { lastStatus: 'RUNNING', startedAt: this.now() });
     } else {
-      finish(task, this.now(), task.stopCode, task.stoppedReason);
+      finish(this.state, task, this.now(), task.stopCode, task.stoppedReason);
     }
+    this.state.putTask(task);
     this.schedule();
   }
 
   /** Steps until the hosts have nothing left to do. */
   settle(): void {
-    for (let [next] = this.transitions(); next; [next] = this.transitions()) this.step(next);
+    for (let due = this.transitions(); due.length > 0; due = this.transitions()) {
+      for (const { task } of due) {
+        for (let [next] = this.transitionsOf(task); next; [next] = this.transitionsOf(task)) this.step(next);
+      }
+    }
   }
 
   /** A task's essential container ended, or could not start, without ECS asking. */
@@ -151,19 +160,21 @@ export class Scheduler {
     this.schedule();
   }
 
-  /** One pass of the schedulers. Every change runs one; call it when only time has passed. */
+  /** Ends a task's wait in PROVISIONING. The reason's text is a guess. */
+  giveUpOn(task: Task): void {
+    finish(this.state, task, this.now(), 'TaskFailedToStart', 'No capacity became available for the task.');
+    this.schedule();
+  }
+
+  /** Runs the schedulers until they rest. Every change does; call it when only time has passed. */
   schedule(): void {
-    const heldForDaemons = this.services.schedule();
-    // A capacity provider's tasks wait in PROVISIONING and take the first room ("Amazon ECS task lifecycle").
-    for (const task of this.state.tasks.values()) {
-      if (task.lastStatus !== 'PROVISIONING') continue;
-      const candidates = instancesIn(this.state, task.cluster).filter(
-        (it) => it.capacityProvider === task.capacityProvider && !heldForDaemons.includes(it),
-      );
-      placeOnAny(this.state, task, candidates);
-    }
-    for (const instance of this.state.instances.values()) if (instance.agentConnected) admit(this.state, instance);
-    if (this.staleness > 0) this.remember();
+    do {
+      const changes = this.state.takeChanges();
+      this.stale?.record(this.now(), changes);
+      this.services.schedule(changes);
+      this.placeWaitingTasks(changes);
+      for (const instance of changes.instances) if (instance.agentConnected) admit(this.state, instance);
+    } while (this.state.hasChanges);
     this.onChange();
   }
 
@@ -171,6 +182,29 @@ export class Scheduler {
 
   instance(arn: string): ContainerInstance {
     return this.state.instances.get(arn) ?? unknown('container instance', arn);
+  }
+
+  /** None before the instance has registered, or once it is gone. */
+  instanceOf(ec2InstanceId: string): ContainerInstance | undefined {
+    return this.registered.get(ec2InstanceId);
+  }
+
+  /** Whether it has a task, other than a DAEMON service's, that has not stopped. */
+  isBusy(instanceArn: string): boolean {
+    return this.tasksOn(instanceArn).some((task) => task.lastStatus !== 'STOPPED' && !this.services.isDaemonTask(task));
+  }
+
+  /** The tasks in PROVISIONING, oldest first. */
+  waitingTasks(): Task[] {
+    return [...this.state.waiting];
+  }
+
+  meetsConstraints(instance: ContainerInstance, task: Task): boolean {
+    return isMember(this.state, instance, task.constraints);
+  }
+
+  rolloutOf(cluster: string, serviceName: string): Rollout {
+    return this.services.rolloutOf(cluster, serviceName) ?? unknown('service', `${cluster}/${serviceName}`);
   }
 
   task(arn: string): Task {
@@ -192,9 +226,7 @@ export class Scheduler {
 
   /** What List and Describe see. */
   protected view(): State {
-    const horizon = this.now() - this.staleness;
-    while (this.history[1]?.at <= horizon) this.history.shift();
-    return this.history[0]?.state ?? this.state;
+    return this.stale?.asOf(this.now() - this.staleness) ?? this.state;
   }
 
   protected newTask(cluster: string, definition: TaskDefinition, request: TaskRequest): Task {
@@ -205,6 +237,7 @@ export class Scheduler {
       ...sizeTask(definition, overrides),
       arn: this.account.arn('ecs', `task/${cluster}/${id}`),
       id,
+      serial: this.serial,
       cluster,
       family: definition.family,
       revision: definition.revision,
@@ -222,13 +255,24 @@ export class Scheduler {
   private noticeExit(task: Task): void {
     if (task.exitCode === undefined || !this.instance(task.instanceArn).agentConnected) return;
     const stopCode = task.lastStatus === 'RUNNING' ? 'EssentialContainerExited' : 'TaskFailedToStart';
-    finish(task, this.now(), stopCode, task.stoppedReason ?? 'Essential container in task exited');
+    finish(this.state, task, this.now(), stopCode, task.stoppedReason ?? 'Essential container in task exited');
   }
 
-  private remember(): void {
-    const tasks = [...this.state.tasks].map(([arn, task]) => [arn, { ...task }] as const);
-    const instances = [...this.state.instances].map(([arn, instance]) => [arn, { ...instance }] as const);
-    this.history.push({ at: this.now(), state: { tasks: new Map(tasks), instances: new Map(instances) } });
+  private transitionsOf(task: Task): Transition[] {
+    return task.instanceArn && this.instance(task.instanceArn).agentConnected ? transitionsOf(task) : [];
+  }
+
+  /** A capacity provider's tasks wait in PROVISIONING and take the first room ("Amazon ECS task lifecycle"). */
+  private placeWaitingTasks(changes: Changes): void {
+    for (const task of this.state.waiting) {
+      // One that has waited was refused by every instance that is as it was then.
+      const candidates = changes.tasks.has(task) ? instancesIn(this.state, task.cluster) : [...changes.instances];
+      placeOnAny(
+        this.state,
+        task,
+        candidates.filter((it) => it.cluster === task.cluster && !this.services.isHeldForDaemon(it)),
+      );
+    }
   }
 
   /** Repeatable, and in no useful order, as real ids are in none. */

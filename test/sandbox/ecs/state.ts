@@ -1,4 +1,11 @@
-import type { ContainerDefinition, PlacementConstraint, TaskDefinition, TaskOverride } from '@aws-sdk/client-ecs';
+import type {
+  CapacityProviderStrategyItem,
+  ContainerDefinition,
+  DeploymentConfiguration,
+  PlacementConstraint,
+  TaskDefinition,
+  TaskOverride,
+} from '@aws-sdk/client-ecs';
 import { ApiError } from '../api';
 
 export interface Resources {
@@ -34,6 +41,8 @@ export interface HostTask {
 export interface Task {
   readonly arn: string;
   readonly id: string;
+  /** Rises with each task made. */
+  readonly serial: number;
   readonly cluster: string;
   readonly family: string;
   readonly revision: number;
@@ -79,13 +88,73 @@ export interface Service {
   readonly schedulingStrategy?: 'DAEMON' | 'REPLICA';
   readonly desiredCount?: number;
   readonly placementConstraints?: PlacementConstraint[];
+  readonly launchType?: string;
+  readonly capacityProviderStrategy?: CapacityProviderStrategyItem[];
+  readonly deploymentConfiguration?: DeploymentConfiguration;
 }
 
-/** Plain data, so that a copy can serve stale reads. */
-export interface State {
-  readonly instances: Map<string, ContainerInstance>;
-  readonly tasks: Map<string, Task>;
+/** What has changed since the schedulers last looked. An instance changes with each of its tasks. */
+export interface Changes {
+  readonly instances: Set<ContainerInstance>;
+  readonly tasks: Set<Task>;
 }
+
+/** Instances and tasks, as they are or as they were. */
+export class State {
+  readonly instances = new Map<string, ContainerInstance>();
+  readonly tasks = new Map<string, Task>();
+  readonly tasksByInstance = new Map<string, Map<string, Task>>();
+
+  putInstance(instance: ContainerInstance): void {
+    this.instances.set(instance.arn, instance);
+    if (!this.tasksByInstance.has(instance.arn)) this.tasksByInstance.set(instance.arn, new Map());
+  }
+
+  putTask(task: Task): void {
+    this.tasks.set(task.arn, task);
+    this.tasksByInstance.get(task.instanceArn)?.set(task.arn, task);
+  }
+}
+
+/** The present. Whatever is changed is put again, so that a pass costs what changed and not the size of the fleet. */
+export class LiveState extends State {
+  /** The tasks in PROVISIONING, oldest first. */
+  readonly waiting = new Set<Task>();
+  /** The tasks that a host has yet to start or stop. */
+  readonly moving = new Set<Task>();
+  private changes: Changes = { instances: new Set(), tasks: new Set() };
+
+  get hasChanges(): boolean {
+    return this.changes.instances.size + this.changes.tasks.size > 0;
+  }
+
+  takeChanges(): Changes {
+    const taken = this.changes;
+    this.changes = { instances: new Set(), tasks: new Set() };
+    return taken;
+  }
+
+  override putInstance(instance: ContainerInstance): void {
+    super.putInstance(instance);
+    this.changes.instances.add(instance);
+  }
+
+  override putTask(task: Task): void {
+    const { lastStatus, instanceArn } = task;
+    super.putTask(task);
+    this.changes.tasks.add(task);
+    if (instanceArn) this.changes.instances.add(this.instances.get(instanceArn));
+    setMembership(this.waiting, task, lastStatus === 'PROVISIONING');
+    setMembership(this.moving, task, lastStatus === 'PENDING' || (lastStatus === 'RUNNING' && !isWanted(task)));
+  }
+}
+
+export function setMembership<T>(set: Set<T>, item: T, isMember: boolean): void {
+  if (isMember) set.add(item);
+  else set.delete(item);
+}
+
+export const isWanted = (task: Task) => task.desiredStatus === 'RUNNING';
 
 export function invalid(message: string): ApiError {
   return new ApiError('InvalidParameterException', message);
@@ -97,7 +166,7 @@ export function checkCount(what: string, list: unknown[] | undefined, max: numbe
 }
 
 export function tasksOn(state: State, instanceArn: string): Task[] {
-  return [...state.tasks.values()].filter((task) => task.instanceArn === instanceArn);
+  return [...(state.tasksByInstance.get(instanceArn)?.values() ?? [])];
 }
 
 export function instancesIn(state: State, cluster: string): ContainerInstance[] {
@@ -111,8 +180,7 @@ export function minus(total: Resources, tasks: Task[]): Resources {
 
 /** The scheduler frees a task's room when it is told to stop, not when it has stopped (containers-roadmap 575). */
 export function remainingOn(state: State, instance: ContainerInstance): Resources {
-  const wanted = tasksOn(state, instance.arn).filter((task) => task.desiredStatus === 'RUNNING');
-  return minus(instance.registered, wanted);
+  return minus(instance.registered, tasksOn(state, instance.arn).filter(isWanted));
 }
 
 /** The failure reason, by the developer guide's "API failure reasons", if `needs` do not fit `room`. */
@@ -124,15 +192,15 @@ export function shortage(needs: Resources, room: Resources): string | undefined 
 }
 
 /** Stopping a task deletes its tags (SDK, `StopTaskCommand`). The first reason given stays. */
-export function requestStop(task: Task, stopCode: string, stoppedReason: string): void {
-  if (task.desiredStatus === 'RUNNING')
-    Object.assign(task, { desiredStatus: 'STOPPED', stopCode, stoppedReason, tags: {} });
+export function requestStop(state: State, task: Task, stopCode: string, stoppedReason: string): void {
+  if (isWanted(task))
+    state.putTask(Object.assign(task, { desiredStatus: 'STOPPED', stopCode, stoppedReason, tags: {} }));
 }
 
 /** The task has really stopped. */
-export function finish(task: Task, now: number, stopCode: string, stoppedReason: string): void {
+export function finish(state: State, task: Task, now: number, stopCode: string, stoppedReason: string): void {
   if (task.lastStatus === 'STOPPED') return;
-  requestStop(task, stopCode, stoppedReason);
-  Object.assign(task, { lastStatus: 'STOPPED', stoppedAt: now });
+  requestStop(state, task, stopCode, stoppedReason);
+  state.putTask(Object.assign(task, { lastStatus: 'STOPPED', stoppedAt: now }));
   if (task.host) task.host.desiredStatus = 'STOPPED';
 }
