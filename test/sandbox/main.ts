@@ -3,11 +3,13 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { Sandbox, synthesize } from '.';
+import { takeOrders } from './orders';
 
 /* `npm run sandbox`: a deployed app with real agents, until it is stopped.
  * Node takes `--env-file` for itself, even after the script's name, unless `--` comes before that name. */
 
 const MAX_INSTANCES = 200;
+const PATIENCE = { timeoutMs: 10 * 60_000 };
 
 /** npm runs scripts in the package's root, but paths are meant from where it was called. */
 const fromCaller = (file: string) => path.resolve(process.env.INIT_CWD ?? '.', file);
@@ -32,11 +34,31 @@ function exportLines(env: Record<string, string>): string {
     .join('');
 }
 
-async function deploy(app?: string): Promise<Sandbox> {
-  if (app) return Sandbox.start({ app, instances: 0 });
+/** Calls `use` with the app as it is now. */
+async function withApp<T>(app: string | undefined, use: (folder: string) => Promise<T>): Promise<T> {
+  if (app) return use(app);
   console.error('Synthesizing bin/app.ts');
   const example = await synthesize();
-  return Sandbox.start({ app: example, instances: 0 }).finally(() => fs.rmSync(example, { recursive: true }));
+  try {
+    return await use(example);
+  } finally {
+    fs.rmSync(example, { recursive: true });
+  }
+}
+
+function showProgress({ deployer, stateManager }: Sandbox): void {
+  deployer.onEvent = ({ status, type, logicalId, reason }) =>
+    console.error([status.padEnd(18), type, logicalId, reason].filter(Boolean).join('  '));
+  stateManager.onRunEnded = ({ request }, { instance, status, output }) =>
+    console.error(`${instance.id}  ${request.Name}  ${status}  ${output}`);
+}
+
+async function redeploy(sandbox: Sandbox, app: string | undefined, instances: number): Promise<void> {
+  const before = sandbox.capacities.map(({ name }) => name);
+  await withApp(app, (folder) => sandbox.deploy(folder, PATIENCE));
+  const added = sandbox.capacities.filter(({ name }) => !before.includes(name));
+  await sandbox.launchEach(instances, added);
+  await sandbox.stateManager.idle();
 }
 
 function announce(sandbox: Sandbox, envFile?: string): void {
@@ -52,6 +74,9 @@ function announce(sandbox: Sandbox, envFile?: string): void {
   }
   console.error(
     `Ready at ${sandbox.endpoint}. In another shell, ${envFile ? `source ${envFile}` : 'paste those lines'}. Ctrl-C stops it.`,
+  );
+  console.error(
+    `To deploy the app again, press Enter here or run: kill -USR2 ${process.pid}. To delete it, type destroy.`,
   );
 }
 
@@ -70,13 +95,23 @@ async function main(): Promise<void> {
   // One left by an earlier run would say that this one is ready.
   if (envFile) fs.rmSync(envFile, { force: true });
 
-  const sandbox = await deploy(app);
+  const sandbox = await withApp(app, (folder) => Sandbox.start({ app: folder, instances: 0 }));
   try {
     if (sandbox.capacities.length === 0)
       throw new Error('the app has no HpcCapacity or NodeAgent, so no node to start');
     const interrupted = await Promise.race([stopped, sandbox.launchEach(instances)]);
-    if (!interrupted) announce(sandbox, envFile);
-    await stopped;
+    if (interrupted) return;
+    showProgress(sandbox);
+    const stopTaking = takeOrders({
+      deploy: () => redeploy(sandbox, app, instances),
+      destroy: () => sandbox.destroy(PATIENCE),
+    });
+    try {
+      announce(sandbox, envFile);
+      await stopped;
+    } finally {
+      stopTaking();
+    }
   } finally {
     await sandbox.stop();
   }

@@ -121,15 +121,31 @@ describe('npm run sandbox', () => {
     return run;
   }
 
-  test('writes the environment once its nodes are up, and ends them all on SIGTERM', async () => {
+  test('writes the environment once its nodes are up, deploys again when told, and ends them all on SIGTERM', async () => {
     const file = path.join(folder, 'env');
-    const run = start('--app', app, '--instances', '2', '--env-file', file);
+    const changing = path.join(folder, 'changing');
+    fs.cpSync(app, changing, { recursive: true });
+    const addParameter = (Value) => {
+      const template = path.join(changing, 'EcsHpcExample.template.json');
+      const { Resources, ...rest } = JSON.parse(fs.readFileSync(template, 'utf8'));
+      const Added = { Type: 'AWS::SSM::Parameter', Properties: { Value } };
+      fs.writeFileSync(template, JSON.stringify({ ...rest, Resources: { ...Resources, Added } }));
+    };
+    const run = start('--app', changing, '--instances', '2', '--env-file', file);
     try {
       await until(() => run.stderr.includes('Ready') || run.child.exitCode !== null);
       expect(run.stderr).toContain('Ready');
       const text = fs.readFileSync(file, 'utf8');
       expect(text).toMatch(/^export AWS_ENDPOINT_URL=http:\/\/127\.0\.0\.1:\d+$/m);
       expect(text).toMatch(/^export ECS_HPC_CLUSTER=EcsHpcExample/m);
+
+      addParameter('{{}}');
+      run.child.stdin.write('\n');
+      await until(() => run.stderr.includes('failed to deploy (UPDATE_ROLLBACK_COMPLETE): Added'));
+      addParameter('fine');
+      process.kill(Number(/kill -USR2 (\d+)/.exec(run.stderr)[1]), 'SIGUSR2');
+      await until(() => run.stderr.includes('The deploy is done'));
+      expect(run.stderr).toMatch(/^CREATE_COMPLETE +AWS::SSM::Parameter +Added$/m);
     } finally {
       run.child.kill('SIGTERM');
     }

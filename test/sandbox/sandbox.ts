@@ -132,8 +132,8 @@ export class Sandbox extends Cloud {
   }
 
   /** Launches `count` nodes for each capacity. */
-  async launchEach(count: number): Promise<void> {
-    const names = this.capacities.flatMap(({ name }) => Array(count).fill(name));
+  async launchEach(count: number, capacities = this.capacities): Promise<void> {
+    const names = capacities.flatMap(({ name }) => Array(count).fill(name));
     // A few at a time, since each boot is two Node processes.
     const worker = async () => {
       while (names.length > 0) await this.launch({ capacity: names.shift() });
