@@ -127,6 +127,28 @@ test.each([
 });
 
 test.each([
+  ['*', 'Success'],
+  ['arn:aws:ssm:*:*:document/greet', 'Failed'],
+  ['arn:aws:ec2:*', 'Failed'],
+])('with a dispatch role that may send to %s it is %s', async (Resource, status) => {
+  const { greeter } = await setUp(1, {
+    statements: [...SSM_AGENT, { Effect: 'Allow', Action: 'ssm:SendCommand', Resource }],
+    properties: { AssociationDispatchAssumeRole: { 'Fn::GetAtt': ['Role1234ABCD', 'Arn'] } },
+  });
+  expect(greeter.status).toBe(status);
+});
+
+test('a policy can ask for its tags', async () => {
+  const Condition = { StringEquals: { 'aws:ResourceTag/ours': 'true' } };
+  const statements = [{ Effect: 'Allow', Action: 'ssm:DescribeAssociation', Resource: '*', Condition }];
+  const { sandbox, greeter, deploy } = await setUp(0, { statements });
+  const read = () => new SSM(sandbox.clientConfig('Role')).describeAssociation({ AssociationId: greeter.id });
+  await expect(read()).rejects.toThrow('not authorized');
+  await deploy('first', { Tags: [{ Key: 'ours', Value: 'true' }] });
+  expect((await read()).AssociationDescription.Overview.Status).toBe('Success');
+});
+
+test.each([
   [{ ScheduleExpression: 'rate(29 minutes)' }, '30 minutes or longer'],
   [{ Targets: Array(6).fill({ Key: 'tag:team', Values: ['blue'] }) }, '1 to 5 targets'],
   [{ Parameters: { Who: ['You'] } }, 'does not match'],

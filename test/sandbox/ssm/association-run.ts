@@ -1,4 +1,4 @@
-import type { Account } from '../account';
+import { type Account, lastSegment } from '../account';
 import { type Access, tagKeys } from '../api';
 import type { Iam } from '../iam';
 import type { Instance } from '../node/instance';
@@ -24,6 +24,8 @@ export interface AssociationRequest {
   readonly ApplyOnlyAtCronInterval?: boolean;
   readonly MaxConcurrency?: string;
   readonly MaxErrors?: string;
+  readonly AssociationDispatchAssumeRole?: string;
+  readonly Tags?: { Key: string; Value: string }[];
 }
 
 export function scriptOf({ Name, DocumentVersion, Parameters }: AssociationRequest, services: Services) {
@@ -75,6 +77,7 @@ export class AssociationRun {
 
   private async execute(): Promise<boolean> {
     const { id, request } = this.association;
+    this.checkDispatchRole();
     if (!this.may('ssm:GetDocument', this.services.documents.access(request.Name))) {
       throw new Error(`the node may not get the document ${request.Name}`);
     }
@@ -85,6 +88,18 @@ export class AssociationRun {
     const { StandardOutputContent, StandardErrorContent } = invocation.full();
     this.output = (StandardOutputContent + StandardErrorContent).trim();
     return invocation.status === 'Success';
+  }
+
+  /** The SDK says only that the role calls the "required APIs". That SendCommand is one is a guess. */
+  private checkDispatchRole(): void {
+    const { iam, documents } = this.services;
+    const { Name, AssociationDispatchAssumeRole: arn } = this.association.request;
+    if (!arn) return;
+    const role = { name: lastSegment(arn), principal: lastSegment(arn), arn };
+    for (const access of [documents.access(Name), this.instanceAccess()]) {
+      if (iam.allows(role, { action: 'ssm:SendCommand', ...access })) continue;
+      throw new Error(`the dispatch role may not perform ssm:SendCommand on ${access.resource}`);
+    }
   }
 
   private instanceAccess(): Access {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Api, ApiError, page } from '../api';
+import { type Api, ApiError, page, tagKeys, toRecord } from '../api';
 import type { Faults } from '../faults';
 import type { Instance } from '../node/instance';
 import { Association, overviewOf } from './association';
@@ -66,7 +66,10 @@ export class StateManager {
   }
 
   api(): Api {
-    const about = (id: string) => ({ resource: this.services.account.arn('ssm', `association/${id}`) });
+    const about = (id: string) => ({
+      resource: this.services.account.arn('ssm', `association/${id}`),
+      context: tagKeys(toRecord(this.byId.get(id)?.request.Tags), 'aws:ResourceTag'),
+    });
     const access = ({ AssociationId }) => [about(AssociationId)];
     return {
       DescribeAssociation: { access, run: (input) => ({ AssociationDescription: describe(this.get(input)) }) },
@@ -146,9 +149,10 @@ export class StateManager {
 }
 
 function describe({ id, version, request, runs, executions }: Association) {
+  const { Tags: _, ...settings } = request;
   return {
     DocumentVersion: '$DEFAULT',
-    ...request,
+    ...settings,
     AssociationId: id,
     AssociationVersion: String(version),
     Overview: overviewOf(runs),
