@@ -1,7 +1,7 @@
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import type { Size } from 'aws-cdk-lib/core';
+import type { Duration, Size } from 'aws-cdk-lib/core';
 import type { PurchaseOption } from '../features/hardware/purchase-option';
 import type { NodeAgentOptions } from '../node/node-agent-options';
 
@@ -112,9 +112,33 @@ export interface HpcCapacityProps extends NodeAgentOptions {
   readonly targetCapacityPercent?: number;
 
   /**
+   * How long after its launch an instance is left out of managed scaling's sums: whole seconds, up to 10,000.
+   *
+   * If it ends before the instance has joined the cluster, ECS launches more instances for the same tasks.
+   * A longer one delays the next scale-out.
+   *
+   * @default - `startupTimeout`, but at least 5 minutes and at most 10,000 seconds
+   */
+  readonly instanceWarmupPeriod?: Duration;
+
+  /**
+   * The fewest instances that managed scaling launches at a time, from 1 to 10,000.
+   *
+   * @default 1
+   */
+  readonly minimumScalingStepSize?: number;
+
+  /**
+   * The most instances that managed scaling launches at a time, from 1 to 10,000.
+   *
+   * @default 10000
+   */
+  readonly maximumScalingStepSize?: number;
+
+  /**
    * Whether scale-in spares the instances that run tasks.
    *
-   * With it, empty the group by `ecs-hpc retire` before deleting the stack.
+   * With it, deleting the stack waits for those tasks to end.
    *
    * @default true
    */

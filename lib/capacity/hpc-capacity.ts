@@ -1,6 +1,6 @@
 import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
-import * as ecs from 'aws-cdk-lib/aws-ecs';
+import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import { Token } from 'aws-cdk-lib/core';
@@ -21,11 +21,12 @@ import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { documentOf } from '../node/documents';
 import { OperatorGrants } from '../node/iam/operator-grants';
 import { NodeAgent } from '../node/node-agent';
-import { HASH_LENGTH, nameSuffix, topStackOf } from '../private/identity';
-import { checkedFor, checkWholeNumber, invalid, readName, warn } from '../private/validation';
+import { HASH_LENGTH } from '../private/identity';
+import { checkedFor, invalid, readName } from '../private/validation';
 import { associate } from './association';
 import { createGroup, createLaunchTemplate, vpcOf } from './group';
 import type { HpcCapacityAttributes, HpcCapacityProps } from './hpc-capacity-props';
+import { createProvider, terminatesIdleInstances } from './provider';
 
 /** Instances of an ECS cluster that run the node agent, behind one capacity provider. */
 export interface IHpcCapacity extends IConstruct {
@@ -114,7 +115,9 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
       ...props,
       capacityName: this.capacityName,
       autoScalingGroup: this.autoScalingGroup,
+      terminateIdleInstances: terminatesIdleInstances(props),
     });
+    this.agent._leaveEmptiedGroup();
     this.agent._keepEcsSettings(ecsSettings);
     this.logGroup = this.agent.logGroup;
     this._nodes = this.agent._nodes;
@@ -129,7 +132,9 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
     this.lendToPartitions = props.lendToPartitions ?? false;
     checkedFor(this, () => dedicate(this, props));
 
-    this.capacityProvider = checkedFor(this, () => this.createProvider(props));
+    this.capacityProvider = checkedFor(this, () =>
+      createProvider(this, props, this.autoScalingGroup, this._nodes.spec),
+    );
     this.capacityProviderName = this.capacityProvider.capacityProviderName;
     this.cluster = checkedFor(this, () => associate(this, props, this.capacityProvider, vpc));
   }
@@ -145,6 +150,8 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
 
   /**
    * Adds a standing pool: its size is reserved on every instance, and it is loaded before the instance joins the cluster.
+   *
+   * A deploy that adds or changes it also loads it on running instances, where they have the room.
    *
    * @param name up to 40 letters, digits, `-`, `_` and `.`, starting with a letter or digit
    * @param options its size, source and owner
@@ -180,27 +187,6 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
 
   public grantOperate(grantee: iam.IGrantable): iam.Grant {
     return this.agent.grantOperate(grantee);
-  }
-
-  private createProvider(props: HpcCapacityProps): ecs.AsgCapacityProvider {
-    const target = checkWholeNumber('targetCapacityPercent', props.targetCapacityPercent ?? 100, 1, 100);
-    if (!Token.isUnresolved(target) && target < 100) {
-      warn(
-        this,
-        'targetCapacityBelow100',
-        `targetCapacityPercent is ${target}, so ECS keeps spare instances; one with a live reservation is not spare, and reserving on all of them grows the group towards maxCapacity; use 100, or give reservations a lease`,
-      );
-    }
-    // CloudFormation names a provider after its stack, and ECS reserves these prefixes.
-    const needsName = /^(aws|ecs|fargate)/i.test(topStackOf(this).stackName);
-    return new ecs.AsgCapacityProvider(this, 'Provider', {
-      capacityProviderName: needsName ? `hpc-${this.capacityName.replaceAll('.', '_')}-${nameSuffix(this)}` : undefined,
-      autoScalingGroup: this.autoScalingGroup,
-      targetCapacityPercent: target,
-      enableManagedTerminationProtection: props.enableManagedTerminationProtection ?? true,
-      // Also keeps the stock cluster from adding its Lambda drain hook when protection is off.
-      enableManagedDraining: true,
-    });
   }
 }
 

@@ -4,6 +4,7 @@ import { type CoreReply, EXIT_CODES } from '../model/protocol';
 import { formatDuration, InputError, sum } from '../model/quantities';
 import { APPLY, MAX_APPLY_WAIT_MS, UPGRADE } from '../model/verbs/core';
 import { commandOf, descriptionOf, documentNameOf, flagOf, maxLengthOf } from '../model/verbs/requests';
+import { text } from '../model/verbs/values';
 import type { Parameter, Verb } from '../model/verbs/verb';
 
 /** SSM's limit, which counts the values of a run as well. */
@@ -18,6 +19,20 @@ const WORK_SECONDS = 900;
  */
 const VALUE_CHARACTERS = '[A-Za-z0-9 _.,:+/%=@-]';
 
+/**
+ * A parameter of the `apply` document that its script never reads. CloudFormation cannot refer to a document's
+ * version, so the association changes this value to be run again.
+ */
+export const REVISION_PARAMETER = 'Revision';
+const REVISION: Parameter = {
+  kind: 'value',
+  type: text('revision', /^/, String),
+  help: 'has no effect',
+  description: "Has no effect. The stack's association changes it so that a deploy runs the document again.",
+  // It may hold the name of an image's parameter.
+  maxLength: 500,
+};
+
 export interface DocumentSettings {
   readonly capacity: string;
   readonly startupTimeoutMs: number;
@@ -28,7 +43,7 @@ export interface DocumentSettings {
 
 /** The Command document, in schema 2.2, that runs one verb of the agent. */
 export function documentContent(verb: Verb, settings: DocumentSettings): object {
-  const parameters = Object.entries(verb.parameters);
+  const parameters = Object.entries({ ...verb.parameters, ...(verb === APPLY && { [REVISION_PARAMETER]: REVISION }) });
   const workSeconds = WORK_SECONDS + (verb === APPLY ? MAX_APPLY_WAIT_MS / 1000 : 0);
   const content = {
     schemaVersion: '2.2',

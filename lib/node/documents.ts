@@ -19,6 +19,7 @@ export function documentOf(verb: Verb, capacity: string, suffix: string): VerbDo
 export class Documents {
   /** In the order in which they were added. */
   public readonly all: VerbDocument[] = [];
+  private readonly resources = new Map<Verb, ssm.CfnDocument>();
 
   constructor(
     private readonly scope: Construct,
@@ -37,6 +38,12 @@ export class Documents {
     return added;
   }
 
+  public resourceOf(verb: Verb): ssm.CfnDocument {
+    const resource = this.resources.get(verb);
+    if (!resource) throw new Error(`the ${verb.name} document has not been added`);
+    return resource;
+  }
+
   private create(parent: Construct, { verb, name }: VerbDocument): void {
     const title = verb.name.replace(/(?:^|-)(.)/g, (_, letter) => letter.toUpperCase());
     const document = new ssm.CfnDocument(parent, title, {
@@ -48,6 +55,7 @@ export class Documents {
       updateMethod: 'NewVersion',
       content: documentContent(verb, this.settings),
     });
+    this.resources.set(verb, document);
     new CfnOutput(parent, `${title}Name`, {
       value: document.ref,
       description: `The SSM document for "${verb.name}" on the capacity ${this.settings.capacity}`,

@@ -7,7 +7,7 @@ import type { FeatureContext, NodeFeature } from './feature';
 
 /**
  * The constructs' one list of features. Add to its end, and do not reorder it: the order shows in the user data,
- * and a change of user data makes every running instance outdated.
+ * and a change of user data makes a new version of every launch template.
  */
 export function createFeatures(context: FeatureContext) {
   return {

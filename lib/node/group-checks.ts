@@ -4,6 +4,7 @@ import { Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { InputError } from '../model/quantities';
 import { warn } from '../private/validation';
+import { launchDataOf, launchResourceOf } from './launch-resource';
 
 /** Returns `group` if the agent can be added to its user data and its role. */
 export function extensibleGroup(scope: Construct, group: autoscaling.IAutoScalingGroup): autoscaling.AutoScalingGroup {
@@ -48,15 +49,7 @@ export function warnIfRoleIsExposed(scope: Construct, group: autoscaling.AutoSca
 function metadataOptionsOf(
   group: autoscaling.AutoScalingGroup,
 ): ec2.CfnLaunchTemplate.MetadataOptionsProperty | undefined {
-  const stack = Stack.of(group);
-  const configuration = group.node.children.find((child) => child instanceof autoscaling.CfnLaunchConfiguration);
-  if (configuration) return stack.resolve(configuration.metadataOptions);
-  // A group does not expose its launch template, but the two share one UserData.
-  const template = group.node.root.node
-    .findAll()
-    .find((each) => each instanceof ec2.LaunchTemplate && each.userData === group.userData)?.node.defaultChild;
-  if (!(template instanceof ec2.CfnLaunchTemplate)) return undefined;
-  return stack.resolve(
-    (template.launchTemplateData as ec2.CfnLaunchTemplate.LaunchTemplateDataProperty).metadataOptions,
-  );
+  const resource = launchResourceOf(group);
+  const settings = resource instanceof ec2.CfnLaunchTemplate ? launchDataOf(resource) : resource;
+  return Stack.of(group).resolve(settings?.metadataOptions);
 }

@@ -90,7 +90,8 @@ export interface InstanceTypeFigures {
 /**
  * The settings that `NodeAgent` and `HpcCapacity` share.
  *
- * An instance keeps the settings that it was launched with, so a deploy reaches new instances only.
+ * A deploy gives running instances every change that disturbs no task. An instance that differs in what is fixed at
+ * launch, such as its image, hardware or user data, is outdated, and is replaced once it is idle.
  */
 export interface NodeAgentOptions extends HardwareOptions {
   /** The cluster that the instances join. */
@@ -181,6 +182,52 @@ export interface NodeAgentOptions extends HardwareOptions {
    * @default Duration.hours(48)
    */
   readonly drainTimeout?: Duration;
+
+  /**
+   * Whether a deploy sends the agent and its settings to running instances, by a State Manager association.
+   *
+   * Without it, a deploy reaches new instances only, until an operator runs `ecs-hpc apply`.
+   *
+   * @default true
+   */
+  readonly updateRunningInstances?: boolean;
+
+  /**
+   * How long a deploy waits for an instance that is still working on a change, such as loading a pool: whole
+   * seconds, up to 2 hours. After that the instance carries on, and so does the deploy.
+   *
+   * Instances take a change a third at a time. A deploy waits for them only if a task of this app mounts a standing
+   * pool, if a DAEMON service holds standing reservations, or if this is set.
+   *
+   * @default - `startupTimeout`, up to 2 hours
+   */
+  readonly instanceUpdateTimeout?: Duration;
+
+  /**
+   * Whether an instance leaves after `idleTimeout`, and lowers the group's desired capacity as it does.
+   *
+   * ECS cannot scale in an instance that holds a placeholder task, so without this such an instance stays.
+   *
+   * @default - true if `idleTimeout` is set, or for an `HpcCapacity` whose `targetCapacityPercent` is 100
+   */
+  readonly terminateIdleInstances?: boolean;
+
+  /**
+   * How long an instance may have no task but placeholders and daemons before it leaves: whole seconds, up to 365 days.
+   *
+   * The group's minimum keeps an instance, and so does a reservation, pool or loan that was made on that instance.
+   *
+   * @default - 15 minutes, where `terminateIdleInstances` is on
+   */
+  readonly idleTimeout?: Duration;
+
+  /**
+   * The share of the group that may be out of service at once for a software fault or for being outdated, from 1
+   * to 100. One instance always may. It does not bound `ecs-hpc retire`, or a GPU's own certain failure.
+   *
+   * @default 20
+   */
+  readonly maxUnavailablePercent?: number;
 
   /**
    * Where the boot and agent logs go, in one stream for each instance.

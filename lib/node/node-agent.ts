@@ -3,7 +3,7 @@ import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
-import { AspectPriority, Aspects, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
+import { AspectPriority, Aspects, Aws, Fn, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import type { Construct, IConstruct } from 'constructs';
 import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
@@ -12,15 +12,16 @@ import type { PoolOptions } from '../features/pools/pool-options';
 import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../model/capacity-record';
 import type { NodeSpec } from '../model/features';
 import { NODE_PATHS } from '../model/layout';
+import type { LeavingSpec } from '../model/leaving';
 import { TAGS } from '../model/names';
 import { usesNodeImage } from '../model/placeholders';
 import { SPEC_VERSION } from '../model/spec';
-import { CORE_VERBS } from '../model/verbs/core';
+import { APPLY, CORE_VERBS } from '../model/verbs/core';
 import { MonitoredNodes } from '../monitoring/monitored-nodes';
 import { findInEnvironment, isSameCluster, nameSuffix } from '../private/identity';
 import { checkedFor, invalid, readName, report } from '../private/validation';
 import { AgentAsset } from './agent-asset';
-import { Documents } from './documents';
+import { Documents, documentOf } from './documents';
 import { enabledVerbsOf, type NodeFeature } from './feature';
 import { createFeatures, type Features } from './features';
 import { extensibleGroup, warnIfRoleIsExposed } from './group-checks';
@@ -28,9 +29,13 @@ import { allowInstanceTags, instancePolicy } from './iam/instance-policy';
 import { OperatorGrants } from './iam/operator-grants';
 import { keepInstancePolicyWithinIamLimits } from './iam/policy-limits';
 import { type Hardware, hardwareOf } from './instance-types';
+import { InstanceUpdates, readUpdateSettings, type UpdateSettings } from './instance-updates';
+import { launchResourceOf } from './launch-resource';
+import { readLeaving } from './leaving';
 import type { NodeAgentOptions } from './node-agent-options';
 import { Placeholders } from './placeholders';
 import { readPlaceholderImage, readSettings } from './settings';
+import { StackVersioning } from './stack-version';
 import { checkReservationsFit, combineReservations, readReservations } from './standing-reservations';
 import { dependOnRoutes } from './subnet-routes';
 import { userDataFindings } from './user-data/checks';
@@ -75,6 +80,9 @@ export class NodeAgent extends MonitoredNodes {
   private readonly operatorGrants: OperatorGrants;
   private readonly placeholders: Placeholders;
   private readonly bootCommands: string[];
+  private readonly versioning: StackVersioning;
+  private readonly updates?: InstanceUpdates;
+  private leaving: LeavingSpec;
 
   constructor(scope: Construct, id: string, props: NodeAgentProps) {
     super(scope, id, props.cluster.clusterName);
@@ -85,6 +93,8 @@ export class NodeAgent extends MonitoredNodes {
     const ownReservations = checkedFor(this, () => readReservations(props.reservations));
     const settings = checkedFor(this, () => readSettings(this, props));
     const image = checkedFor(this, () => readPlaceholderImage(props.placeholderImage));
+    const updateSettings = checkedFor(this, () => readUpdateSettings(props, settings.startupTimeoutMs));
+    this.leaving = checkedFor(this, () => readLeaving(this, props));
     this.refuseDuplicates();
 
     this.logGroup =
@@ -102,7 +112,13 @@ export class NodeAgent extends MonitoredNodes {
     checkedFor(this, () => checkReservationsFit(this, reservations(), types));
 
     const identity = this.identity(image);
-    const spec = (): NodeSpec => ({ ...identity, reservations: reservations(), ...settings, ...this.featureSpecs() });
+    const spec = (): NodeSpec => ({
+      ...identity,
+      reservations: reservations(),
+      ...settings,
+      leaving: this.leaving,
+      ...this.featureSpecs(),
+    });
     this._nodes = {
       types,
       get spec() {
@@ -110,17 +126,33 @@ export class NodeAgent extends MonitoredNodes {
       },
     };
 
+    this.versioning = new StackVersioning(this.group, props.instanceTypes);
+
     const asset = new AgentAsset(this, 'Archive');
     this.placeholders = new Placeholders(this, 'Placeholders', spec);
     this.bootCommands = this.allFeatures.flatMap((feature) => feature.bootCommands ?? []);
-    this.install(asset);
+    const policy = this.install(asset, updateSettings !== undefined);
 
     const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
-    this.documents = new Documents(this, { capacity: this.capacityName, ...settings, agent, spec });
+    this.documents = new Documents(this, {
+      capacity: this.capacityName,
+      ...settings,
+      agent,
+      spec: () => this.deployedSpec(),
+    });
     const coreDocuments = checkedFor(this, () => this.documents.add(CORE_VERBS));
     this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, coreDocuments);
     this.addFeatureDocuments();
+    this.updates = updateSettings && this.createUpdates(updateSettings, asset, policy);
     this.publishRecord(asset);
+
+    const visit = (node: IConstruct) => {
+      if (node !== this) return;
+      allowInstanceTags(policy, visibleUserData(this.group));
+      this.orderDaemonServices();
+      this.versioning.startReading();
+    };
+    Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
 
     // User data and launch templates can change until synthesis.
     this.node.addValidation({
@@ -142,6 +174,8 @@ export class NodeAgent extends MonitoredNodes {
 
   /**
    * Adds a standing pool: its size is reserved on every instance, and it is loaded before the instance joins the cluster.
+   *
+   * A deploy that adds or changes it also loads it on running instances, where they have the room.
    *
    * @param name up to 40 letters, digits, `-`, `_` and `.`, starting with a letter or digit
    * @param options its size, source and owner
@@ -169,11 +203,26 @@ export class NodeAgent extends MonitoredNodes {
     this.bootCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
   }
 
+  /**
+   * Has idle instances leave a group whose maximum is 0, even without an `idleTimeout`.
+   *
+   * @internal
+   */
+  public _leaveEmptiedGroup(): void {
+    this.leaving = { ...this.leaving, leavesEmptiedGroup: true };
+  }
+
+  /** As user data and the `apply` document carry it. */
+  private deployedSpec(): NodeSpec {
+    const { spec } = this._nodes;
+    return { stack: this.versioning.versionOf(spec), ...spec };
+  }
+
   private get allFeatures(): NodeFeature[] {
     return Object.values(this.features);
   }
 
-  /** The last feature's part comes first. Deployed user data has that order, and must not change. */
+  /** The last feature's part comes first, as in the user data that has been deployed. */
   private featureSpecs(): object {
     return Object.assign({}, ...this.allFeatures.map((feature) => feature.spec()).reverse());
   }
@@ -214,13 +263,15 @@ export class NodeAgent extends MonitoredNodes {
   /** The part of the spec that names things. */
   private identity(
     image: string,
-  ): Pick<NodeSpec, 'version' | 'region' | 'cluster' | 'capacity' | 'logGroup' | 'placeholder'> {
+  ): Pick<NodeSpec, 'version' | 'region' | 'cluster' | 'capacity' | 'logGroup' | 'persistedPath' | 'placeholder'> {
     return {
       version: SPEC_VERSION,
       region: Stack.of(this).region,
       cluster: this.cluster.clusterName,
       capacity: this.capacityName,
       logGroup: this.logGroup.logGroupName,
+      // Beside the folder of the records, which every CLI lists. A stack's id ends in a UUID that no later stack has.
+      persistedPath: `/ecs-hpc/${this.cluster.clusterName}/persisted/${this.capacityName}/${Fn.select(2, Fn.split('/', Aws.STACK_ID))}`,
       placeholder: {
         image,
         liveFamily: this.familyName('live'),
@@ -236,11 +287,11 @@ export class NodeAgent extends MonitoredNodes {
   }
 
   /** Gives the instances the agent and all that it uses. */
-  private install(asset: AgentAsset): void {
+  private install(asset: AgentAsset, isAssociated: boolean): iam.Policy {
     const { spec } = this._nodes;
     checkedFor(this, () =>
       installAgent(this, this.group.userData, {
-        spec: () => this._nodes.spec,
+        spec: () => this.deployedSpec(),
         source: asset.s3ObjectUrl,
         sha256: asset.sha256,
         commands: this.bootCommands,
@@ -253,13 +304,10 @@ export class NodeAgent extends MonitoredNodes {
       spec,
       logGroupArn: this.logGroup.logGroupArn,
       agentArchiveArn: asset.bucket.arnForObjects(asset.s3ObjectKey),
+      associatedDocument: isAssociated ? documentOf(APPLY, this.capacityName, nameSuffix(this)).name : undefined,
     });
     this.group.role.attachInlinePolicy(policy);
     keepInstancePolicyWithinIamLimits(policy);
-    const visit = (node: IConstruct) => {
-      if (node === this) allowInstanceTags(policy, visibleUserData(this.group));
-    };
-    Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
     dependOnRoutes(this.group);
 
     // The group passes them on to its instances.
@@ -269,11 +317,34 @@ export class NodeAgent extends MonitoredNodes {
 
     // Only the group's own resource waits: its role, which may be its child, is what the policy attaches to.
     this.group.node.defaultChild?.node.addDependency(policy, this.placeholders);
+    return policy;
+  }
+
+  private createUpdates(settings: UpdateSettings, { agentBuild }: AgentAsset, policy: iam.Policy): InstanceUpdates {
+    const { cluster, capacity, startupTimeoutMs } = this._nodes.spec;
+    const document = this.documents.resourceOf(APPLY);
+    const revision = Lazy.uncachedString({ produce: () => `${this.deployedSpec().stack?.revision}:${agentBuild}` });
+    const updates = new InstanceUpdates(this, 'Updates', {
+      ...settings,
+      ...{ cluster, capacity, startupTimeoutMs, document, revision },
+    });
+    // The document waits, and not just the association, since a scheduled run takes a new version at once.
+    document.node.addDependency(policy, ...this.placeholders.live);
+    // Otherwise a scheduled run could give a new instance an older spec than its user data did.
+    const launch = launchResourceOf(this.group);
+    if (launch?.stack === Stack.of(this)) launch.node.addDependency(updates.association);
+    this.group.node.defaultChild?.node.addDependency(updates.association);
+    return updates;
+  }
+
+  /** A resized service leaves the older instances, which must hold the room themselves by then. */
+  private orderDaemonServices(): void {
+    for (const service of this.placeholders.daemonServices) this.updates?.putBefore(service);
   }
 
   /** Creates the parameter by which the CLI finds the capacity and its documents. */
   private publishRecord({ agentBuild }: AgentAsset): void {
-    const { cluster, capacity, logGroup } = this._nodes.spec;
+    const { cluster, capacity, logGroup, persistedPath } = this._nodes.spec;
     // `documents` is not last, as that would end the JSON in the double braces that Parameter Store reserves.
     const record = (): CapacityRecord => ({
       version: CAPACITY_RECORD_VERSION,
@@ -282,6 +353,9 @@ export class NodeAgent extends MonitoredNodes {
       autoScalingGroup: this.group.autoScalingGroupName,
       logGroup,
       agentBuild,
+      revision: this.deployedSpec().stack?.revision,
+      association: this.updates?.association.attrAssociationId,
+      persistedPath,
     });
     new ssm.CfnParameter(this, 'Record', {
       name: `${capacityRecordsPath(cluster)}/${capacity}`,

@@ -1,5 +1,5 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
-import { Construct } from 'constructs';
+import { Construct, type IConstruct } from 'constructs';
 import { PLACEHOLDER_CONTAINER, SERVED_PLACEHOLDER_IMAGE } from '../model/names';
 import { servedLiveFamily, usesNodeImage } from '../model/placeholders';
 import { type Amounts, MIN_MEMORY_MIB } from '../model/quantities';
@@ -15,6 +15,9 @@ const NOBODY = '65534:65534';
  * one with the agent of version 0.1.0 has only `Live`, `Standing` and `Daemon` to hold room with.
  */
 export class Placeholders extends Construct {
+  /** The task definitions that agents start. */
+  public readonly live: ecs.CfnTaskDefinition[] = [];
+
   constructor(
     scope: Construct,
     id: string,
@@ -24,11 +27,18 @@ export class Placeholders extends Construct {
     const { placeholder } = spec();
     // The agent sizes each live task by overriding the container, which a task-level size would mask.
     const least = { memory: MIN_MEMORY_MIB, cpu: 0 };
-    this.addTaskDefinition('Live', placeholder.liveFamily, placeholder.image, least);
+    this.live.push(this.addTaskDefinition('Live', placeholder.liveFamily, placeholder.image, least));
     if (usesNodeImage(placeholder)) {
-      this.addTaskDefinition('ServedLive', servedLiveFamily(placeholder), SERVED_PLACEHOLDER_IMAGE, least);
+      this.live.push(
+        this.addTaskDefinition('ServedLive', servedLiveFamily(placeholder), SERVED_PLACEHOLDER_IMAGE, least),
+      );
     }
     this.sizeStanding();
+  }
+
+  /** Those that keep the standing placeholder running, if the reservations need one. */
+  public get daemonServices(): IConstruct[] {
+    return this.node.children.filter((child) => child instanceof ecs.CfnService);
   }
 
   /** Defines the standing placeholder afresh. Call it whenever the spec's reservations change. */

@@ -4,6 +4,7 @@ import type { Construct } from 'constructs';
 import { TAGS } from '../../model/names';
 import { liveFamilies } from '../../model/placeholders';
 import type { CoreSpec } from '../../model/spec';
+import { forAssociatedInstance } from './association-permissions';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
 
 interface InstancePolicyProps {
@@ -11,12 +12,20 @@ interface InstancePolicyProps {
   readonly spec: CoreSpec;
   readonly logGroupArn: string;
   readonly agentArchiveArn: string;
+  /** The name of the document that the capacity's association runs, if it has one. */
+  readonly associatedDocument?: string;
 }
 
 /** All that an instance needs. A policy apart from the role's own, so that its acknowledgements hide nothing there. */
 export function instancePolicy(scope: Construct, id: string, props: InstancePolicyProps): iam.Policy {
   const policy = new iam.Policy(scope, id);
-  for (const permission of [...forEcsAgent(props.cluster), FOR_SSM_AGENT, ...forNodeAgent(scope, props)]) {
+  const permissions = [
+    ...forEcsAgent(props.cluster),
+    FOR_SSM_AGENT,
+    ...(props.associatedDocument ? forAssociatedInstance(scope, props.associatedDocument) : []),
+    ...forNodeAgent(scope, props),
+  ];
+  for (const permission of permissions) {
     policy.addStatements(new iam.PolicyStatement(permission));
     acknowledgeWildcards(policy, permission);
   }

@@ -3,7 +3,8 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable } from 'constructs';
 import { capacityRecordsPath } from '../../model/capacity-record';
 import type { VerbDocument } from '../documents';
-import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
+import { toDescribeAssociation } from './association-permissions';
+import { acknowledgeWildcards, arnIn, type Permission, toSendTo, withinCluster } from './permissions';
 import { keepWithinIamLimits } from './policy-limits';
 
 const isReadOnly = ({ verb }: VerbDocument) => verb.isReadOnly;
@@ -67,14 +68,9 @@ export class OperatorGrants {
       },
       { actions: ['ecs:ListContainerInstances'], resources: [cluster.clusterArn] },
       withinCluster(cluster, scope, 'container-instance', ['ecs:DescribeContainerInstances']),
-      // SendCommand needs both the document and the instance to be allowed.
       this.toSend(documents),
-      {
-        actions: ['ssm:SendCommand'],
-        resources: [arnIn(scope, 'ec2', 'instance/*')],
-        conditions: taggedAs('ssm:resourceTag', cluster.clusterName, capacity),
-        wildcardReason: "An instance is named at run time. A condition asks for the capacity's tags.",
-      },
+      toSendTo(scope, cluster.clusterName, capacity),
+      toDescribeAssociation(scope, cluster.clusterName, capacity),
       {
         actions: ['ssm:DescribeInstanceInformation', 'ssm:GetCommandInvocation', 'ssm:ListCommandInvocations'],
         resources: ['*'],

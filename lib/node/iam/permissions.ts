@@ -44,3 +44,13 @@ export function withinCluster(
 export function taggedAs(keyPrefix: string, cluster: string, capacity: string): Permission['conditions'] {
   return { StringEquals: { [`${keyPrefix}/${TAGS.cluster}`]: cluster, [`${keyPrefix}/${TAGS.capacity}`]: capacity } };
 }
+
+/** SendCommand needs both the document and the instance to be allowed. This is the instance's half. */
+export function toSendTo(scope: IConstruct, cluster: string, capacity: string): Permission {
+  return {
+    actions: ['ssm:SendCommand'],
+    resources: [arnIn(scope, 'ec2', 'instance/*')],
+    conditions: taggedAs('ssm:resourceTag', cluster, capacity),
+    wildcardReason: "An instance is named at run time. A condition asks for the capacity's tags.",
+  };
+}

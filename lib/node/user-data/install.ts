@@ -18,6 +18,9 @@ const RUN = path.posix.dirname(NODE_PATHS.gate);
 const USER_DATA_OK = '/var/lib/ecs-hpc/user-data-ok';
 const SET_UP_END = 'ECS_HPC_SET_UP';
 const FILE_END = 'ECS_HPC';
+/** The first and the last of the agent's lines. */
+const MARK_FAILURE = `[ "$exitCode" = 0 ] || rm -f ${USER_DATA_OK}`;
+const REOPEN_EXIT_TRAP = 'function exitTrapRest(){';
 
 const USE_LINUX = 'use ec2.UserData.forLinux(), alone or as the default part of an ec2.MultipartUserData';
 
@@ -42,7 +45,7 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
 
   const commands = beforeAllCommands(setUp(options));
   try {
-    userData.addOnExitCommands(`[ "$exitCode" = 0 ] || rm -f ${USER_DATA_OK}`, ...commands);
+    userData.addOnExitCommands(MARK_FAILURE, ...commands);
   } catch {
     throw new InputError(
       `the user data is custom, or multipart with no default part, and cannot be extended; ${USE_LINUX}`,
@@ -68,7 +71,14 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
  * So this closes that function, and opens another for the on-exit commands that are added later.
  */
 function beforeAllCommands(commands: string[]): string[] {
-  return ['exitTrapRest', '}', ...commands, 'function exitTrapRest(){', ':'];
+  return ['exitTrapRest', '}', ...commands, REOPEN_EXIT_TRAP, ':'];
+}
+
+/** What is the user's own in `json`, which holds the user data as a string. The rest changes with each release. */
+export function withoutAgentLines(json: string): string {
+  const start = json.indexOf(JSON.stringify(MARK_FAILURE).slice(1, -1));
+  const end = json.indexOf(REOPEN_EXIT_TRAP, start);
+  return start < 0 || end < 0 ? json : json.slice(0, start) + json.slice(end);
 }
 
 function checkRunsAsScript(text: string): void {

@@ -215,7 +215,7 @@ describe('capacity names', () => {
       ...resources(stack, 'AWS::SSM::Document').map(({ Name }) => Name),
       ...resources(stack, 'AWS::ECS::TaskDefinition').map(({ Family }) => Family),
     ];
-    expect(new Set([...names(first), ...names(second)]).size).toBe(14);
+    expect(new Set([...names(first), ...names(second)]).size).toBe(16);
   });
 
   test('may repeat in a cluster of the same name in another Region', () => {

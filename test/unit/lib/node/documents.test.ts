@@ -35,7 +35,7 @@ function run(verb, values = {}) {
   return { status, lines: stdout.split('\n').slice(0, -1) };
 }
 
-test('the record and the outputs name five documents that can run on instances and be updated', () => {
+test('the record and the outputs name six documents that can run on instances and be updated', () => {
   const parameter = only(stack, 'AWS::SSM::Parameter');
   expect(parameter.Name).toBe('/ecs-hpc/Cluster/capacities/gpu');
   expect(parameter.Value).not.toMatch(/\{\{|\}\}/);
@@ -46,7 +46,7 @@ test('the record and the outputs name five documents that can run on instances a
     autoScalingGroup: 'GpuGroupASG',
     logGroup: 'GpuAgentLogs',
   });
-  expect(Object.keys(documents)).toEqual(['status', 'reserve', 'release', 'retire', 'upgrade']);
+  expect(Object.keys(documents)).toEqual(['status', 'reserve', 'release', 'retire', 'upgrade', 'apply']);
 
   const outputs = Object.values(Template.fromStack(stack).toJSON().Outputs).map(({ Value }) => Value.Ref.slice(0, -8));
   for (const [verb, document] of Object.entries(documents)) {
@@ -159,7 +159,7 @@ describe('parameters', () => {
     '\na',
     'a;b',
     "true'; id; 'false",
-    'x'.repeat(101),
+    'x'.repeat(501),
   ])('all refuse %j', (value) => expect(all.filter((parameter) => accepts(parameter, value))).toEqual([]));
 
   test.each(['25 GiB', '1,5G', '25', '-1G', '+1G', '50%', ''])('Memory lets %j reach the agent', (value) =>

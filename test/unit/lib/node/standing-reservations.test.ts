@@ -28,7 +28,11 @@ test.each([
 
   const [service, served] = resources(stack, 'AWS::ECS::Service');
   expect([service, served].map((each) => each.AvailabilityZoneRebalancing)).toEqual(['DISABLED', 'DISABLED']);
-  expect(service).toMatchObject({ SchedulingStrategy: 'DAEMON', TaskDefinition: definition.id, dependsOn: [] });
+  expect(service).toMatchObject({
+    SchedulingStrategy: 'DAEMON',
+    TaskDefinition: definition.id,
+    dependsOn: ['GpuAgentUpdatesAssociation'],
+  });
   expect(service.PlacementConstraints.map(({ Expression }) => Expression)).toEqual([
     'attribute:hpc.capacity == gpu',
     `attribute:hpc.standing == memory-${memory}_cpu-${cpu ?? 0}`,

@@ -94,6 +94,7 @@ describe.each([
       'autoscaling:DescribeAutoScalingGroups',
       'ecs:DescribeContainerInstances',
       'ecs:ListContainerInstances',
+      'ssm:DescribeAssociation',
       'ssm:DescribeInstanceInformation',
       'ssm:GetCommandInvocation',
       'ssm:GetParameter',
