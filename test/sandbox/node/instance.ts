@@ -56,7 +56,7 @@ export abstract class Instance {
     this.launch = group.launch;
     this.credentials = cloud.iam.instanceCredentials(group.launch.role, this.id);
     cloud.instances.push(this);
-    cloud.autoScaling.noteLaunch(group.name);
+    cloud.autoScaling.adopt(group.name, this.id);
   }
 
   /** Runs a script with `sh` on the node, as Run Command does. */
@@ -143,7 +143,7 @@ export abstract class Instance {
     this.terminated = true;
     this.termination ??= (async () => {
       await this.powerOff();
-      if (this.containerInstanceArn) this.cloud.ecs.deregisterInstance(this.containerInstanceArn);
+      this.cloud.autoScaling.noteGone(this.id);
       await Promise.all(this.servers.map((server) => server.close()));
     })();
     return this.termination;

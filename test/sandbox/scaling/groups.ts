@@ -123,7 +123,7 @@ export class Groups<Group extends ScalingGroup = ScalingGroup> {
     return [...this.members.values()].filter(({ groupName }) => groupName === name);
   }
 
-  /** Takes in an instance that a test started. It fills a vacancy, or else raises the desired capacity, whatever the maximum. */
+  /** Takes in an instance that a test started. It fills a vacancy, or else raises the desired capacity, past any maximum. */
   adopt(name: string, instanceId: string): void {
     if (this.isLaunching) return;
     this.join(this.group(name), instanceId, 'InService', this.now());

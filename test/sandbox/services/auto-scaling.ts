@@ -1,6 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Account } from '../account';
-import { type Api, ApiError, page, type Tags, tagKeys } from '../api';
+import type { Api, Tags } from '../api';
+import type { EcsModel } from '../ecs/model';
+import { hardwareOf } from '../node/hardware';
 import type { Instance } from '../node/instance';
+import { autoScalingApi } from '../scaling/api';
+import { ScalingDriver, type ScalingSpeed } from '../scaling/driver';
+import { ScalingModel } from '../scaling/model';
 
 /** What a launch template's version or a launch configuration gives an instance. */
 export interface CpuOptions {
@@ -30,113 +36,84 @@ export interface Group {
   readonly protectedFromScaleIn: boolean;
 }
 
-const invalid = (message: string) => new ApiError('ValidationError', message);
+const POLL_MS = 20;
 
-/** Groups launch nothing by themselves: tests do. */
-export class AutoScaling {
-  readonly groups = new Map<string, Group>();
+/** The scaling model over the sandbox's instances. Until `start`, groups launch nothing by themselves: tests do. */
+export class AutoScaling extends ScalingModel<Group> {
+  override isOn = false;
   /** Each group's capacity provider. */
   readonly capacityProviders = new Map<string, string>();
-  /** By group: instances that Auto Scaling would launch to replace terminated ones. */
-  private readonly owed = new Map<string, number>();
+  private readonly driver: ScalingDriver;
+  private boot?: (group: Group) => Promise<unknown>;
 
+  /** @param instances every one ever launched, in order */
   constructor(
     private readonly account: Account,
-    private readonly instances: () => Instance[],
-  ) {}
+    ecs: EcsModel,
+    private readonly instances: readonly Instance[],
+  ) {
+    const driver = new ScalingDriver();
+    super({
+      now: () => driver.time,
+      ecs,
+      launcher: {
+        launch: (group) => this.launchInstance(group),
+        sizesOf,
+        warn: (id) => Object.assign(this.instance(id), { lifecycleState: 'Terminated' }),
+        terminate: (id) => this.instance(id).terminateSoon(),
+      },
+    });
+    this.driver = driver;
+  }
 
-  noteLaunch(group: string): void {
-    this.owed.set(group, Math.max((this.owed.get(group) ?? 0) - 1, 0));
+  /** Turns scaling on. `boot` must make its `Instance` before it awaits anything. */
+  start(boot: (group: Group) => Promise<unknown>, speed: ScalingSpeed = {}): void {
+    this.driver.run(() => this.tick(), speed);
+    this.boot = boot;
+    this.isOn = true;
+  }
+
+  stop(): void {
+    this.driver.stop();
+    this.isOn = false;
+  }
+
+  /** Runs the scaler's next minutes at once, and waits for the boots that they start. */
+  advance(minutes: number): Promise<void> {
+    if (!this.isOn) throw new Error('scaling is off; start the sandbox with `scaling`');
+    return this.driver.advance(() => this.tick(), minutes);
+  }
+
+  /** As CloudFormation does: sizes to 0, then a wait until the group is empty. On a timeout the sizes stay at 0. */
+  async deleteGroup(name: string, timeoutMs: number): Promise<void> {
+    this.beginDeletion(name);
+    const deadline = performance.now() + timeoutMs;
+    for (this.tick(); this.groups.has(name); this.tick()) {
+      if (performance.now() > deadline) {
+        const left = this.membersOf(name).map((it) => `${it.id} (${it.state}${it.isProtected ? ', protected' : ''})`);
+        throw new Error(`group ${name} was not empty after ${timeoutMs} ms: ${left.join(', ')}`);
+      }
+      await sleep(POLL_MS);
+    }
   }
 
   api(): Api {
-    return {
-      DescribeAutoScalingGroups: { run: (input) => this.describeGroups(input) },
-      TerminateInstanceInAutoScalingGroup: {
-        access: ({ InstanceId }) => {
-          const { arn, tags } = this.groups.get(this.instance(InstanceId).groupName);
-          return [{ resource: arn, context: tagKeys(tags, 'aws:ResourceTag', 'autoscaling:ResourceTag') }];
-        },
-        run: (input) => this.terminate(input),
-      },
-    };
+    return autoScalingApi(this, this.account, (id) => this.instance(id).instanceType);
   }
 
   private instance(id: string): Instance {
-    const instance = this.instances().find((it) => it.id === id && this.groups.has(it.groupName));
-    if (!instance) throw invalid(`Instance Id not found - No managed instance found for instance ID: ${id}`);
-    return instance;
+    return this.instances.find((it) => it.id === id);
   }
 
-  private membersOf({ name }: Group): Instance[] {
-    return this.instances().filter(({ groupName }) => groupName === name);
+  private launchInstance(group: Group): string {
+    const index = this.instances.length;
+    this.driver.standStillFor(this.boot(group));
+    return this.instances[index].id;
   }
+}
 
-  private desiredCapacity(group: Group): number {
-    return Math.max(this.membersOf(group).length + (this.owed.get(group.name) ?? 0), group.minSize);
-  }
-
-  /** Scale-in protection does not stop this call (Auto Scaling User Guide, "Use instance scale-in protection"). */
-  private terminate({ InstanceId, ShouldDecrementDesiredCapacity }) {
-    if (ShouldDecrementDesiredCapacity === undefined) throw invalid('ShouldDecrementDesiredCapacity must not be null');
-    const instance = this.instance(InstanceId);
-    const group = this.groups.get(instance.groupName);
-    if (ShouldDecrementDesiredCapacity !== 'true') {
-      this.owed.set(group.name, (this.owed.get(group.name) ?? 0) + 1);
-    } else if (this.desiredCapacity(group) <= group.minSize) {
-      // The user guide's "Manual scaling": the desired capacity cannot go below the minimum.
-      throw invalid(
-        `Currently, desiredSize equals minSize (${group.minSize}). Terminating instance without replacement will ` +
-          "violate group's min size constraint. Either set shouldDecrementDesiredCapacity flag to false or lower group's min size.",
-      );
-    }
-    instance.terminateSoon();
-    return {
-      Activity: {
-        ActivityId: `${this.account.id}-${InstanceId}`,
-        AutoScalingGroupName: group.name,
-        Description: `Terminating EC2 instance: ${InstanceId}`,
-        Cause: 'The instance was taken out of service in response to a user request.',
-        StartTime: new Date(),
-        StatusCode: 'InProgress',
-      },
-    };
-  }
-
-  private describeGroups({ AutoScalingGroupNames, Filters, MaxRecords = 50, NextToken }) {
-    if (Filters) throw invalid('The sandbox does not model Filters.');
-    const groups = [...this.groups.values()].filter(({ name }) => AutoScalingGroupNames?.includes(name) ?? true);
-    const { items, next } = page(groups, {
-      size: Number(MaxRecords),
-      token: NextToken,
-      max: 100,
-      error: 'ValidationError',
-    });
-    return { AutoScalingGroups: items.map((group) => this.describe(group)), NextToken: next };
-  }
-
-  private describe(group: Group) {
-    const { source } = group.launch;
-    const Overrides = group.overrides?.map((InstanceType) => ({ InstanceType }));
-    const mixed = { LaunchTemplate: { LaunchTemplateSpecification: source.LaunchTemplate, Overrides } };
-    return {
-      AutoScalingGroupName: group.name,
-      AutoScalingGroupARN: group.arn,
-      ...(Overrides ? { MixedInstancesPolicy: mixed } : source),
-      MinSize: group.minSize,
-      MaxSize: group.maxSize,
-      DesiredCapacity: this.desiredCapacity(group),
-      NewInstancesProtectedFromScaleIn: group.protectedFromScaleIn,
-      Instances: this.membersOf(group).map((instance) => ({
-        InstanceId: instance.id,
-        InstanceType: instance.instanceType,
-        AvailabilityZone: `${this.account.region}a`,
-        LifecycleState: 'InService',
-        HealthStatus: 'Healthy',
-        ProtectedFromScaleIn: group.protectedFromScaleIn,
-        ...instance.launch.source,
-      })),
-      Tags: Object.entries(group.tags).map(([Key, Value]) => ({ Key, Value, ResourceId: group.name })),
-    };
-  }
+function sizesOf({ overrides, launch }: Group) {
+  return (overrides?.length ? overrides : [launch.instanceType])
+    .map((type) => hardwareOf(type))
+    .map(({ memTotalKiB, cpus, gpus }) => ({ memory: Math.floor(memTotalKiB / 1024), cpu: cpus * 1024, gpus }));
 }
