@@ -44,7 +44,7 @@ export class Cloud {
     this.logs = new Logs(account);
     this.parameters = new Parameters(account);
     this.documents = new Documents(account);
-    this.autoScaling = new AutoScaling(account, living);
+    this.autoScaling = new AutoScaling(account, this.ecs, this.instances);
     this.runCommand = new RunCommand(account, this.documents, this.faults, living, (name) =>
       this.parameters.valueOf(name),
     );
@@ -70,6 +70,7 @@ export class Cloud {
   }
 
   async close(): Promise<void> {
+    this.autoScaling.stop();
     this.runCommand.close();
     this.stateManager.close();
     await Promise.all(this.instances.map((instance) => instance.terminate()));

@@ -15,6 +15,8 @@ import { type CommandRunner, ExternalNode } from './node/external-node';
 import { awsEnv, type Placement } from './node/instance';
 import { LocalNode, type NodeOptions } from './node/local-node';
 import { filesWrittenBy } from './node/user-data';
+import { bootMember } from './scaling/boot';
+import type { ScalingSpeed } from './scaling/driver';
 import type { Group } from './services/auto-scaling';
 
 /** `sun_path` holds 104 bytes on macOS and 108 on Linux. */
@@ -28,6 +30,8 @@ export interface SandboxOptions {
   /** For every node, unless `launch` says otherwise. */
   readonly node?: NodeOptions;
   readonly runtime?: TaskRuntime;
+  /** Groups launch, replace and scale by themselves, once the first `instances` have booted. */
+  readonly scaling?: boolean | ScalingSpeed;
 }
 
 export interface LaunchOptions {
@@ -39,7 +43,7 @@ export interface LaunchOptions {
 
 /** A deployed app, in a stand-in for AWS. */
 export class Sandbox extends Cloud {
-  static async start({ app, instances = 1, node, runtime }: SandboxOptions): Promise<Sandbox> {
+  static async start({ app, instances = 1, node, runtime, scaling }: SandboxOptions): Promise<Sandbox> {
     const sandbox = new Sandbox(readAssembly(app).account, runtime);
     try {
       sandbox.nodeOptions = node;
@@ -47,6 +51,7 @@ export class Sandbox extends Cloud {
       sandbox.server = await serve(awsEndpoint({ region: account.region, apis: sandbox.apis(), iam, faults, calls }));
       await sandbox.deploy(app);
       await sandbox.launchEach(instances);
+      if (scaling) sandbox.startScaling(scaling === true ? {} : scaling);
       return sandbox;
     } catch (error) {
       await sandbox.stop();
@@ -140,6 +145,10 @@ export class Sandbox extends Cloud {
     };
     const outcomes = await Promise.allSettled(Array.from({ length: os.availableParallelism() }, worker));
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  }
+
+  startScaling(speed?: ScalingSpeed): void {
+    this.autoScaling.start((group) => bootMember(this, group), speed);
   }
 
   async launchExternal(options: LaunchOptions & { runCommand?: CommandRunner } = {}): Promise<ExternalNode> {
