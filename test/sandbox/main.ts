@@ -19,6 +19,11 @@ function parseCount(text: string): number {
   throw new InvalidArgumentError(`Give a whole number from 0 to ${MAX_INSTANCES}.`);
 }
 
+function parseSeconds(text: string): number {
+  if (Number(text) >= 0.01 && Number(text) <= 3600) return Number(text);
+  throw new InvalidArgumentError('Give a number of seconds from 0.01 to 3600.');
+}
+
 function parseEnvFile(text: string): string {
   const file = fromCaller(text);
   if (!fs.existsSync(path.dirname(file))) throw new InvalidArgumentError(`Create ${path.dirname(file)} first.`);
@@ -57,7 +62,7 @@ async function redeploy(sandbox: Sandbox, app: string | undefined, instances: nu
   const before = sandbox.capacities.map(({ name }) => name);
   await withApp(app, (folder) => sandbox.deploy(folder, PATIENCE));
   const added = sandbox.capacities.filter(({ name }) => !before.includes(name));
-  await sandbox.launchEach(instances, added);
+  if (!sandbox.autoScaling.isOn) await sandbox.launchEach(instances, added);
   await sandbox.stateManager.idle();
 }
 
@@ -81,11 +86,16 @@ function announce(sandbox: Sandbox, envFile?: string): void {
 }
 
 async function main(): Promise<void> {
-  const { app, instances, envFile } = new Command('npm run sandbox --')
+  const { app, instances, envFile, scaling } = new Command('npm run sandbox --')
     .description('Runs a CDK app on a local stand-in for AWS, with real agent processes.')
     .option('--app <CDK_OUT>', 'a synthesized cloud assembly (default: synthesize bin/app.ts)', fromCaller)
     .option('--instances <N>', 'nodes for each capacity', parseCount, 2)
     .option('--env-file <FILE>', 'where to write the export lines once the nodes have registered', parseEnvFile)
+    .option(
+      '--scaling [SECONDS]',
+      "let groups launch, replace and scale, with a scaler's minute this long (default: 60)",
+      parseSeconds,
+    )
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .parse()
     .opts();
@@ -101,6 +111,7 @@ async function main(): Promise<void> {
       throw new Error('the app has no HpcCapacity or NodeAgent, so no node to start');
     const interrupted = await Promise.race([stopped, sandbox.launchEach(instances)]);
     if (interrupted) return;
+    if (scaling) sandbox.startScaling(scaling === true ? {} : { minuteMs: scaling * 1000 });
     showProgress(sandbox);
     const stopTaking = takeOrders({
       deploy: () => redeploy(sandbox, app, instances),

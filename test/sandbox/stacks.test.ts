@@ -142,3 +142,91 @@ test('a failed creation leaves nothing, and each creation has a stack id of its 
   expect(sandbox.parameters.valueOf('/id')).toMatch(/:stack\/App\/[\w-]{36}$/);
   expect(sandbox.parameters.valueOf('/id')).not.toBe(first);
 });
+
+test('a named resource cannot move to another logical id', async () => {
+  const sandbox = await startFixture({ resources: { Old: parameter('/a', 'old') } });
+  await expect(deploy(sandbox, { resources: { New: parameter('/a', 'new') } })).rejects.toThrow('/a already exists');
+  expect(sandbox.parameters.valueOf('/a')).toBe('old');
+});
+
+describe('a service', () => {
+  const withService = (image: string, DeploymentConfiguration = {}) => ({
+    resources: {
+      Job: definition(image),
+      Web: {
+        Type: 'AWS::ECS::Service',
+        Properties: { Cluster: 'main', TaskDefinition: { Ref: 'Job' }, DesiredCount: 1, DeploymentConfiguration },
+      },
+    },
+  });
+  const revisions = (node) => node.tasks().map(({ definition, lastStatus }) => `${definition.revision} ${lastStatus}`);
+
+  async function start() {
+    const sandbox = await startFixture(withService('first'));
+    const node = await addInstance(sandbox);
+    sandbox.faults.taskDelayMs = { start: Infinity };
+    return { sandbox, node };
+  }
+
+  test('holds the deploy until it is steady, and its former task definition lasts until then', async () => {
+    const { sandbox, node } = await start();
+    const deployed = deploy(sandbox, withService('second'));
+    expect([revisions(node), sandbox.ecs.definitions.get('job:1').status]).toEqual([
+      ['1 RUNNING', '2 PENDING'],
+      'ACTIVE',
+    ]);
+    sandbox.faults.clear();
+    await deployed;
+    expect([revisions(node), sandbox.ecs.definitions.get('job:1').status]).toEqual([['2 RUNNING'], 'INACTIVE']);
+  });
+
+  test('that is not steady in time is rolled back', async () => {
+    const { sandbox, node } = await start();
+    const deployed = deploy(sandbox, withService('second'), 0);
+    sandbox.faults.clear();
+    await expect(deployed).rejects.toThrow('(UPDATE_ROLLBACK_COMPLETE): Web: did not stabilize');
+    expect(revisions(node)).toEqual(['1 RUNNING']);
+  });
+
+  test('fails the deploy when its circuit breaker trips', async () => {
+    const { sandbox, node } = await start();
+    const others = [await addInstance(sandbox), await addInstance(sandbox)];
+    const deployed = deploy(sandbox, withService('second', { DeploymentCircuitBreaker: { Enable: true } }));
+    for (let count = 0; count < 3; count++) {
+      const host = [node, ...others].find((it) => revisions(it).includes('2 PENDING'));
+      await host.endTask(host.tasks().at(-1).arn, 1);
+    }
+    await expect(deployed).rejects.toThrow('(UPDATE_ROLLBACK_COMPLETE): Web: ECS Deployment Circuit Breaker');
+  });
+
+  test('is deleted only once its tasks have stopped', async () => {
+    const { sandbox } = await start();
+    sandbox.faults.taskDelayMs = { stop: Infinity };
+    await expect(sandbox.destroy({ timeoutMs: 0 })).rejects.toThrow(/Web: .*has not stopped/);
+    expect(sandbox.ecs.definitions.get('job:1').status).toBe('ACTIVE');
+  });
+});
+
+test('a destroy empties a group after its provider has gone, and keeps what the group depends on until then', async () => {
+  const Legacy = {
+    Type: 'AWS::AutoScaling::AutoScalingGroup',
+    Properties: {
+      AutoScalingGroupName: 'legacy',
+      MinSize: '1',
+      MaxSize: '2',
+      LaunchConfigurationName: { Ref: 'Configuration' },
+    },
+    DependsOn: 'Policy',
+  };
+  const sandbox = await startFixture({ statements: grant('s3:Needed'), resources: { Legacy } });
+  const { autoScaling, ecs } = sandbox;
+  const [kept, other] = [await addInstance(sandbox, { capacity: 'legacy' }), await addInstance(sandbox)];
+  autoScaling.member(kept.id).isProtected = true;
+  await expect(sandbox.destroy({ timeoutMs: 50 })).rejects.toThrow(`the group still has ${kept.id} (protected)`);
+  expect([...autoScaling.groups.values()]).toMatchObject([{ name: 'legacy', minSize: 0, maxSize: 0 }]);
+  expect([kept.terminated, other.terminated, ecs.hasCapacityProvider('provider')]).toEqual([false, true, false]);
+  expect([may(sandbox, 's3:Needed'), sandbox.outputs.Cluster]).toEqual([true, 'main']);
+
+  await Promise.all([sandbox.destroy(), kept.terminate()]);
+  expect([may(sandbox, 's3:Needed'), autoScaling.groups.size, sandbox.outputs]).toEqual([false, 0, {}]);
+});

@@ -1,87 +1,12 @@
-import { createHash } from 'node:crypto';
 import { lastSegment } from '../account';
 import { toRecord } from '../api';
 import type { Cloud } from '../cloud';
 import type { LaunchSettings } from '../services/auto-scaling';
-
-/* Properties and return values are those of the CloudFormation Template Reference. Other types get only a name. */
-
-export interface Wait {
-  /** What is still being waited for, if anything. Throws if the resource has failed. */
-  obstacle(): string | undefined;
-  /** The resource's own limit. */
-  readonly timeoutMs?: number;
-}
-
-export interface Deployed {
-  readonly ref: string;
-  readonly attributes?: Record<string, string>;
-  /** Follows a creation or an update. */
-  readonly ready?: Wait;
-  readonly remove?: () => void;
-  /** Follows `remove`. */
-  readonly gone?: Wait;
-}
-
-export type Handlers = Record<string, (properties, about: { generatedName: string; aliases: string[] }) => Deployed>;
+import { ecsHandlers } from './ecs-resources';
+import { type Deployed, digest, type Handlers } from './handler';
 
 /** EC2's limit, before base64 encoding. */
 const MAX_USER_DATA_BYTES = 16_384;
-/** Maps whose keys are the user's own. */
-const FREE_FORM = ['DockerLabels', 'Options', 'DriverOpts', 'Labels'];
-
-const digest = (value: unknown, length: number) =>
-  createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, length);
-
-/** ECS's API spells CloudFormation's properties with a small first letter. */
-function toApiCase(value) {
-  if (Array.isArray(value)) return value.map(toApiCase);
-  if (typeof value !== 'object') return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, member]) => [
-      key[0].toLowerCase() + key.slice(1),
-      FREE_FORM.includes(key) ? member : toApiCase(member),
-    ]),
-  );
-}
-
-function ecsHandlers({ ecs, account, autoScaling }: Cloud): Handlers {
-  return {
-    'AWS::ECS::Cluster': ({ ClusterName, DefaultCapacityProviderStrategy = [] }, { generatedName }) => {
-      const ref = ClusterName ?? generatedName;
-      ecs.createCluster(ref, toApiCase(DefaultCapacityProviderStrategy));
-      return { ref };
-    },
-    'AWS::ECS::CapacityProvider': ({ Name, AutoScalingGroupProvider }, { generatedName }) => {
-      const ref = Name ?? generatedName;
-      autoScaling.capacityProviders.set(lastSegment(AutoScalingGroupProvider?.AutoScalingGroupArn ?? ''), ref);
-      ecs.providerSettings.set(ref, toApiCase(AutoScalingGroupProvider ?? {}));
-      return { ref };
-    },
-    'AWS::ECS::ClusterCapacityProviderAssociations': (properties) => {
-      const { Cluster, CapacityProviders = [], DefaultCapacityProviderStrategy = [] } = properties;
-      ecs.createCluster(lastSegment(Cluster), toApiCase(DefaultCapacityProviderStrategy));
-      for (const name of CapacityProviders) ecs.putCapacityProvider(name);
-      return { ref: lastSegment(Cluster) };
-    },
-    'AWS::ECS::TaskDefinition': (properties, { generatedName }) => {
-      const ref = ecs.definitions.register({ family: generatedName, ...toApiCase(properties) }).taskDefinitionArn;
-      return { ref, attributes: { TaskDefinitionArn: ref }, remove: () => ecs.definitions.deregister(ref) };
-    },
-    'AWS::ECS::Service': (properties, { generatedName }) => {
-      const { serviceName = generatedName, ...service } = toApiCase(properties);
-      const { taskDefinition, schedulingStrategy, desiredCount, placementConstraints } = service;
-      const cluster = lastSegment(service.cluster ?? 'default');
-      ecs.putService({ cluster, serviceName, taskDefinition, schedulingStrategy, desiredCount, placementConstraints });
-      const ref = account.arn('ecs', `service/${cluster}/${serviceName}`);
-      return {
-        ref,
-        attributes: { Name: serviceName, ServiceArn: ref },
-        remove: () => ecs.deleteService(cluster, serviceName),
-      };
-    },
-  };
-}
 
 function iamHandlers({ iam, account }: Cloud): Handlers {
   const putPolicy = (ref: string, documents, attachedTo: string[]): Deployed => {
@@ -172,7 +97,7 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
       if (!launch) throw new Error(`the launch template or configuration of ${name} is not in the assembly`);
       const propagated = toRecord(Tags.filter(({ PropagateAtLaunch }) => PropagateAtLaunch));
       const arn = account.arn('autoscaling', `autoScalingGroup:${digest(name, 32)}:autoScalingGroupName/${name}`);
-      autoScaling.groups.set(name, {
+      const group = {
         name,
         arn,
         minSize: Number(properties.MinSize),
@@ -181,8 +106,21 @@ function fleetHandlers({ autoScaling, account }: Cloud): Handlers {
         launch: { ...launch, tags: { ...launch.tags, ...propagated, 'aws:autoscaling:groupName': name } },
         overrides: mixed && (mixed.LaunchTemplate.Overrides ?? []).map(({ InstanceType }) => InstanceType),
         protectedFromScaleIn: properties.NewInstancesProtectedFromScaleIn ?? false,
-      });
-      return { ref: name, attributes: { AutoScalingGroupARN: arn }, remove: () => autoScaling.groups.delete(name) };
+      };
+      const { DesiredCapacity } = properties;
+      autoScaling.putGroup(group, DesiredCapacity === undefined ? undefined : Number(DesiredCapacity));
+      const obstacle = () => {
+        autoScaling.tick();
+        const left = autoScaling.membersOf(name).map((it) => `${it.id} (${it.isProtected ? 'protected' : it.state})`);
+        return autoScaling.groups.has(name) ? `the group still has ${left.join(', ')}` : undefined;
+      };
+      return {
+        ref: name,
+        attributes: { AutoScalingGroupARN: arn },
+        // One whose deletion timed out may have emptied since.
+        remove: () => autoScaling.groups.has(name) && autoScaling.beginDeletion(name),
+        gone: { obstacle },
+      };
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { Cloud } from '../cloud';
+import type { Deployed } from './handler';
 import { resolve, type Scope } from './intrinsics';
-import type { Deployed } from './resources';
 
 /** What a template's functions can see beyond the template. */
 export interface Surroundings {

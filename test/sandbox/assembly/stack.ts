@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import type { Deployed, Handlers, Wait } from './handler';
 import { resolve, type Scope } from './intrinsics';
 import { inOrder, type Job, referencesOf, type Steps } from './order';
-import { needsReplacement } from './replacement';
-import type { Deployed, Handlers, Wait } from './resources';
+import { customNameOf, needsReplacement } from './replacement';
 import { type Surroundings, scopeOf } from './scope';
 
 /* The CloudFormation User Guide's "Stack status codes" and "Understand update behaviors of stack resources". */
@@ -141,6 +141,7 @@ export class Stack {
       // A rollback returns to the resource that was replaced, since it is still there.
       let next = this.replaced.find((it) => it.logicalId === logicalId && fits(it));
       if (!next) {
+        this.checkNameIsFree(logicalId, type, properties);
         const stays = current && !needsReplacement(type, current.properties, properties);
         const generatedName = stays ? current.generatedName : this.context.newName(this.name, logicalId);
         const aliases = [logicalId, Metadata?.['aws:cdk:path']?.replace(/\/Resource$/, '')].filter(Boolean);
@@ -155,6 +156,15 @@ export class Stack {
     } catch (error) {
       report('FAILED', error.message);
       throw new Error(`${logicalId}: ${error.message}`);
+    }
+  }
+
+  /** A resource that moves to a new logical id is created before the old one is deleted. */
+  private checkNameIsFree(logicalId: string, type: string, properties: object): void {
+    const name = customNameOf(type, properties);
+    const rivals = [...this.resources.values()].filter((it) => it.type === type && it.logicalId !== logicalId);
+    if (name && rivals.some((it) => customNameOf(type, it.properties) === name)) {
+      throw new Error(`${name} already exists in stack ${this.name}`);
     }
   }
 
