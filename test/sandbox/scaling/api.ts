@@ -33,7 +33,7 @@ export function autoScalingApi(model: Groups<Group>, account: Account, typeOf: (
     ...source,
   });
 
-  const describeGroup = (group: Group) => {
+  const describeGroup = (group: Group, withInstances: boolean) => {
     const { source } = group.launch;
     const Overrides = group.overrides?.map((InstanceType) => ({ InstanceType }));
     const mixed = { LaunchTemplate: { LaunchTemplateSpecification: source.LaunchTemplate, Overrides } };
@@ -45,7 +45,7 @@ export function autoScalingApi(model: Groups<Group>, account: Account, typeOf: (
       MaxSize: group.maxSize,
       DesiredCapacity: model.desiredCapacity(group.name),
       NewInstancesProtectedFromScaleIn: group.protectedFromScaleIn,
-      Instances: model.membersOf(group.name).map(describeMember),
+      Instances: withInstances ? model.membersOf(group.name).map(describeMember) : [],
       Tags: Object.entries(group.tags).map(([Key, Value]) => ({ Key, Value, ResourceId: group.name })),
     };
   };
@@ -58,7 +58,8 @@ export function autoScalingApi(model: Groups<Group>, account: Account, typeOf: (
           ({ name }) => input.AutoScalingGroupNames?.includes(name) ?? true,
         );
         const { items, next } = paged(groups, input, 100);
-        return { AutoScalingGroups: items.map(describeGroup), NextToken: next };
+        const withInstances = input.IncludeInstances !== 'false';
+        return { AutoScalingGroups: items.map((group) => describeGroup(group, withInstances)), NextToken: next };
       },
     },
     // An id that it does not know is ignored (SDK, `DescribeAutoScalingInstancesType.InstanceIds`).

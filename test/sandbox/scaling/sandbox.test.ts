@@ -40,6 +40,9 @@ test('stepped by hand, a group fills its minimum, grows for a task, and drains w
   const { DesiredCapacity, Instances } = await group();
   expect([DesiredCapacity, ...tasks.map((arn) => sandbox.ecs.task(arn).lastStatus)]).toEqual([2, 'RUNNING', 'RUNNING']);
 
+  const brief = await client.describeAutoScalingGroups({ AutoScalingGroupNames: ['group'], IncludeInstances: false });
+  expect(brief.AutoScalingGroups).toMatchObject([{ DesiredCapacity: 2, Instances: [] }]);
+
   const { InstanceId } = Instances[0];
   const node = sandbox.instances.find(({ id }) => id === InstanceId);
   await client.terminateInstanceInAutoScalingGroup({ InstanceId, ShouldDecrementDesiredCapacity: true });
