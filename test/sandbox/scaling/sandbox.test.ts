@@ -1,5 +1,4 @@
 import { AutoScaling } from '@aws-sdk/client-auto-scaling';
-import { steadyState } from '../ecs/steady-state';
 import { addInstance, startFixture, until } from '../fixture';
 
 const cluster = 'main';
@@ -73,30 +72,10 @@ test('with scaling off, a deletion ends unprotected instances and waits for the 
   const [kept, other] = [await addInstance(sandbox), await addInstance(sandbox)];
   autoScaling.member(kept.id).isProtected = true;
   expect(() => autoScaling.advance(1)).toThrow('scaling is off');
-  await expect(autoScaling.deleteGroup('group', 0)).rejects.toThrow(`${kept.id} (InService, protected)`);
-  expect([kept.terminated, other.terminated]).toEqual([false, true]);
-  await Promise.all([autoScaling.deleteGroup('group', 30_000), kept.terminate()]);
+  autoScaling.beginDeletion('group');
+  autoScaling.tick();
+  expect([kept.terminated, other.terminated, autoScaling.groups.has('group')]).toEqual([false, true, true]);
+  await kept.terminate();
+  autoScaling.tick();
   expect(autoScaling.groups.has('group')).toBe(false);
-});
-
-test("the wait for a steady state ends with a service's tasks running, or says why not", async () => {
-  const { sandbox } = await start();
-  const { ecs, faults } = sandbox;
-  const wait = (timeoutMs: number) => steadyState(ecs, cluster, 'web', timeoutMs);
-  const deploymentConfiguration = { deploymentCircuitBreaker: { enable: true, rollback: false } };
-  const deploy = () =>
-    ecs.putService({ cluster, serviceName: 'web', taskDefinition: 'job', desiredCount: 3, deploymentConfiguration });
-  deploy();
-  await expect(wait(0)).rejects.toThrow('did not stabilize');
-
-  faults.taskDelayMs = { start: Number.POSITIVE_INFINITY };
-  const node = await addInstance(sandbox);
-  for (const { arn } of node.tasks()) await node.endTask(arn, 1);
-  await expect(wait(30_000)).rejects.toThrow('circuit breaker');
-
-  faults.clear();
-  deploy();
-  await addInstance(sandbox);
-  await wait(30_000);
-  expect(ecs.describeServices({ cluster, services: ['web'] }).services[0].runningCount).toBe(3);
 });

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Account } from '../account';
 import type { Api, Tags } from '../api';
 import type { EcsModel } from '../ecs/model';
@@ -35,8 +34,6 @@ export interface Group {
   readonly overrides?: string[];
   readonly protectedFromScaleIn: boolean;
 }
-
-const POLL_MS = 20;
 
 /** The scaling model over the sandbox's instances. Until `start`, groups launch nothing by themselves: tests do. */
 export class AutoScaling extends ScalingModel<Group> {
@@ -82,19 +79,6 @@ export class AutoScaling extends ScalingModel<Group> {
   advance(minutes: number): Promise<void> {
     if (!this.isOn) throw new Error('scaling is off; start the sandbox with `scaling`');
     return this.driver.advance(() => this.tick(), minutes);
-  }
-
-  /** As CloudFormation does: sizes to 0, then a wait until the group is empty. On a timeout the sizes stay at 0. */
-  async deleteGroup(name: string, timeoutMs: number): Promise<void> {
-    this.beginDeletion(name);
-    const deadline = performance.now() + timeoutMs;
-    for (this.tick(); this.groups.has(name); this.tick()) {
-      if (performance.now() > deadline) {
-        const left = this.membersOf(name).map((it) => `${it.id} (${it.state}${it.isProtected ? ', protected' : ''})`);
-        throw new Error(`group ${name} was not empty after ${timeoutMs} ms: ${left.join(', ')}`);
-      }
-      await sleep(POLL_MS);
-    }
   }
 
   api(): Api {
