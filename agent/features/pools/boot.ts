@@ -1,40 +1,79 @@
 import type { PoolsSpecPart } from '../../../lib/model/features/pools';
+import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/spec';
 import { describeProgress, type LoadProgress } from '../../../lib/model/features/pools/status';
 import { formatDuration } from '../../../lib/model/quantities';
 import type { BootPorts } from '../../core/modules/module';
 import { logBoot } from '../../platform/boot-log';
-import { desiredPool } from './desired';
+import { desiredPool, type PoolsState, standingPool } from './desired';
+import { NO_POOLS, needsIpcRuntime, poolsSpecOf } from './follow';
 import { mountLinks, refuseAllPools } from './host/links';
 import { installIpcRuntime } from './host/runtime';
 import { HostPools } from './host/versions';
-import { offeredVersion } from './plan';
+import type { PoolStorage } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
+import { bootTargets } from './stack';
+import { offeredVersion } from './versions';
 
 /** If time runs out, the last line says how far the load had come. */
 const REPORT_EVERY_MS = 10_000;
 
-/** Loads the standing pools, and throws the cause if one cannot be. Live pools wait for their placeholders. */
+/**
+ * Loads the standing pools, and throws the cause if one cannot be. It also loads the persisted pools whose memory the
+ * instance registers without. All others wait for their placeholders.
+ */
 export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>): Promise<void> {
   const { host } = ports;
-  const { pools: spec, region } = ports.spec;
-  if (!spec) return refuseAllPools(host);
-  const standing = Object.entries(spec.standing);
-  const storage = new HostPools(host, region);
-  await mountLinks(host);
   const state = ports.readState();
-  await storage.sweepDisk((name) => desiredPool(state, spec, name)?.current);
-  if (spec.liveIpcNamespaces || standing.some(([, { ipcNamespace }]) => ipcNamespace)) await installIpcRuntime(host);
+  const spec = poolsSpecOf(ports.spec, ports.launched, state);
+  if (!spec) return refuseAllPools(host);
+  const launched = ports.launched.pools ?? NO_POOLS;
+  const storage = new HostPools(host, ports.spec.region);
+  await mountLinks(host);
+  await storage.sweepDisk((name) => desiredPool(state, launched, name)?.current);
+  if (needsIpcRuntime(launched)) await installIpcRuntime(host);
+  await loadAtBoot(storage, state, { spec, launched, heldAtBoot: ports.heldAtBoot, now: Date.now() }, logBoot);
+}
 
-  for (const [name, definition] of standing) {
-    // A refresh outlasts a reboot.
-    await loadStanding(storage, name, desiredPool(state, spec, name)?.current ?? { generation: 0, definition });
+interface BootFacts {
+  readonly spec: PoolsSpec;
+  readonly launched: PoolsSpec;
+  readonly heldAtBoot: Readonly<Record<string, number>>;
+  readonly now: number;
+}
+
+type Report = (line: string) => void;
+
+export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts: BootFacts, report: Report) {
+  const { spec, launched, heldAtBoot, now } = facts;
+  for (const [name, wanted] of Object.entries(spec.standing)) {
+    const pool = { name, wanted, launched: standingPool(launched, name) };
+    const failure = await loadFirst(storage, name, bootTargets(desiredPool(state, launched, name), pool, now), report);
+    if (failure !== undefined) throw new Error(failure);
+  }
+  for (const { name, origin, current, next } of state.own.pools ?? []) {
+    const target = current ?? next;
+    if (origin !== 'persisted' || !target || standingPool(spec, name)) continue;
+    if (target.definition.size > (heldAtBoot[reservationNameOf(name)] ?? 0)) continue;
+    // One operator's mistake must not keep every new instance from joining. The daemon tries again, and reports it.
+    await loadFirst(storage, name, [target], report);
   }
 }
 
-async function loadStanding(storage: HostPools, name: string, target: Target): Promise<void> {
+/** Says why the last of `targets` failed, if all did. */
+async function loadFirst(storage: PoolStorage, name: string, targets: readonly Target[], report: Report) {
+  let failure: string | undefined;
+  for (const target of targets) {
+    failure = await load(storage, name, target, report);
+    if (failure === undefined) break;
+    report(failure);
+  }
+  return failure;
+}
+
+async function load(storage: PoolStorage, name: string, target: Target, report: Report): Promise<string | undefined> {
   const versions = () => storage.versions().filter((version) => version.name === name);
   // An operator may run a failed boot again.
-  if (offeredVersion(versions())) return;
+  if (offeredVersion(versions())) return undefined;
   await discard(storage, name);
 
   const started = performance.now();
@@ -42,23 +81,24 @@ async function loadStanding(storage: HostPools, name: string, target: Target): P
   const onProgress = (progress?: LoadProgress) => {
     if (!progress || performance.now() - reported < REPORT_EVERY_MS) return;
     reported = performance.now();
-    logBoot(`loading pool "${name}": ${describeProgress(progress)}`);
+    report(`loading pool "${name}": ${describeProgress(progress)}`);
   };
-  logBoot(`loading pool "${name}"`);
+  report(`loading pool "${name}"`);
   const begun = storage.begin(name, target);
   await storage.load(begun, { onProgress });
 
   const version = versions().find(({ id }) => id === begun.id);
   if (version?.phase !== 'loaded') {
     await discard(storage, name);
-    throw new Error(`cannot load pool "${name}": ${version?.failure}`);
+    return `cannot load pool "${name}": ${version?.failure}`;
   }
   storage.publish(version);
-  logBoot(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
+  report(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);
+  return undefined;
 }
 
 /** No task has been given these, so they have no users to wait for. */
-async function discard(storage: HostPools, name: string): Promise<void> {
+async function discard(storage: PoolStorage, name: string): Promise<void> {
   for (const version of storage.versions().filter((each) => each.name === name && !each.served)) {
     await storage.detach(version);
     await storage.forget(version);

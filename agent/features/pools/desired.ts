@@ -62,6 +62,18 @@ export function resized(target: Target, size: number): Target {
   return { ...target, definition: { ...target.definition, size } };
 }
 
+export const labelOf = (target: Target | undefined) => target?.definition.source?.version;
+
+/** Whether tasks are given what the stack says, whatever its size, or else a refresh that is newer than that. */
+export function hasStackContent({ current, stack }: DesiredPool, wanted: PoolDefinition): boolean {
+  return current !== undefined && (isRefreshed({ current, stack }) || isSameContent(current.definition, wanted));
+}
+
+/** Of a standing pool: whether an operator has refreshed it since a deploy last changed it. */
+export function isRefreshed({ current, stack }: Pick<DesiredPool, 'current' | 'stack'>): boolean {
+  return current !== undefined && !current.fromStack && current.generation > (stack?.since ?? 0);
+}
+
 /** Throws an `InputError` to refuse. */
 export function decidePool(state: PoolsState, request: PoolRequest, limits: PoolLimits, now: number): PoolDecision {
   const { name, action } = request;
@@ -74,11 +86,13 @@ export function decidePool(state: PoolsState, request: PoolRequest, limits: Pool
   checkOrder({ name, issuedAt, givesBack: givesBack(action) }, newest, known !== undefined, now);
   checkAllowed(state, request, limits.spec);
   const { current: _current, next: _next, action: _action, cancelled, failure, lost, ...unknown } = known ?? {};
-  const desired = {
+  const desired: DesiredPool = {
     ...unknown,
     name,
     issuedAt,
-    ...(action === 'cancel' ? { cancelled: true } : { action }),
+    ...(action === 'cancel' ? { cancelled: true } : { action, origin: request.persist ? 'persisted' : undefined }),
+    // From here on, a pool that the stack has removed is a live one.
+    ...(known?.stack?.removed && action !== 'cancel' && { stack: { ...known.stack, removed: undefined } }),
     ...targetsAfter(request, issuedAt, known, limits),
   };
   const next = withDesired(state, desired);
@@ -102,17 +116,20 @@ function isRepeat(request: PoolRequest, known: DesiredPool): boolean {
 }
 
 function takesMore(action: PoolAction, before: DesiredPool | undefined, after: DesiredPool): boolean {
-  if (action === 'resize') return (newestOf(after)?.size ?? 0) > (newestOf(before)?.size ?? 0);
-  return after.next !== undefined && after.next !== before?.next;
+  if (givesBack(action)) return false;
+  const isNewVersion = after.next !== undefined && after.next.generation !== before?.next?.generation;
+  return isNewVersion || (newestOf(after)?.size ?? 0) > (newestOf(before)?.size ?? 0);
 }
 
 function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec): void {
   const { name, action } = request;
   if (standingPool(spec, name) && action !== 'cancel' && (action !== 'refresh' || request.size !== undefined)) {
     throw new InputError(
-      `"${name}" is a standing pool, so only its content can be refreshed on a running node; ` +
-        'change the rest in the stack, which reaches new instances',
+      `"${name}" is a standing pool, so only its content can be refreshed; change the rest in the stack, and deploy`,
     );
+  }
+  if (action === 'cancel' && desiredPool(state, spec, name)?.next?.fromStack) {
+    throw new InputError(`the stack asks for this change to pool "${name}"; to undo it, deploy what it was before`);
   }
   if (state.retirement && !givesBack(action)) {
     throw new InputError(`the node is retiring (${state.retirement.reason}); use another instance`);
@@ -121,9 +138,8 @@ function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec):
     ((request.image || request.command) && !spec.liveLoaders && 'allowLoaderImages') ||
     (request.ipcNamespace && !spec.liveIpcNamespaces && 'allowIpcNamespaces');
   if (missingProp) {
-    throw new InputError(
-      `this node was launched without livePools.${missingProp}; set it in the stack, and replace the instance`,
-    );
+    const fix = missingProp === 'allowIpcNamespaces' ? 'replace the instance' : 'deploy';
+    throw new InputError(`this node lacks livePools.${missingProp}; set it in the stack, and ${fix}`);
   }
 }
 
@@ -135,13 +151,19 @@ function targetsAfter(
 ): Pick<DesiredPool, 'current' | 'next'> {
   const { name, action } = request;
   const { current, next } = known ?? {};
-  const newest = newestOf(known) ?? standingPool(spec, name);
+  const standing = standingPool(spec, name);
+  const isBehind = known && standing && !next && !hasStackContent(known, standing);
+  const newest = isBehind ? standing : (newestOf(known) ?? standing);
   if (action === 'delete') return {};
   if (action === 'create') {
     const definition = definitionOf(request);
     if (!newest) return { next: { generation, definition } };
-    if (isSame(definition, newest)) return { current, next };
-    throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
+    // A persisted `create` says all that the pool is to be, so it may amount to a refresh or a resize.
+    if (!request.persist && !isSame(definition, newest))
+      throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
+    const isStale = ((next ?? current)?.generation ?? 0) < (request.refreshedAt ?? 0);
+    if (isStale || !isSameContent(definition, newest)) return { current, next: { generation, definition } };
+    if (definition.size === newest.size) return { current, next };
   }
   if (!newest) {
     const fix = action === 'cancel' ? 'check its name' : 'create it first';
@@ -163,10 +185,13 @@ export function belowUse(name: string, size: number, usedBytes: number): string 
 }
 
 /** As they would be read back from the disk, where what is undefined is absent. */
-function isSame(...definitions: [PoolDefinition, PoolDefinition]): boolean {
-  const [a, b] = definitions.map((each) => JSON.parse(JSON.stringify(each)));
+export function isSame<T extends object>(...values: [T | undefined, T | undefined]): boolean {
+  const [a, b] = values.map((each) => each && JSON.parse(JSON.stringify(each)));
   return isDeepStrictEqual(a, b);
 }
+
+/** Only the size can be changed in place. */
+export const isSameContent = (a: PoolDefinition, b: PoolDefinition) => isSame({ ...a, size: b.size }, b);
 
 function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition {
   const { source } = before;
@@ -202,7 +227,7 @@ function checkFits(state: PoolsState, desired: DesiredPool, { spec, reservable }
   if (misfit) throw new InputError(`pool "${name}"${both} would wait for ever: ${misfit}`);
 }
 
-function checkLabels(state: PoolsState, spec: PoolsSpec): void {
+export function checkLabels(state: PoolsState, spec: PoolsSpec): void {
   const remaining = allDesired(state, spec).filter((each) => !isDeleted(each));
   checkPoolLabels(remaining.map(longestLabel));
 }

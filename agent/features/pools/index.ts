@@ -2,6 +2,7 @@ import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { POOL_CLAIM_OWNER } from '../../../lib/model/features/pools/spec';
 import type { Module } from '../../core/modules/module';
 import { bootPools } from './boot';
+import { followPools, poolsSpecOf } from './follow';
 import { HostPools } from './host/versions';
 import { Pools } from './reconciler';
 import { PoolsSpecPartSchema, PoolsStatePart } from './schemas';
@@ -16,11 +17,12 @@ export const POOLS: Module<PoolsSpecPart, PoolsStatePart> = {
   name: POOL_CLAIM_OWNER,
   spec: PoolsSpecPartSchema,
   state: PoolsStatePart,
+  follow: followPools,
   boot: { data: bootPools },
   start(ports, { host }) {
-    const { pools: spec, region } = ports.spec;
+    const spec = poolsSpecOf(ports.spec, ports.launched, ports.state.read());
     if (!spec) return { handlers: poolHandlers(ports, undefined) };
-    const pools = new Pools(ports, spec, new HostPools(host, region));
+    const pools = new Pools(ports, spec, new HostPools(host, ports.spec.region));
     return {
       part: pools,
       handlers: poolHandlers(ports, pools),

@@ -1,9 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/spec';
-import { sum } from '../../../lib/model/quantities';
-import { allDesired, desiredPool, type PoolsState, standingPool, withDesired } from './desired';
+import type { Lack } from '../../../lib/model/convergence';
+import type { PoolDefinition, PoolsSpec } from '../../../lib/model/features/pools/spec';
+import { InputError, sum } from '../../../lib/model/quantities';
+import type { Claim } from '../../core/state/state';
+import type { Moment } from '../../platform/time';
+import { allDesired, checkLabels, desiredPool, isSame, type PoolsState, standingPool, withDesired } from './desired';
+import { DRAINING } from './lacks';
 import type { Version } from './ports';
 import type { DesiredPool, Target } from './schemas';
+import { followStack, type StackFacts, swapped } from './stack';
+import { isRetired, offeredVersion, versionOf } from './versions';
 
 /*
  * The steps between the pools that are wanted and the versions that the machine has.
@@ -14,6 +20,8 @@ import type { DesiredPool, Target } from './schemas';
 
 export interface PoolsView {
   readonly spec: PoolsSpec;
+  readonly launched: PoolsSpec;
+  readonly now: Moment;
   readonly versions: readonly Version[];
   /** The versions that this process is loading, detaching or forgetting, by id. */
   readonly busy: ReadonlySet<string>;
@@ -23,41 +31,44 @@ export interface PoolsView {
   readonly held: ReadonlyMap<string, number>;
   /** Whether `held` is all that is held. If not, no pool is withheld on its evidence. */
   readonly isHeldKnown?: boolean;
-  /** MiB that a standing reservation lacks, by its name, since the DAEMON service's placeholder is gone. */
-  readonly standingShortfall?: ReadonlyMap<string, number>;
+  /** Whether tasks use the versions that the last plan had watched, by id. */
+  readonly inUse: ReadonlyMap<string, boolean>;
+  /** MiB that live claims could ever hold. */
+  readonly reservable: number;
   /** MiB that files take beyond a version's size, by id. */
   readonly excess?: ReadonlyMap<string, number>;
+  /** MiB of a pool's standing reservation: what the node pursues, and what it holds. */
+  standingSize(name: string): number;
+  standingHeld(name: string): number;
+  /** Whether the placeholders of its standing reservation still have time to come. */
+  isArriving(name: string): boolean;
+  /** Whether a change that the stack asks for, and that has failed, is due to be tried again. */
+  mayRetry(name: string): boolean;
 }
 
 export type PoolStep =
   | { readonly kind: 'load'; readonly name: string; readonly target: Target }
   | { readonly kind: 'resize'; readonly version: Version; readonly size: number }
   | { readonly kind: 'retire'; readonly version: Version; readonly letGo: boolean }
-  | { readonly kind: 'publish' | 'withhold' | 'detach' | 'forget'; readonly version: Version };
+  | { readonly kind: 'publish' | 'supersede' | 'withhold' | 'detach' | 'forget'; readonly version: Version };
 
 export interface PoolsPlan {
   readonly state: PoolsState;
   readonly steps: readonly PoolStep[];
   /** MiB in use and not held, for each pool that has any. */
   readonly unreserved: ReadonlyMap<string, number>;
+  /** What keeps each standing pool from taking a step towards the stack's. */
+  readonly obstacles: ReadonlyMap<string, Lack>;
+  /** The versions for `inUse`. */
+  readonly watched: readonly Version[];
 }
 
-export const isRetired = ({ phase }: Version) => phase === 'retired' || phase === 'detached';
 const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => definition.size));
-
-/** The one that new tasks get, or would get if its links were there. */
-export function offeredVersion(versions: readonly Version[]): Version | undefined {
-  const loaded = versions.filter(({ phase }) => phase === 'loaded').sort((a, b) => b.generation - a.generation);
-  return loaded.find(({ published }) => published) ?? loaded.find(({ served }) => served);
-}
-
-export function versionOf(target: Target | undefined, versions: readonly Version[]): Version | undefined {
-  return versions.find((version) => version.generation === target?.generation && !isRetired(version));
-}
 
 export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
   const names = new Set([
     ...allDesired(before, view.spec).map(({ name }) => name),
+    ...Object.keys(view.launched.standing),
     ...view.versions.map(({ name }) => name),
     // After the state is lost, placeholders may be all that is left of a pool.
     ...before.liveClaims.keys(),
@@ -65,39 +76,86 @@ export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
   let state = before;
   const steps: PoolStep[] = [];
   const unreserved = new Map<string, number>();
+  const obstacles = new Map<string, Lack>();
+  const watched: Version[] = [];
   for (const name of names) {
-    const versions = view.versions.filter((version) => version.name === name);
-    const standing = standingPool(view.spec, name)?.size ?? 0;
+    const facts = factsOf(name, state, view);
+    const { versions, wanted, standingHeld } = facts;
     const isLetGo = state.claim(name)?.ended === 'draining';
 
-    const known = desiredPool(state, view.spec, name);
-    const squared = squaredWithVersions(known, versions, standing > 0);
-    const desired = squared && isLetGo ? lettingGo(squared, standing > 0) : squared;
-    if (desired && desired !== known) state = withDesired(state, desired);
+    const known = desiredPool(state, view.launched, name);
+    const following = followStack(squaredWithVersions(known, versions, wanted !== undefined), facts);
+    const desired = following.desired && isLetGo ? lettingGo(following.desired, wanted) : following.desired;
+    if (desired && !isSame(desired, known)) state = withDesired(state, desired);
+    if (following.obstacle) obstacles.set(name, following.obstacle);
+    watched.push(...following.watched);
 
-    const shortfall = view.standingShortfall?.get(reservationNameOf(name)) ?? 0;
-    const covered = standing - shortfall + (view.held.get(name) ?? 0);
+    const covered = standingHeld + (view.held.get(name) ?? 0);
+    const isStanding = wanted !== undefined || desired?.stack?.removed === true;
     // A live reservation for a standing pool's files would keep the instance from scale-in for good.
-    const excess = standing > 0 ? undefined : view.excess;
-    const pool = planPool(desired, versions, { ...view, excess, covered, isLetGo });
-    state = withPoolClaim(state, name, pool, standing, desired?.issuedAt ?? 0);
+    const excess = isStanding ? undefined : view.excess;
+    const isHeldKnown = view.isHeldKnown && !view.isArriving(name);
+    const pool = planPool(desired, versions, { ...view, excess, covered, isLetGo, isHeldKnown });
+    const origin = isStanding && desired?.action !== 'refresh' ? 'stack' : desired?.origin;
+    state = withPoolClaim(state, facts, pool, view.standingSize(name), { issuedAt: desired?.issuedAt ?? 0, origin });
     if (pool.unreserved > 0) unreserved.set(name, pool.unreserved);
     steps.push(...pool.steps);
   }
-  return { state, steps, unreserved };
+  return { state, steps, unreserved, obstacles, watched };
 }
+
+function factsOf(name: string, state: PoolsState, view: PoolsView): StackFacts {
+  const wanted = standingPool(view.spec, name);
+  const standing = view.standingSize(name);
+  const reservable = { memory: view.reservable, cpu: Number.POSITIVE_INFINITY };
+  return {
+    name,
+    wanted,
+    launched: standingPool(view.launched, name),
+    versions: view.versions.filter((version) => version.name === name),
+    now: view.now,
+    standingHeld: view.standingHeld(name),
+    isRetiring: state.retirement !== undefined,
+    mayRetry: view.mayRetry(name),
+    mostRoom: standing + view.reservable,
+    isInUse: ({ id }) => view.inUse.get(id),
+    misfit: (memory) => state.fitRefusal(name, { memory: Math.max(0, memory - standing), cpu: 0 }, reservable),
+    labelRefusal: () => wanted && labelRefusal(state, view.spec, name, wanted),
+  };
+}
+
+function labelRefusal(state: PoolsState, spec: PoolsSpec, name: string, definition: PoolDefinition) {
+  const current = desiredPool(state, spec, name)?.current;
+  try {
+    checkLabels(withDesired(state, { name, issuedAt: 0, current, next: { generation: 0, definition } }), spec);
+    return undefined;
+  } catch (error) {
+    if (error instanceof InputError) return error.message;
+    throw error;
+  }
+}
+
+const targetOf = ({ generation, definition, fromStack }: Version): Target => ({ generation, definition, fromStack });
+
+/** MiB that a pool's versions take, which its standing reservation must not shrink below. */
+export function memoryInUse(versions: readonly Version[]): number {
+  return sizeOf(versions.filter(isCounted));
+}
+
+const isCounted = ({ letGo, phase }: Version) => !(letGo && phase === 'detached');
 
 /** Takes in what has happened on the machine: a version that tasks now get, or one that could not be loaded. */
 function squaredWithVersions(desired: DesiredPool | undefined, versions: readonly Version[], isStanding: boolean) {
   const published = offeredVersion(versions);
-  const served = published && { generation: published.generation, definition: published.definition };
+  const served = published && targetOf(published);
   // The state was lost, and the tasks that use the pool were not.
   if (!desired) return published && { name: published.name, issuedAt: published.generation, current: served };
 
   const { current, next } = desired;
-  if (next && next.generation === served?.generation) return { ...desired, current: next, next: undefined };
+  if (next && next.generation === served?.generation)
+    return { ...swapped(desired, next), next: undefined, lost: undefined };
   if (served && (current ? served.generation > current.generation : isStanding)) {
-    return { ...desired, current: served, failure: undefined, lost: undefined };
+    return { ...swapped(desired, served), failure: undefined, lost: undefined };
   }
   const failed = versionOf(next ?? current, versions);
   if (failed?.phase !== 'failed') return desired;
@@ -106,9 +164,10 @@ function squaredWithVersions(desired: DesiredPool | undefined, versions: readonl
 }
 
 /** The instance is draining and has no tasks, so the pool gives up all that placeholders hold. */
-function lettingGo(desired: DesiredPool, isStanding: boolean): DesiredPool {
-  if (!isStanding) return { ...desired, current: undefined, next: undefined, failure: undefined, lost: undefined };
-  return desired.next ? { ...desired, next: undefined, failure: 'the instance is draining' } : desired;
+function lettingGo(desired: DesiredPool, standing: PoolDefinition | undefined): DesiredPool {
+  const left = { ...desired, next: undefined, previous: undefined };
+  if (!standing) return { ...left, current: undefined, failure: undefined, lost: undefined };
+  return desired.next ? { ...left, failure: DRAINING } : left;
 }
 
 interface Circumstances extends Pick<PoolsView, 'busy' | 'free' | 'excess' | 'isHeldKnown'> {
@@ -132,12 +191,12 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
   // A load that no process is doing was cut short by a crash. It starts again from nothing.
   const usable = versions.filter(({ id, phase }) => phase === 'loaded' || (phase === 'loading' && busy.has(id)));
   const [wanted, serving] = [versionOf(target, usable), versionOf(desired?.current, usable)];
-  const unwanted = versions.filter((version) => version !== wanted && version !== serving);
+  const others = versions.filter((version) => version !== wanted && version !== serving);
   // No task can be using these, so waiting for their memory is quicker than reserving more.
-  const leftovers = sizeOf(unwanted.filter(({ served }) => !served));
+  const leftovers = sizeOf(others.filter(({ served }) => !served));
 
   const size = target?.definition.size ?? 0;
-  const counted = versions.filter(({ letGo, phase }) => !(letGo && phase === 'detached'));
+  const counted = versions.filter(isCounted);
   const excessOf = (version: Version) => excess?.get(version.id) ?? 0;
   const takenBy = (version: Version | undefined) => (version ? version.definition.size + excessOf(version) : 0);
   const inUse = sum(counted.map(takenBy));
@@ -151,6 +210,9 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
   const unreserved = isHeldKnown && !isLetGo ? Math.max(0, inUse - covered) : 0;
 
   const steps: PoolStep[] = [];
+  const previous = unreserved > 0 ? undefined : versionOf(desired?.previous, usable);
+  const unwanted = others.filter((version) => version !== previous);
+  if (previous && !previous.offeredByLabel && serving?.published) steps.push({ kind: 'supersede', version: previous });
   const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
   for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
   steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
@@ -161,7 +223,7 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
     const isDue = wanted.resizing || wanted.needsBound || size !== wanted.definition.size;
     if (isDue && (hasRoom || size < wanted.definition.size)) steps.push({ kind: 'resize', version: wanted, size });
   }
-  return { needed, inUse, lasting, unreserved, steps };
+  return { needed, inUse, lasting: desired?.stack?.removed ? 0 : lasting, unreserved, steps };
 }
 
 function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): PoolStep[] {
@@ -171,7 +233,13 @@ function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): 
   return free.has(version.id) ? [{ kind: 'forget', version }] : [];
 }
 
-function withPoolClaim(state: PoolsState, name: string, needs: Needs, standing: number, issuedAt: number): PoolsState {
+function withPoolClaim(
+  state: PoolsState,
+  { name, wanted }: StackFacts,
+  needs: Needs,
+  standing: number,
+  { issuedAt, origin }: Pick<Claim, 'issuedAt' | 'origin'>,
+): PoolsState {
   const known = state.claim(name);
   const live = (mib: number) => Math.max(0, mib - standing);
   const memory = live(needs.needed);
@@ -181,9 +249,10 @@ function withPoolClaim(state: PoolsState, name: string, needs: Needs, standing: 
   const amounts = {
     memory,
     floor: { memory: live(needs.inUse), cpu: 0 },
-    passingMemory: Math.max(0, memory - live(needs.lasting)),
+    // When the stack takes a live pool's name, the claim must not seem to be in the standing reservation's way.
+    passingMemory: Math.max(0, memory - Math.max(0, needs.lasting - Math.max(standing, wanted?.size ?? 0))),
   };
   const kept = known && known.ended === undefined && !known.recovered ? known : undefined;
-  if (kept && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;
-  return state.withClaim(name, { ...kept, cpu: 0, issuedAt, ...amounts });
+  if (kept && kept.origin === origin && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;
+  return state.withClaim(name, { ...kept, cpu: 0, issuedAt, origin, ...amounts });
 }

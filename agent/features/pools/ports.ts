@@ -5,6 +5,8 @@ import type { Manifest, Target } from './schemas';
 export interface Version extends Manifest {
   /** A task that starts now gets this one. */
   readonly published: boolean;
+  /** It is superseded, and a task that asks for its label gets it. */
+  readonly offeredByLabel?: boolean;
   /** Tasks can still fill it with files that nothing limits. A resize mends that. */
   readonly needsBound?: boolean;
 }
@@ -26,6 +28,8 @@ export interface PoolStorage {
   /** Mounts, fills and seals it. It ends `loaded`, or `failed` with the cause. */
   load(version: Manifest, options: LoadOptions): Promise<void>;
   publish(version: Manifest): void;
+  /** Leaves it to the tasks that ask for its label, once another version is published. */
+  supersede(version: Manifest): void;
   /** Takes it from new tasks until it is published again. */
   withhold(version: Manifest): void;
   resize(version: Manifest, size: number): Promise<void>;
@@ -35,6 +39,8 @@ export interface PoolStorage {
   detach(version: Manifest): Promise<void>;
   /** How many mount namespaces have each of these detached versions, by id. */
   countUsers(versions: readonly Manifest[]): Promise<Map<string, number>>;
+  /** How many containers were given each of these mounted versions, by id. */
+  countTasks(versions: readonly Manifest[]): Promise<Map<string, number>>;
   forget(version: Manifest): Promise<void>;
   /** Its data, and the kernel's memory for its files. */
   usedBytes(version: Manifest): number;

@@ -1,6 +1,8 @@
-import type { PoolsStatusPart } from '../../../lib/model/features/pools';
+import type { Lack } from '../../../lib/model/convergence';
+import type { PoolsSpecPart, PoolsStatusPart } from '../../../lib/model/features/pools';
 import {
   boundNodes,
+  fitsInAttribute,
   POOLS_ATTRIBUTE,
   type PoolsSpec,
   poolLabel,
@@ -14,19 +16,27 @@ import type { NodePart } from '../../core/node/part';
 import type { Observation } from '../../core/node/ports';
 import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
+import { momentOf } from '../../platform/time';
 import { allDesired, belowUse, desiredPool, type PoolsState, resized, standingPool, withDesired } from './desired';
 import { Excess } from './excess';
+import { NO_POOLS } from './follow';
+import { progressLack } from './lacks';
 import { poolMetrics } from './metrics';
-import { offeredVersion, type PoolStep, type PoolsPlan, planPools } from './plan';
+import { memoryInUse, type PoolStep, type PoolsPlan, planPools } from './plan';
 import type { PoolStorage, Version } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
 import { StandingWatch } from './standing-watch';
 import { describeUnreserved, poolStatus } from './status';
+import { TaskWatch } from './task-watch';
 import { UserWatch } from './user-watch';
+import { offeredVersion } from './versions';
+
+/** A load that the stack asks for is tried again this long after it failed, and whenever the daemon starts. */
+const RETRY_AFTER_MS = 30 * 60_000;
 
 export type PoolPorts = Pick<
-  ModulePorts<object, PoolsStatePart>,
-  'spec' | 'state' | 'claims' | 'log' | 'now' | 'wallClock' | 'random' | 'wake'
+  ModulePorts<PoolsSpecPart, PoolsStatePart>,
+  'launched' | 'state' | 'claims' | 'log' | 'now' | 'wallClock' | 'random' | 'wake'
 >;
 
 /** Loads, publishes and frees versions until the machine has the pools that are wanted. */
@@ -37,11 +47,14 @@ export class Pools implements NodePart<PoolsStatusPart> {
   /** One for each step, so that a step that is stuck holds up no other. */
   private readonly retriers = new Map<string, Retrier>();
   private readonly userWatch: UserWatch;
-  private readonly standingWatch: StandingWatch;
+  private readonly taskWatch: TaskWatch;
+  private readonly standingWatch = new StandingWatch();
+  private readonly launched: PoolsSpec;
+  /** When each pool's failure was first seen, by name. */
+  private failedAt: ReadonlyMap<string, number>;
   private readonly excess = new Excess();
-  private versions: Version[];
-  /** These three are in MiB, and are keyed by reservation name, version id and pool name respectively. */
-  private standingShortfall: ReadonlyMap<string, number> = new Map();
+  private versions: Version[] = [];
+  /** These two are in MiB, and are keyed by version id and pool name respectively. */
   private excessMiB: ReadonlyMap<string, number> = new Map();
   private unreserved: ReadonlyMap<string, number> = new Map();
 
@@ -51,11 +64,11 @@ export class Pools implements NodePart<PoolsStatusPart> {
     readonly storage: PoolStorage,
   ) {
     this.userWatch = new UserWatch(context, storage, context.wake);
-    this.standingWatch = new StandingWatch(context);
-    this.versions = this.readVersions();
-    if (this.versions.some(({ name, withheld }) => withheld && standingPool(this.spec, name))) {
-      this.standingShortfall = this.standingWatch.presumeGone();
-    }
+    this.taskWatch = new TaskWatch(context, storage, context.wake);
+    this.launched = context.launched.pools ?? NO_POOLS;
+    this.failedAt = new Map(this.failedPools().map((name) => [name, Number.NEGATIVE_INFINITY]));
+    // No request and no status may find the pools as they were before this spec.
+    context.state.remember(this.plan(context.state.read()).state);
   }
 
   get followsTasks(): boolean {
@@ -69,9 +82,16 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   get attributes(): Record<string, string> {
-    const published = this.versions.filter((version) => version.published);
-    const labels = published.map(({ name, definition }) => poolLabel(name, definition.source?.version));
+    const labelOf = ({ name, definition }: Version) => poolLabel(name, definition.source?.version);
+    const labels = this.versions.filter(({ published }) => published).map(labelOf);
+    for (const label of this.versions.filter(({ offeredByLabel }) => offeredByLabel).map(labelOf)) {
+      if (fitsInAttribute([...labels, label])) labels.push(label);
+    }
     return { [POOLS_ATTRIBUTE]: poolsAttribute(labels) };
+  }
+
+  get lacks(): Lack[] {
+    return [...this.lacksByPool().values()];
   }
 
   get problems(): Problem[] {
@@ -84,17 +104,20 @@ export class Pools implements NodePart<PoolsStatusPart> {
       ...[...this.unreserved]
         .filter(([name]) => this.offered(name)?.withheld)
         .map(([name, mib]) => ({ code: 'pool-unreserved', message: `pool "${name}": ${describeUnreserved(mib)}` })),
-      ...[...this.retriers.values(), this.userWatch].flatMap(({ problems }) => problems),
+      ...[...this.retriers.values(), this.userWatch, this.taskWatch].flatMap(({ problems }) => problems),
     ];
   }
 
   get status(): { pools: PoolStatus[] } {
     const reservations = this.context.claims.statuses();
+    const lacks = this.lacksByPool();
     const pools = allDesired(this.context.state.read(), this.spec).flatMap(
       (desired) =>
         poolStatus({
           desired,
-          versions: this.versions.filter(({ name }) => name === desired.name),
+          versions: this.versionsOf(desired.name),
+          lack: lacks.get(desired.name),
+          standingHeld: this.context.claims.standingHeld(desired.name).memory,
           standing: standingPool(this.spec, desired.name),
           reservation: reservations.get(desired.name),
           usedBytes: this.usedBytes(desired.name),
@@ -109,7 +132,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
 
   /** The version that tasks are given, whenever the pool's memory is held. */
   offered(name: string): Version | undefined {
-    return offeredVersion(this.versions.filter((version) => version.name === name));
+    return offeredVersion(this.versionsOf(name));
   }
 
   /** Whether a resize is under way, which takes only a moment. */
@@ -138,10 +161,13 @@ export class Pools implements NodePart<PoolsStatusPart> {
     // A request may arrive while a step is awaited, so each step comes from a plan of its own.
     const tried = new Set<string>();
     for (;;) {
-      const { state, steps } = this.plan(this.context.state.read(), observation);
+      const { state, steps, watched } = this.plan(this.context.state.read(), observation);
       this.context.state.remember(state);
       const step = steps.find((each) => !tried.has(keyOf(each)));
-      if (!step) break;
+      if (!step) {
+        this.taskWatch.look(watched);
+        break;
+      }
       tried.add(keyOf(step));
       await this.take(step);
     }
@@ -155,30 +181,67 @@ export class Pools implements NodePart<PoolsStatusPart> {
     return [...this.retriers].find(([key, { error }]) => error && key.startsWith(`${name} `))?.[1].error;
   }
 
-  private readVersions(): Version[] {
-    return this.storage.versions((name) => desiredPool(this.context.state.read(), this.spec, name)?.current);
+  private versionsOf(name: string): Version[] {
+    return this.versions.filter((version) => version.name === name);
+  }
+
+  private failedPools(): string[] {
+    const pools = this.context.state.read().own.pools ?? [];
+    return pools.filter(({ failure }) => failure !== undefined).map(({ name }) => name);
+  }
+
+  /** Planned afresh, since a deploy stops waiting at the first moment when nothing is `working`. */
+  private lacksByPool(): Map<string, Lack> {
+    const { claims } = this.context;
+    const { state, obstacles } = this.planWithKnownVersions(this.context.state.read());
+    const reservations = claims.statuses();
+    return new Map(
+      Object.entries(this.spec.standing).flatMap(([name, wanted]) => {
+        const desired = desiredPool(state, this.spec, name);
+        const settled = claims.isSettled(name) ? reservations.get(name) : undefined;
+        const progress = { wanted, versions: this.versionsOf(name), settled, error: this.errorOf(name) };
+        const lack = obstacles.get(name) ?? (desired && progressLack({ desired, ...progress }));
+        return lack ? [[name, lack] as const] : [];
+      }),
+    );
   }
 
   private plan(state: PoolsState, observation?: Observation): PoolsPlan {
-    this.versions = this.readVersions();
+    const { claims, now } = this.context;
+    const known = this.versions;
+    this.versions = this.storage.versions((name) => desiredPool(state, this.launched, name)?.current);
     this.excessMiB = this.excess.measure(this.versions, (version) => this.storage.usedBytes(version));
-    const { claims } = this.context;
-    const reservations = observation ? [...claims.statuses()] : [];
+    for (const { name } of [...known, ...this.versions]) claims.keepStanding(name, memoryInUse(this.versionsOf(name)));
+    this.failedAt = new Map(this.failedPools().map((name) => [name, this.failedAt.get(name) ?? now()]));
     // Placeholders that the state does not have yet may well be a pool's.
     const isHeldKnown = observation !== undefined && claims.isFullyCounted(observation);
-    if (observation) this.standingShortfall = this.standingWatch.shortfall(observation);
-    const plan = planPools(state, {
+    const plan = this.planWithKnownVersions(state, observation, isHeldKnown);
+    if (isHeldKnown) this.unreserved = plan.unreserved;
+    return plan;
+  }
+
+  private planWithKnownVersions(state: PoolsState, observation?: Observation, isHeldKnown = false): PoolsPlan {
+    const { claims, now } = this.context;
+    const reservations = observation ? [...claims.statuses()] : [];
+    const standingHeld = (name: string) => claims.standingHeld(name).memory;
+    const standingSize = (name: string) => claims.standingSize(name).memory;
+    return planPools(state, {
       spec: this.spec,
+      launched: this.launched,
+      now: momentOf(this.context),
       versions: this.versions,
       busy: new Set(this.jobs.keys()),
       free: this.userWatch.free,
+      inUse: this.taskWatch.inUse,
       held: new Map(reservations.map(([name, { held }]) => [name, held.memoryMiB])),
       isHeldKnown,
-      standingShortfall: this.standingShortfall,
+      reservable: claims.reservable.memory,
       excess: this.excessMiB,
+      standingHeld,
+      standingSize,
+      isArriving: (name) => this.standingWatch.isArriving(name, standingHeld(name) >= standingSize(name), now()),
+      mayRetry: (name) => now() - (this.failedAt.get(name) ?? now()) >= RETRY_AFTER_MS,
     });
-    if (isHeldKnown) this.unreserved = plan.unreserved;
-    return plan;
   }
 
   private async take(step: PoolStep): Promise<void> {

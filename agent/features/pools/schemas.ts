@@ -46,9 +46,11 @@ const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: 
 export const PoolsSpecPartSchema = schemaFor<PoolsSpecPart>()(z.object({ pools: z.optional(PoolsSpec) }));
 
 const target = {
-  /** The issue time of the create or refresh that asked for it; 0 for what the spec asks for. */
+  /** The issue time of the create, refresh or deploy that asked for it; 0 for what the node was launched with. */
   generation: z.number(),
   definition: Definition,
+  /** A deploy asked for it. */
+  fromStack: flag,
 };
 
 const DesiredPool = z.object({
@@ -63,6 +65,22 @@ const DesiredPool = z.object({
   current: z.optional(z.object(target)),
   /** What takes its place once it is loaded. */
   next: z.optional(z.object(target)),
+  /** What `current` was until a deploy replaced it. Tasks that ask for its label still get it. */
+  previous: z.optional(z.object(target)),
+  /** The last deploy that changed the pool. Without one, the stack says what it said at the node's launch. */
+  stack: z.optional(
+    z.object({
+      /** When the node first saw it, as an issue time. */
+      since: z.number(),
+      definition: z.optional(Definition),
+      /** It took the pool out of the stack, and no operator has taken that over since. */
+      removed: flag,
+    }),
+  ),
+  /** Since when, on the steady clock, no task has used the versions that the stack no longer has. */
+  unusedSince: z.optional(z.number()),
+  /** The newest request was stored for the whole capacity. */
+  origin: z.optional(openEnum(['persisted'])),
   failure: z.optional(z.string()),
   /** The failure took away a pool that tasks had been given. */
   lost: flag,
@@ -89,6 +107,8 @@ export const Manifest = z.object({
   served: flag,
   /** It was published, and is kept from new tasks until the pool's memory is held again. */
   withheld: flag,
+  /** Another version has the pool's name, and this one only its label. */
+  superseded: flag,
   /** Its number of files is limited, which the first release did not do. */
   bounded: flag,
   /** This record was pieced together, so a loader may have been left running. */

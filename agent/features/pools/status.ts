@@ -1,15 +1,20 @@
+import type { Lack } from '../../../lib/model/convergence';
 import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
 import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';
-import { isRetired, offeredVersion, versionOf } from './plan';
+import { isRefreshed } from './desired';
 import type { Version } from './ports';
 import type { DesiredPool } from './schemas';
+import { isRetired, offeredVersion, versionOf } from './versions';
 
 export interface PoolFacts {
   readonly desired: DesiredPool;
   readonly versions: readonly Version[];
   readonly standing?: PoolDefinition;
+  /** MiB of its standing reservation that are held. */
+  readonly standingHeld: number;
+  readonly lack?: Lack;
   readonly reservation?: ReservationStatus;
   readonly usedBytes?: number;
   /** MiB in use and not held. */
@@ -32,19 +37,25 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   const retired = versions.filter(isRetired);
   const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
   const loading = versions.find(({ phase }) => phase === 'loading');
+  const previous = versions.find(({ offeredByLabel }) => offeredByLabel)?.definition.source?.version;
+  const isRemoved = desired.stack?.removed === true;
+  const refreshed = standing !== undefined && isRefreshed(desired);
   return {
     name: desired.name,
-    kind: standing ? 'standing' : 'live',
+    kind: standing || isRemoved ? 'standing' : 'live',
     state,
     mountable: offered?.published ?? false,
     sizeMiB: size,
     source: source?.s3 ?? source?.loader?.image,
     sourceVersion: source?.version,
+    previousVersion: previous,
+    refreshed: refreshed || undefined,
+    removed: isRemoved || undefined,
     writable: size === undefined ? undefined : !source,
     ipcNamespace,
     usedMiB,
     replacedFiles: offered?.replacedFiles,
-    reservedMiB: (standing?.size ?? 0) + (reservation?.held.memoryMiB ?? 0),
+    reservedMiB: facts.standingHeld + (reservation?.held.memoryMiB ?? 0),
     unreservedMiB: unreserved,
     retiredVersions: retired.length,
     retiredUsers,
@@ -56,7 +67,9 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
       [
         facts.error,
         unreserved && describeUnreserved(unreserved),
-        offered && displacedLabel(standing, offered.definition),
+        isRemoved && offered && 'the stack no longer has it, so it goes once no task has used it for an hour',
+        previous && `version ${previous} stays until no task has used it for an hour`,
+        offered && refreshed && displacedLabel(standing, offered.definition),
         standing && unheldFiles(standing, usedMiB),
         state === 'waiting' ? awaitedMemory(reservation) : pinnedMemory(retired, retiredUsers),
         reservation?.state === 'releasing' && reservation.detail,
@@ -66,9 +79,17 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   };
 }
 
-function stateOf({ desired, versions, reservation, error, unreserved }: PoolFacts): PoolStatus['state'] | undefined {
+function stateOf({
+  desired,
+  versions,
+  reservation,
+  error,
+  unreserved,
+  lack,
+}: PoolFacts): PoolStatus['state'] | undefined {
   const target = desired.next ?? desired.current;
   if (!target) {
+    if (lack) return lack.kind === 'failed' ? 'failed' : 'waiting';
     if (versions.length > 0 || reservation) return 'deleting';
     return desired.failure === undefined ? undefined : 'failed';
   }

@@ -11,14 +11,12 @@ import { displacedLabel } from './status';
 /** A small pool is done by then. For a large one, the sender learns more by asking for the progress. */
 const WORK_PATIENCE_MS = 2000;
 
-/** @param pools absent on a node that was launched without any */
+/** @param pools absent on a node that has never had any */
 export function poolHandlers(node: PoolPorts, pools: Pools | undefined): Handler[] {
   return POOL_VERBS.map((verb) =>
     handle(verb, (request) => {
       if (pools) return submitPool(node, pools, request);
-      throw new InputError(
-        'this node was launched without pools; set livePools in the stack, and replace the instance',
-      );
+      throw new InputError('this node has no pools; set livePools in the stack, and deploy');
     }),
   );
 }

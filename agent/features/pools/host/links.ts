@@ -6,7 +6,7 @@ import { ensureFolder, isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import { setAsideAndReport } from '../../../platform/stored-file';
 import type { Manifest } from '../schemas';
-import { LINKS_FOLDER, versionPaths } from './layout';
+import { LATE_VIEW_FOLDER, LINKS_FOLDER, versionPaths } from './layout';
 import { entriesOf, wasSetAside } from './strays';
 
 /*
@@ -16,23 +16,38 @@ import { entriesOf, wasSetAside } from './strays';
 
 /** No pool's name starts with a dot. */
 const DRAFT = '.new';
+const NOWHERE = 'this-node-has-no-pools';
 
 /** For a node without pools, where tasks may yet ask for one that a later deploy added. */
 export function refuseAllPools(host: Host): void {
   const folder = host.path(POOLS_FOLDER);
   fs.mkdirSync(path.dirname(folder), { recursive: true });
-  if (!fs.lstatSync(folder, { throwIfNoEntry: false })) fs.symlinkSync('this-node-has-no-pools', folder);
+  if (!fs.lstatSync(folder, { throwIfNoEntry: false })) fs.symlinkSync(NOWHERE, folder);
+}
+
+/** Undoes `refuseAllPools`. Tasks may be starting, so there is no moment with a folder that Docker can write to. */
+export async function admitPools(host: Host): Promise<void> {
+  if (leadsTo(host.path(POOLS_FOLDER), NOWHERE)) await mountLinks(host);
 }
 
 /** Shows the links, read-only, where tasks look for them. */
 export async function mountLinks(host: Host): Promise<void> {
-  const [links, view] = [host.path(LINKS_FOLDER), host.path(POOLS_FOLDER)];
+  const [links, pools, lateView] = [host.path(LINKS_FOLDER), host.path(POOLS_FOLDER), host.path(LATE_VIEW_FOLDER)];
+  const isLate = leadsTo(pools, NOWHERE) || leadsTo(pools, path.basename(lateView));
+  const view = isLate ? lateView : pools;
   for (const folder of [links, view]) ensureFolder(host, folder);
   // If the links' folder was removed and made again, the bind mount still shows the old one.
   if (isMountPoint(host, view) && fs.statSync(view).ino !== fs.statSync(links).ino)
     await host.mustRun('umount', [view]);
   if (!isMountPoint(host, view)) await host.mustRun('mount', ['--bind', links, view]);
   await host.mustRun('mount', ['-o', 'remount,bind,ro', view]);
+  if (isLate) replaceLink(pools, path.basename(lateView), `${pools}${DRAFT}`);
+}
+
+function replaceLink(link: string, target: string, draft: string): void {
+  fs.rmSync(draft, { force: true, recursive: true });
+  fs.symlinkSync(target, draft);
+  fs.renameSync(draft, link);
 }
 
 /** The plain name is last, so that it marks a publication as complete. */
@@ -72,20 +87,24 @@ export function isPublished(host: Host, version: Manifest): boolean {
   return linksOf(host, version).every((link) => leadsTo(link, versionPaths(host, version.id).data));
 }
 
+const labelLinkOf = (host: Host, version: Manifest) => linksOf(host, version).slice(0, -1);
+
+export function hasLabel(host: Host, version: Manifest): boolean {
+  return labelLinkOf(host, version).some((link) => leadsTo(link, versionPaths(host, version.id).data));
+}
+
+export const publish = (host: Host, version: Manifest) => link(host, version, linksOf(host, version));
+export const publishLabel = (host: Host, version: Manifest) => link(host, version, labelLinkOf(host, version));
+
 /** Docker follows a link when a container starts, so running tasks keep what they have. */
-export function publish(host: Host, version: Manifest): void {
+function link(host: Host, version: Manifest, links: readonly string[]): void {
   const folder = host.path(LINKS_FOLDER);
   if (ensureFolder(host, folder)) {
     mountLinks(host).catch((error) =>
       host.damagedFiles.report(folder, `${folder} was made again, and tasks cannot see it: ${describeError(error)}`),
     );
   }
-  const draft = path.join(folder, DRAFT);
-  for (const link of linksOf(host, version)) {
-    fs.rmSync(draft, { force: true, recursive: true });
-    fs.symlinkSync(versionPaths(host, version.id).data, draft);
-    fs.renameSync(draft, link);
-  }
+  for (const each of links) replaceLink(each, versionPaths(host, version.id).data, path.join(folder, DRAFT));
 }
 
 export function unpublish(host: Host, version: Manifest): void {

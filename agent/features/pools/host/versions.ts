@@ -13,12 +13,12 @@ import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
 import { type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
 import { DISK_FOLDER, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
-import { clearStrayLinks, isPublished, publish, unpublish } from './links';
+import { admitPools, clearStrayLinks, hasLabel, isPublished, publish, publishLabel, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';
 import { type Copied, copyFromS3 } from './s3';
 import { entriesOf, Strays } from './strays';
-import { countUsers } from './users';
+import { countTasks, countUsers } from './users';
 
 /** With the wait for placeholders, a request is still answered before its sender gives up. */
 const SOURCE_CHECK_MS = 20_000;
@@ -37,6 +37,7 @@ async function isEmpty(folder: string): Promise<boolean> {
 export class HostPools implements PoolStorage {
   private readonly manifests: Manifests;
   private readonly diskStrays: Strays;
+  private admitting?: Promise<void>;
 
   constructor(
     private readonly host: Host,
@@ -58,6 +59,7 @@ export class HostPools implements PoolStorage {
     return versions.map((version) => ({
       ...version,
       published: version.phase === 'loaded' && isPublished(host, version),
+      offeredByLabel: version.phase === 'loaded' && version.superseded && hasLabel(host, version),
       needsBound: !version.bounded && !version.definition.source,
     }));
   }
@@ -85,9 +87,14 @@ export class HostPools implements PoolStorage {
   }
 
   publish(version: Manifest): void {
-    this.update(version, { served: true });
+    this.update(version, { served: true, superseded: undefined });
     publish(this.host, version);
     if (version.withheld) this.update(version, { withheld: undefined });
+  }
+
+  supersede(version: Manifest): void {
+    this.update(version, { superseded: true, withheld: undefined });
+    publishLabel(this.host, version);
   }
 
   withhold(version: Manifest): void {
@@ -110,6 +117,8 @@ export class HostPools implements PoolStorage {
   async detach(version: Manifest): Promise<void> {
     const { host } = this;
     const { mount, ipc } = versionPaths(host, version.id);
+    // One whose record was pieced together may still have its label.
+    unpublish(host, version);
     await new PoolCgroup(host, version.id).killAll();
     if (version.definition.source?.loader && !version.served) await removeLoader(host, version.id);
     else if (version.restored) await removeLoader(host, version.id).catch(() => undefined);
@@ -126,6 +135,13 @@ export class HostPools implements PoolStorage {
 
   countUsers(versions: readonly Manifest[]): Promise<Map<string, number>> {
     return countUsers(
+      this.host,
+      versions.map(({ id }) => id),
+    );
+  }
+
+  countTasks(versions: readonly Manifest[]): Promise<Map<string, number>> {
+    return countTasks(
       this.host,
       versions.map(({ id }) => id),
     );
@@ -179,6 +195,10 @@ export class HostPools implements PoolStorage {
     const { mount, data } = versionPaths(host, id);
     const backing = backingOf(host, version);
     const cgroup = new PoolCgroup(host, id);
+    this.admitting ??= admitPools(host).finally(() => {
+      this.admitting = undefined;
+    });
+    await this.admitting;
     fs.mkdirSync(mount);
     await backing.create();
     fs.mkdirSync(data);

@@ -76,6 +76,8 @@ export function poolsAttribute(labels: readonly string[]): string {
   return labels.length === 0 ? 'none' : `:${labels.toSorted().join(':')}:`;
 }
 
+export const fitsInAttribute = (labels: readonly string[]) => poolsAttribute(labels).length <= MAX_ATTRIBUTE_LENGTH;
+
 /** It has no group, which ECS forbids, and works whether or not a pattern must match the whole value. */
 export function poolConstraint(name: string, version?: string): string {
   const label = poolLabel(name, version).replaceAll('.', '[.]');

@@ -27,6 +27,12 @@ export interface PoolStatus {
   readonly sourceVersion?: string;
   readonly writable?: boolean;
   readonly ipcNamespace?: boolean;
+  /** The label that a deploy replaced, while tasks that insist on it can still start. */
+  readonly previousVersion?: string;
+  /** A standing pool that has been refreshed on this node since a deploy last changed it. */
+  readonly refreshed?: boolean;
+  /** A standing pool that the stack no longer has. */
+  readonly removed?: boolean;
   /** With the kernel's memory for its files, so it can be more than `sizeMiB`. */
   readonly usedMiB?: number;
   /** Objects of its source that it lacks, since a later key had the same path. */

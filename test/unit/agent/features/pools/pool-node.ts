@@ -1,39 +1,60 @@
 import { ModuleState } from '../../../../../agent/core/modules/module-state';
 import { POOLS } from '../../../../../agent/features/pools';
-import { desiredPool } from '../../../../../agent/features/pools/desired';
+import { loadAtBoot } from '../../../../../agent/features/pools/boot';
+import { NO_POOLS, poolsSpecOf } from '../../../../../agent/features/pools/follow';
 import { Pools } from '../../../../../agent/features/pools/reconciler';
 import { poolHandlers } from '../../../../../agent/features/pools/submit';
-import { reservationNameOf } from '../../../../../lib/model/features/pools/spec';
+import { type PoolDefinition, reservationNameOf } from '../../../../../lib/model/features/pools/spec';
+import { placeholderKind } from '../../../../../lib/model/placeholders';
 import { sum } from '../../../../../lib/model/quantities';
+import { standingHolders } from '../../../../../lib/model/spec';
 import { GIB, SimulatedNode } from '../../simulated-node';
 import { SimulatedStorage } from './simulated-storage';
 
 export const SOURCE = 's3://data/set/';
 export const STANDING = { genome: { size: 10 * GIB, source: { s3: SOURCE, version: 'v1' } } };
-const SPEC = { standing: STANDING };
+
+type Standing = Record<string, PoolDefinition>;
+
+/** The pools' share of a spec, as the constructs write it. */
+function specOf(standing: Standing) {
+  const pools = Object.entries(standing);
+  const reservations = pools.map(([name, { size }]) => ({ name: reservationNameOf(name), memory: size, cpu: 0 }));
+  return { pools: pools.length > 0 ? { standing } : undefined, reservations };
+}
 
 const backgroundWork = () => new Promise((resolve) => setImmediate(resolve));
 
-/** A simulated node with the real planner and reconciler of pools, and one standing pool. */
+/** A simulated node of 100 GiB with the real planner and reconciler of pools. */
 export class PoolNode {
   readonly storage = new SimulatedStorage();
-  readonly node = new SimulatedNode({
-    spec: { pools: SPEC, reservations: [{ name: 'pool:genome', memory: STANDING.genome.size, cpu: 0 }] },
-    // They start once the standing pool is loaded, in the simulated storage.
-    modules: [],
-  });
+  readonly node: SimulatedNode;
   pools: Pools;
   ports;
 
   /** @param afterEffect called between any two effects on the storage */
-  static async boot(afterEffect = (_: PoolNode) => {}): Promise<PoolNode> {
-    const node = new PoolNode(afterEffect);
-    await node.loadStanding();
-    node.attach();
-    return node;
+  static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING) {
+    const bed = new PoolNode(afterEffect, standing);
+    await bed.load();
+    bed.restart();
+    return bed;
   }
 
-  private constructor(private readonly afterEffect: (node: PoolNode) => void) {}
+  private constructor(
+    private readonly afterEffect: (node: PoolNode) => void,
+    standing: Standing,
+  ) {
+    // The first daemon comes before the boot has loaded anything, and so runs without pools.
+    const start = (ports) => this.node && this.start(ports);
+    this.node = new SimulatedNode({ spec: specOf(standing), modules: [{ ...POOLS, start }] });
+  }
+
+  /** Gives the node the spec of a stack with these pools. */
+  deploy(standing: Standing): void {
+    this.node.time += 10;
+    this.node.crashAfter = Number.POSITIVE_INFINITY;
+    this.node.apply(specOf(standing));
+  }
 
   /** Sends a request as the client does: again, if the agent died on it. */
   async submit(action: string, name: string, fields = {}) {
@@ -79,24 +100,33 @@ export class PoolNode {
   restart(): void {
     this.node.crashAfter = Number.POSITIVE_INFINITY;
     this.node.restart();
-    this.attach();
   }
 
-  async reboot(): Promise<void> {
+  /** @param failureOf why the boot's load of a definition fails, if it does */
+  async reboot(failureOf?: (definition: PoolDefinition) => string | undefined): Promise<void> {
     const { ecs } = this.node;
     ecs.settle();
     for (const task of ecs.tasksOn(this.node.arn))
       if (task.lastStatus === 'RUNNING') ecs.containerExited(task.arn, 137);
     this.storage.powerOff();
     this.node.bootId += '+';
-    await this.loadStanding();
+    await this.load(failureOf);
     this.restart();
   }
 
-  /** MiB that the scheduler really leaves to a pool. */
-  covered(name: string): number {
-    const running = this.node.placeholders(reservationNameOf(name)).filter((task) => task.lastStatus === 'RUNNING');
-    return (STANDING[name]?.size ?? 0) + sum(running.map(({ needs }) => needs.memory));
+  /** MiB that the scheduler really leaves to all pools. */
+  get covered(): number {
+    const { ecs, arn, launched } = this.node;
+    const isPlaceholder = ({ family }) => placeholderKind(launched.placeholder, family) !== undefined;
+    const held = ecs.tasksOn(arn).filter((task) => task.desiredStatus === 'RUNNING' && task.lastStatus === 'RUNNING');
+    return (
+      standingHolders(launched.reservations).setting + sum(held.filter(isPlaceholder).map(({ needs }) => needs.memory))
+    );
+  }
+
+  /** Those of the pools alone. */
+  get lacks() {
+    return this.node.agent.convergence.lacks.filter(({ code }) => code.startsWith('pool-'));
   }
 
   status(name: string) {
@@ -110,27 +140,27 @@ export class PoolNode {
     return hasCrashed;
   }
 
-  private attach(): void {
+  private start(ports) {
     const { agent } = this.node;
     const storage = this.storage.port(() => {
       if (agent !== this.node.agent || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
       this.afterEffect(this);
     });
-    const start = (ports) => {
-      this.ports = ports;
-      this.pools = new Pools(ports, SPEC, storage);
-      return { part: this.pools, handlers: poolHandlers(ports, this.pools) };
-    };
-    this.node.start([{ ...POOLS, start }]);
+    const spec = poolsSpecOf(ports.spec, ports.launched, ports.state.read());
+    this.ports = ports;
+    this.pools = spec && new Pools(ports, spec, storage);
+    return { part: this.pools, handlers: poolHandlers(ports, this.pools) };
   }
 
-  private async loadStanding(): Promise<void> {
-    const boot = this.storage.port(() => {});
-    const state = new ModuleState(POOLS.name, JSON.parse(this.node.disk));
-    const version = boot.begin('genome', desiredPool(state, SPEC, 'genome').current);
-    const loading = boot.load(version, {});
-    this.storage.loads.pop()();
-    await loading;
-    boot.publish(version);
+  private async load(failureOf = (_: PoolDefinition): string | undefined => undefined): Promise<void> {
+    const { spec, launched, heldAtBoot, disk, time } = this.node;
+    const storage = this.storage.port(() => {});
+    const load: typeof storage.load = (version, options) => {
+      const loading = storage.load(version, options);
+      this.storage.loads.pop()(failureOf(version.definition));
+      return loading;
+    };
+    const facts = { spec: spec.pools ?? NO_POOLS, launched: launched.pools ?? NO_POOLS, heldAtBoot, now: time };
+    await loadAtBoot({ ...storage, load }, new ModuleState(POOLS.name, JSON.parse(disk)), facts, () => {});
   }
 }

@@ -46,9 +46,10 @@ const histories = fc.array(
 /** What must hold between any two effects. */
 function violation(bed: PoolNode): string | undefined {
   if (bed.storage.forgottenInUse.length > 0) return 'promise 2: memory was handed back while in use';
+  const memory = sum(NAMES.map((pool) => bed.storage.memoryOf(pool)));
+  if (memory > bed.covered) return `promise 2: pools take ${memory} MiB, and the scheduler leaves them ${bed.covered}`;
   for (const pool of NAMES) {
-    const [memory, covered, offered] = [bed.storage.memoryOf(pool), bed.covered(pool), bed.storage.offered(pool)];
-    if (memory > covered) return `promise 2: ${pool} takes ${memory} MiB, and the scheduler leaves it ${covered}`;
+    const offered = bed.storage.offered(pool);
     if (offered && !(offered.isMounted && offered.isSealed)) return `${pool} is offered half loaded`;
   }
   return bed.storage.offered('genome') ? undefined : 'the standing pool is missing';

@@ -1,12 +1,9 @@
 import { stateSchema } from '../../../../../agent/core/state/file';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
-import { Pools } from '../../../../../agent/features/pools/reconciler';
-import { StandingWatch } from '../../../../../agent/features/pools/standing-watch';
 import { MODULES } from '../../../../../agent/modules';
 import { parseVersioned } from '../../../../../agent/platform/stored-file';
 import { poolNotes } from '../../../../../bin/ecs-hpc/commands/pool/status';
 import { GIB, MINUTE } from '../../simulated-node';
-import { specWith } from '../../spec';
 import { PoolNode, SOURCE } from './pool-node';
 
 /* The node has 90 GiB beside its standing pool. */
@@ -158,28 +155,23 @@ describe('memory that is in use and not held', () => {
     }
   });
 
-  test("includes a standing pool's share of a DAEMON placeholder that has gone", () => {
-    const spec = specWith({ reservations: [{ name: 'pool:big', memory: 70_000, cpu: 0 }] });
-    const daemon = { family: spec.placeholder.standingFamily, phase: 'running' };
-    const lacks = (watch, at, ...tasks) => watch.shortfall({ at, tasks }).get('pool:big');
-    const [one, other] = [new StandingWatch({ spec }), new StandingWatch({ spec })];
-    expect([lacks(one, 0), lacks(one, 1, daemon), lacks(one, 2)]).toEqual([0, 0, 4465]);
-    expect([lacks(other, 0), lacks(other, 3 * MINUTE)]).toEqual([0, 4465]);
-  });
+  test("includes a standing pool's share of a DAEMON placeholder that has gone, also after a restart", async () => {
+    bed = await PoolNode.boot(undefined, { big: { size: 70 * GIB, source: { s3: SOURCE } } });
+    await bed.pass(1000);
+    expect([bed.status('big').reservedMiB, bed.status('big').mountable]).toEqual([65_535, true]);
+    await bed.settle();
 
-  test('a restart of the agent does not offer a standing pool whose DAEMON placeholder is still gone', async () => {
-    const { context } = bed.node.agent;
-    const spec = specWith({ reservations: [{ name: 'pool:genome', memory: 70_000, cpu: 0 }] });
-    const { storage } = bed.pools;
-    storage.withhold(bed.storage.offered('genome').manifest);
-    const restarted = new Pools({ ...bed.ports, spec }, bed.pools.spec, storage);
-    const daemon = { family: spec.placeholder.standingFamily, phase: 'running' };
-    const offers = [];
-    for (const tasks of [undefined, [], [daemon]]) {
-      await restarted.reconcile(tasks && ({ tasks, at: context.now() } as never));
-      offers.push(bed.storage.offered('genome') !== undefined);
-    }
-    expect(offers).toEqual([false, false, true]);
+    const containerInstances = [bed.node.arn];
+    bed.node.ecs.updateContainerInstancesState({ cluster: 'hpc', containerInstances, status: 'DRAINING' });
+    await bed.settle();
+    expect(bed.status('big')).toMatchObject({ mountable: false, unreservedMiB: 70 * GIB - 65_535 });
+    bed.restart();
+    await bed.pass(1000);
+    expect(bed.status('big').mountable).toBe(false);
+
+    bed.node.ecs.updateContainerInstancesState({ cluster: 'hpc', containerInstances, status: 'ACTIVE' });
+    await bed.settle();
+    expect(bed.status('big').mountable).toBe(true);
   });
 });
 

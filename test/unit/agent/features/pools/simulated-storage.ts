@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import type { PoolStorage } from '../../../../../agent/features/pools/ports';
 import type { Manifest } from '../../../../../agent/features/pools/schemas';
+import { poolLabel } from '../../../../../lib/model/features/pools/spec';
 import { sum } from '../../../../../lib/model/quantities';
 
 interface Entry {
@@ -12,10 +13,12 @@ interface Entry {
   users: number;
 }
 
+const labelOf = ({ name, definition }: Manifest) => poolLabel(name, definition.source?.version);
+
 /** A kernel's side of pools. Each operation is split where the real one can be cut short. */
 export class SimulatedStorage {
   readonly entries = new Map<string, Entry>();
-  /** Version ids by pool name. */
+  /** Version ids by pool name, and by label. */
   readonly links = new Map<string, string>();
   /** The loads under way. Call one to end it, with a cause if it is to fail. */
   loads: ((failure?: string) => void)[] = [];
@@ -24,7 +27,8 @@ export class SimulatedStorage {
   /** The kernel's memory for each version's files, which its size does not limit. */
   filesMiB = 0;
   hidesUsers = false;
-  private count = 0;
+  /** How many loads have begun. */
+  begun = 0;
 
   /** MiB that the versions of a pool may be taking. */
   memoryOf(name: string): number {
@@ -32,7 +36,7 @@ export class SimulatedStorage {
     return sum(taking.filter(({ manifest }) => manifest.name === name).map(({ size }) => size));
   }
 
-  /** What a task that starts now would get. */
+  /** What a task that starts now would get, if it asks for `weights` or `weights@v1`. */
   offered(name: string): Entry | undefined {
     return this.links.has(name) ? this.entries.get(this.links.get(name)) : undefined;
   }
@@ -54,15 +58,28 @@ export class SimulatedStorage {
       step();
       Object.assign(this.entries.get(id), fields);
     };
+    const link = (name: string, { id }: Manifest) => {
+      step();
+      this.links.set(name, id);
+    };
+    const unlink = (version: Manifest) => {
+      step();
+      for (const [name, id] of this.links) if (id === version.id) this.links.delete(name);
+    };
+    const hasLink = (name: string, { id, phase }: Manifest) => phase === 'loaded' && this.links.get(name) === id;
+    const countUsers = async (versions: readonly Manifest[]) =>
+      new Map(versions.map(({ id }) => [id, this.hidesUsers ? 0 : (this.entries.get(id)?.users ?? 0)]));
     return {
       versions: () =>
         [...this.entries.values()].map(({ manifest }) => ({
           ...manifest,
-          published: manifest.phase === 'loaded' && this.links.get(manifest.name) === manifest.id,
+          published: hasLink(manifest.name, manifest) && hasLink(labelOf(manifest), manifest),
+          offeredByLabel: manifest.superseded && hasLink(labelOf(manifest), manifest),
         })),
       begin: (name, target) => {
         step();
-        const manifest: Manifest = { version: 1, id: `${name}.${this.count++}`, name, ...target, phase: 'loading' };
+        this.begun++;
+        const manifest: Manifest = { version: 1, id: `${name}.${this.begun}`, name, ...target, phase: 'loading' };
         this.entries.set(manifest.id, { manifest, size: 0, isMounted: false, isSealed: false, users: 0 });
         return manifest;
       },
@@ -81,15 +98,17 @@ export class SimulatedStorage {
         }
       },
       publish: (version) => {
-        update(version, { served: true });
-        step();
-        this.links.set(version.name, version.id);
+        update(version, { served: true, superseded: undefined });
+        for (const name of new Set([labelOf(version), version.name])) link(name, version);
         if (version.withheld) update(version, { withheld: undefined });
+      },
+      supersede: (version) => {
+        update(version, { superseded: true, withheld: undefined });
+        link(labelOf(version), version);
       },
       withhold: (version) => {
         update(version, { withheld: true });
-        step();
-        this.links.delete(version.name);
+        unlink(version);
       },
       resize: async (version, size) => {
         const { definition } = version;
@@ -99,16 +118,15 @@ export class SimulatedStorage {
         update(version, { resizing: undefined, definition: { ...definition, size } });
       },
       retire: (version, { letGo }) => {
-        step();
-        if (this.links.get(version.name) === version.id) this.links.delete(version.name);
+        unlink(version);
         update(version, { phase: version.phase === 'detached' ? 'detached' : 'retired', letGo });
       },
       detach: async (version) => {
         change(version, { isMounted: false });
         update(version, { phase: 'detached' });
       },
-      countUsers: async (versions) =>
-        new Map(versions.map(({ id }) => [id, this.hidesUsers ? 0 : (this.entries.get(id)?.users ?? 0)])),
+      countUsers,
+      countTasks: countUsers,
       forget: async ({ id }) => {
         step();
         const entry = this.entries.get(id);

@@ -1,0 +1,148 @@
+import type { Lack } from '../../../lib/model/convergence';
+import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
+import type { Moment } from '../../platform/time';
+import { hasStackContent, isSame, isSameContent, labelOf, resized } from './desired';
+import { type Obstacles, obstacleTo, shrinkFailed, unheldSize } from './lacks';
+import type { Version } from './ports';
+import type { DesiredPool, Target } from './schemas';
+import { versionOf } from './versions';
+
+/*
+ * How a standing pool follows the stack. A deploy has the nodes load a new version first and updates its services
+ * afterwards, so what they had stays mountable for a while: old task definitions, and a rollback, still need it.
+ */
+
+/** How long no task must have used it. That spans the wait for slower nodes, and the start of the service's update. */
+export const KEEP_UNUSED_MS = 60 * 60_000;
+
+/** What the stack says of one name, now and at the node's launch. */
+export interface StackPool {
+  readonly name: string;
+  readonly wanted?: PoolDefinition;
+  readonly launched?: PoolDefinition;
+}
+
+export interface StackFacts extends StackPool, Obstacles {
+  readonly versions: readonly Version[];
+  readonly now: Moment;
+}
+
+export interface Following {
+  readonly desired?: DesiredPool;
+  /** Why it takes no step towards what the stack says. */
+  readonly obstacle?: Lack;
+  /** The versions of which it must know whether tasks use them. */
+  readonly watched: readonly Version[];
+}
+
+export function followStack(before: DesiredPool | undefined, facts: StackFacts): Following {
+  const { wanted, versions, now } = facts;
+  const noticed = noticing(before, facts, Math.max(now.wall, ...versions.map(({ generation }) => generation + 1)));
+  if (!noticed) return { watched: [] };
+  const { desired, obstacle }: Pursuit = wanted ? pursuing(noticed, wanted, facts) : { desired: noticed };
+
+  const loaded = (target?: Target) => [versionOf(target, versions) ?? []].flat().filter(isLoaded);
+  const outgoing = [...loaded(desired.previous), ...(desired.stack?.removed ? loaded(desired.current) : [])];
+  const isReplacingWritable = wanted && !hasStackContent(desired, wanted) && !desired.current?.definition.source;
+  return {
+    desired: expiring(desired, outgoing, facts),
+    obstacle,
+    watched: [...outgoing, ...(isReplacingWritable ? loaded(desired.current) : [])],
+  };
+}
+
+const isLoaded = ({ phase }: Version) => phase === 'loaded';
+
+/** A deploy that changes a pool counts as a request, issued when the node first sees it. So it ends all earlier ones. */
+function noticing(desired: DesiredPool | undefined, pool: StackPool, now: number): DesiredPool | undefined {
+  const { name, wanted, launched } = pool;
+  if (isSame(desired?.stack ? desired.stack.definition : launched, wanted)) return desired;
+  const { action, cancelled, failure, lost, next, origin, unusedSince, ...kept } = desired ?? { name, issuedAt: 0 };
+  const since = Math.max(now, kept.issuedAt + 1);
+  const stack = { since, definition: wanted, removed: wanted ? undefined : true };
+  return { ...kept, issuedAt: since, stack };
+}
+
+function targetOf({ stack }: DesiredPool, definition: PoolDefinition): Target {
+  return { generation: stack?.since ?? 0, definition, fromStack: true };
+}
+
+interface Pursuit extends Pick<Following, 'obstacle'> {
+  readonly desired: DesiredPool;
+}
+
+function pursuing(before: DesiredPool, wanted: PoolDefinition, facts: StackFacts): Pursuit {
+  const { current, next, previous } = before;
+  // An operator's refresh is newer than the deploy.
+  if (next && !next.fromStack) return { desired: before };
+  if (current && hasStackContent(before, wanted))
+    return resizing({ ...before, next: undefined }, current, wanted, facts);
+
+  const resident = [next, previous].find((target) => {
+    const version = versionOf(target, facts.versions);
+    return version?.served && isLoaded(version) && isSameContent(version.definition, wanted);
+  });
+  const obstacle = obstacleTo(before, wanted, resident !== undefined, facts);
+  if (obstacle) return { desired: { ...before, next: undefined }, obstacle };
+  return {
+    desired: {
+      ...before,
+      next: resident ? { ...resident, fromStack: true } : targetOf(before, wanted),
+      previous: resident === previous ? undefined : previous,
+      failure: undefined,
+    },
+  };
+}
+
+/** `current` never has a size that was not held, since a boot loads it before any placeholder runs. */
+function resizing(desired: DesiredPool, current: Target, { size }: PoolDefinition, facts: StackFacts) {
+  if (size === current.definition.size) return { desired };
+  if (size > Math.max(current.definition.size, facts.standingHeld))
+    return { desired, obstacle: unheldSize(facts.name, size) };
+  if (desired.failure !== undefined && !facts.mayRetry) return { desired, obstacle: shrinkFailed(desired, size) };
+  return { desired: { ...desired, current: resized(current, size), failure: undefined } };
+}
+
+/** Lets go of the versions that the stack no longer has, once they have gone unused for long enough. */
+function expiring(desired: DesiredPool, outgoing: readonly Version[], facts: StackFacts): DesiredPool {
+  const { wanted, isInUse, now } = facts;
+  const gone = {
+    ...desired,
+    current: desired.stack?.removed ? undefined : desired.current,
+    previous: undefined,
+    unusedSince: undefined,
+  };
+  if (outgoing.length === 0 || !(wanted || desired.stack?.removed)) return gone;
+  const uses = outgoing.map(isInUse);
+  if (uses.includes(true)) return { ...desired, unusedSince: undefined };
+  if (uses.includes(undefined)) return desired;
+  const { unusedSince = now.steady } = desired;
+  // A further deploy shows that the last one is over, and needs the room.
+  return desired.next?.fromStack || now.steady - unusedSince >= KEEP_UNUSED_MS ? gone : { ...desired, unusedSince };
+}
+
+/** `served` has become what tasks are given. What it replaces can stay only under a label of its own. */
+export function swapped(desired: DesiredPool, served: Target): DesiredPool {
+  const outgoing = served.fromStack ? desired.current : desired.previous;
+  const stays = labelOf(outgoing) !== undefined && labelOf(outgoing) !== labelOf(served);
+  return { ...desired, current: served, previous: stays ? outgoing : undefined, unusedSince: undefined };
+}
+
+/**
+ * What a boot tries to load, until one succeeds: what the stack says, or else what the node had.
+ * No placeholder runs yet, so neither is larger than what the node has held before. The daemon sees to the rest.
+ */
+export function bootTargets(before: DesiredPool | undefined, pool: StackPool, now: number) {
+  const { wanted, launched } = pool;
+  const desired = noticing(before, pool, now);
+  if (!desired || !wanted) return [];
+  const { current, failure } = desired;
+  const held = Math.max(current?.definition.size ?? 0, launched?.size ?? 0);
+  const newest =
+    current && hasStackContent(desired, wanted)
+      ? resized(current, Math.min(current.definition.size, wanted.size))
+      : targetOf(desired, wanted);
+  const isDue = newest.definition.size <= held;
+  const targets = [isDue && !isSame(newest.definition, current?.definition) ? newest : [], current ?? []].flat();
+  return failure === undefined ? targets : targets.toReversed();
+}
