@@ -17,7 +17,7 @@ export async function boot(host: Host, modules: readonly Module[]): Promise<void
   const runPhase = async (phase: keyof BootSteps) => {
     for (const { name, boot: steps } of modules) {
       const readState = () => new ModuleState(name, openStore(host.path(NODE_PATHS.state), modules, Date.now()).state);
-      await steps?.[phase]?.({ host, spec, readState });
+      await steps?.[phase]?.({ host, spec, launched, heldAtBoot: {}, readState });
     }
   };
   await runPhase('sizing');

@@ -1,6 +1,5 @@
 import { type ReservationStatus, toFigures } from '../../../lib/model/protocol';
 import { type Amounts, formatAmounts, formatTime } from '../../../lib/model/quantities';
-import { type StandingReservation, standingHolders } from '../../../lib/model/spec';
 import type { Claim } from '../state/state';
 import { isLive } from './claims';
 import { covers } from './fit';
@@ -47,29 +46,4 @@ function heldDetail(claim: Claim, held: Amounts, { lostAt }: Circumstances): str
   const extra = { memory: held.memory - claim.memory, cpu: held.cpu - claim.cpu };
   if (!covers(claim, held)) return `holds an extra ${formatAmounts(extra)} until a smaller placeholder can start`;
   return lostAt === undefined ? undefined : `replaced a placeholder that was stopped from outside at ${lostAt}`;
-}
-
-/** `ECS_RESERVED_MEMORY` covers the reservations in order. The standing placeholder holds the rest, and all CPU. */
-export function standingStatuses(
-  reservations: readonly StandingReservation[],
-  node: { readonly registered: boolean; readonly isStandingRunning: boolean },
-): ReservationStatus[] {
-  let setting = node.registered ? standingHolders(reservations).setting : 0;
-  const waitingFor = node.registered
-    ? "the DAEMON service's placeholder is not running"
-    : 'the ECS agent has not answered yet';
-  return reservations.map((wanted) => {
-    const bySetting = { memory: Math.min(wanted.memory, setting), cpu: 0 };
-    setting -= bySetting.memory;
-    const held = node.isStandingRunning ? wanted : bySetting;
-    return {
-      name: wanted.name,
-      kind: 'standing',
-      state: covers(held, wanted) ? 'held' : 'waiting',
-      wanted: toFigures(wanted),
-      held: toFigures(held),
-      placeholders: node.isStandingRunning && !covers(bySetting, wanted) ? 1 : 0,
-      detail: covers(held, wanted) ? undefined : waitingFor,
-    };
-  });
 }

@@ -52,7 +52,7 @@ export function follow(launched: CoreSpec, applied: Applied | undefined, modules
   const kept = new Set(heldBack.flatMap(({ keptReservations = [] }) => keptReservations));
   const reservations = [
     ...wanted.reservations.filter(({ name }) => !kept.has(name)),
-    ...launched.reservations.filter(({ name }) => kept.has(name)),
+    ...before.reservations.filter(({ name }) => kept.has(name)),
   ];
   // ECS knows the instance by these, and the DAEMON service and the running placeholders are bound to them.
   const { region, cluster, capacity, placeholder } = launched;

@@ -43,7 +43,7 @@ export interface HeldBack<SpecPart> {
   /** The fields that it works to instead. One that is `undefined` takes the stack's away. */
   readonly part: SpecPart;
   readonly lacks: readonly Lack[];
-  /** The names of standing reservations that stay as they were at launch, since what they stand for does. */
+  /** The names of standing reservations that stay as they were, since what they stand for does. */
   readonly keptReservations?: readonly string[];
 }
 
@@ -60,6 +60,9 @@ export interface SpecCommand<SpecPart> {
 export interface BootPorts<SpecPart extends object = object, StatePart extends object = object> {
   readonly host: Host;
   readonly spec: CoreSpec & SpecPart;
+  readonly launched: CoreSpec & SpecPart;
+  /** MiB of `ECS_RESERVED_MEMORY` that are for persisted changes, by the name of their claim. */
+  readonly heldAtBoot: Readonly<Record<string, number>>;
   /** As the last daemon left it. */
   readState(): ModuleState<StatePart>;
 }

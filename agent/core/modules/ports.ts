@@ -14,6 +14,8 @@ import type { ModuleState } from './module-state';
 export interface ModulePorts<SpecPart extends object = object, StatePart extends object = object>
   extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
   readonly spec: CoreSpec & SpecPart;
+  /** The spec that the node was launched with. */
+  readonly launched: CoreSpec & SpecPart;
   readonly state: StatePort<StatePart>;
   readonly claims: ClaimsPort;
   readonly attributes: AttributesPort;
@@ -40,10 +42,14 @@ export interface ClaimsPort {
   /** The most that live claims could ever hold. */
   readonly reservable: Amounts;
   /**
-   * What is really held of the module's standing reservation of this name, up to its size in the spec.
+   * What is really held of the module's standing reservation of this name, up to `standingSize`.
    * Until the ECS agent has answered, that is only its share of `ECS_RESERVED_MEMORY`.
    */
   standingHeld(name: string): Amounts;
+  /** What the node tries to hold of it: the spec's size, but for growth that cannot fit and memory that is kept. */
+  standingSize(name: string): Amounts;
+  /** Says how many MiB are in use, which a deploy then cannot take from it. Say so first in `start`. */
+  keepStanding(name: string, memory: number): void;
   /** Of those that are live, or still have placeholders. */
   statuses(): ReadonlyMap<string, ReservationStatus>;
   /** Whether passes alone will bring it no further, until room comes free. */

@@ -27,6 +27,7 @@ export function startModules(
     running.set(module.name, started);
     if (started.part) node.add(started.part);
   }
+  node.standing.reallot();
   return new Router([
     handle(STATUS, () => {
       const status = node.status();
@@ -39,9 +40,10 @@ export function startModules(
 }
 
 function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'otherModules' | 'wake'> {
-  const { spec, store, log, now, wallClock, random } = node.context;
+  const { spec, launched, store, log, now, wallClock, random } = node.context;
   return {
     spec,
+    launched,
     log,
     now,
     wallClock,
@@ -59,6 +61,8 @@ function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'other
         return node.reservable;
       },
       standingHeld: (name) => node.standing.heldOf(claimName({ owner, name })),
+      standingSize: (name) => node.standing.sizeOf(claimName({ owner, name })),
+      keepStanding: (name, memory) => node.standing.keep(claimName({ owner, name }), memory),
       statuses: () => ownedBy(owner, node.live.statuses()),
       isSettled: (name) => node.live.isSettled(claimName({ owner, name })),
       isFullyCounted: (observation) => unrecordedPlaceholders(store.state, observation, spec.placeholder).length === 0,

@@ -57,6 +57,18 @@ function recordOf({ launched, heldAtBoot }: RoomFacts, state: State): Standing {
   );
 }
 
+/** `facts`, with no reservation smaller than what it had and its module still has in use. */
+export function withRoomInUse(facts: RoomFacts, state: State, inUse: ReadonlyMap<string, number>): RoomFacts {
+  const { spec, launched, heldAtBoot, registered } = facts;
+  const reservations = new Map(spec.reservations.map((each) => [each.name, each]));
+  for (const { name, memory: had } of recordOf(facts, state).had) {
+    const memory = Math.min(had, inUse.get(name) ?? 0);
+    const wanted = reservations.get(name) ?? { name, ...NOTHING };
+    if (memory > wanted.memory) reservations.set(name, { ...wanted, memory });
+  }
+  return { spec: { ...spec, reservations: [...reservations.values()] }, launched, heldAtBoot, registered };
+}
+
 /** @param reliesOnDaemon whether the DAEMON service's placeholder is counted on to stay, or to come */
 export function allot(facts: RoomFacts, state: State, reliesOnDaemon: boolean): Allotment {
   const { spec, launched, registered } = facts;

@@ -22,10 +22,12 @@ import {
   allot,
   daemonRoomOf,
   plus,
+  type RoomFacts,
   settingOf,
   shareAmongNames,
   withAllotment,
   withNamesTaken,
+  withRoomInUse,
   withStandingClaim,
 } from './plan';
 import { DAEMON_PATIENCE_MS, shouldTakeOver } from './takeover';
@@ -45,6 +47,8 @@ export class StandingReservations {
   private notRunningSince?: number;
   /** The node stands in for a placeholder that has gone, and may yet return. */
   private isStandingIn = false;
+  /** MiB that modules have in use, by the name of their reservation. */
+  private readonly inUse = new Map<string, number>();
   private memo?: { readonly state: State; readonly reliesOnDaemon: boolean; readonly allotment: Allotment };
 
   constructor(
@@ -57,7 +61,6 @@ export class StandingReservations {
     this.isResized = !isDeepStrictEqual(this.daemon, standingHolders(context.spec.reservations).daemon);
     this.probe = new DrainProbe(context);
     this.recording = new Retrier(context, 'record that the node holds its standing room itself');
-    this.reallot();
   }
 
   /** The most that live claims could ever hold. */
@@ -87,7 +90,7 @@ export class StandingReservations {
   get lacks(): Lack[] {
     const { context, allotment } = this;
     return [
-      ...unusedLacks(context, context.store.state, allotment),
+      ...unusedLacks(this.facts, context.store.state, allotment),
       ...shortageLacks(this.shortages()),
       ...this.handover(),
     ];
@@ -103,6 +106,17 @@ export class StandingReservations {
     const message = `standing room for ${listed(short.map(({ name }) => name))} is not all held: ${this.shortage().why}`;
     const isDaemonMissing = this.daemon && !this.isTakenOver && !this.isDaemonRunning;
     return [{ code: isDaemonMissing ? 'standing-placeholder-missing' : 'standing-not-held', message }, ...own];
+  }
+
+  /** A reservation that the stack shrinks or removes gives up none of this memory until it is told less. */
+  keep(name: string, memory: number): void {
+    if (this.inUse.get(name) !== memory) this.memo = undefined;
+    this.inUse.set(name, memory);
+  }
+
+  /** What the node tries to hold of one reservation. */
+  sizeOf(name: string): Amounts {
+    return this.allotment.pursued.find((each) => each.name === name) ?? NOTHING;
   }
 
   /** What is held of one reservation. `ECS_RESERVED_MEMORY` counts even before the node has registered. */
@@ -128,7 +142,7 @@ export class StandingReservations {
     const bySetting = this.share([], false);
     const shortages = this.shortages();
     const placeholders = this.slices().length + Number(this.isDaemonRunning);
-    return this.context.spec.reservations.map(({ name, ...wanted }) => {
+    return this.facts.spec.reservations.map(({ name, ...wanted }) => {
       const isWholeIn = (shares: ReadonlyMap<string, Amounts>) => covers(shares.get(name) ?? NOTHING, wanted);
       const unheld = this.observation && isWholeIn(placed) ? 'starting' : 'waiting';
       return {
@@ -173,6 +187,10 @@ export class StandingReservations {
     store.remember(withStandingClaim(store.state, this.allotment.byPlaceholders));
   }
 
+  private get facts(): RoomFacts {
+    return withRoomInUse(this.context, this.context.store.state, this.inUse);
+  }
+
   private get isTakenOver(): boolean {
     return this.context.store.state.standing?.takenOver === true;
   }
@@ -190,12 +208,13 @@ export class StandingReservations {
     const { state } = this.context.store;
     const { reliesOnDaemon } = this;
     if (this.memo?.state !== state || this.memo.reliesOnDaemon !== reliesOnDaemon) {
-      this.memo = { state, reliesOnDaemon, allotment: allot(this.context, state, reliesOnDaemon) };
+      this.memo = { state, reliesOnDaemon, allotment: allot(this.facts, state, reliesOnDaemon) };
     }
     return this.memo.allotment;
   }
 
-  private reallot(): void {
+  /** Not before the modules have said what they have in use, or that room would be given away. */
+  reallot(): void {
     const { context } = this;
     const { store, log } = context;
     const taken = withNamesTaken(context, store.state);
@@ -203,7 +222,7 @@ export class StandingReservations {
     store.remember(taken);
     // What a placeholder that is about to go still holds is not the name's to keep.
     const held = this.share(this.runningSlices(), this.isDaemonRunning && this.reliesOnDaemon);
-    store.remember(withAllotment(context, store.state, this.allotment, held));
+    store.remember(withAllotment(this.facts, store.state, this.allotment, held));
   }
 
   private isOverdue(now: number): boolean {
@@ -243,7 +262,7 @@ export class StandingReservations {
   private share(slices: State['slices'], withDaemon: boolean): Map<string, Amounts> {
     const { context, allotment } = this;
     const fixed = plus({ memory: allotment.bySetting, cpu: 0 }, withDaemon ? daemonRoomOf(context) : NOTHING);
-    return shareAmongNames(context, allotment, plus(fixed, amountsOf(slices)));
+    return shareAmongNames(this.facts, allotment, plus(fixed, amountsOf(slices)));
   }
 
   private held(): Map<string, Amounts> {
@@ -253,7 +272,7 @@ export class StandingReservations {
   private shortages(): Map<string, Shortage> {
     const held = this.held();
     const { hindrances } = this.allotment;
-    const short = this.context.spec.reservations.filter(
+    const short = this.facts.spec.reservations.filter(
       (each) => !this.observation || !covers(held.get(each.name) ?? NOTHING, each),
     );
     return new Map(
