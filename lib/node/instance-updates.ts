@@ -74,6 +74,8 @@ export class InstanceUpdates extends Construct {
     this.association = new ssm.CfnAssociation(this, 'Association', {
       associationName: `ecs-hpc-${capacity}-${nameSuffix(scope)}`,
       name: document.ref,
+      // A deploy does not always move the default version, and an older one holds an older spec.
+      documentVersion: '$LATEST',
       parameters: Object.fromEntries(Object.entries(values).map(([name, value]) => [name, [value]])),
       targets: tags.map(([key, value]) => ({ key: `tag:${key}`, values: [value] })),
       scheduleExpression: SCHEDULE,
