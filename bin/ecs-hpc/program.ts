@@ -2,6 +2,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { ALL_VERBS } from '../../lib/model/catalog';
 import { InputError } from '../../lib/model/quantities';
 import { version } from '../../package.json';
+import { addApplyCommand } from './commands/apply/command';
 import { collect, joinInstanceIds, notEmpty } from './commands/arguments';
 import type { Cli } from './commands/cli';
 import { addDoctorCommand } from './commands/doctor/command';
@@ -54,6 +55,7 @@ function defineProgram(cli: Cli): Command {
     addRunCommand,
     addSizeCommands,
     addRetireCommand,
+    addApplyCommand,
     addUpgradeCommand,
     addDoctorCommand,
   ];

@@ -52,7 +52,8 @@ describe('by default', () => {
     const { exit, checks, amiss } = await bed.changesNothing(() => doctor());
     expect({ exit, amiss }).toEqual({ exit: 0, amiss: [] });
     expect(checks.map(({ check }) => check).join(' ')).toBe(
-      'permissions ssm-reach node-health accounting agent-versions image-release attribute-room membership scaling',
+      'permissions ssm-reach node-health accounting agent-versions image-release attribute-room membership scaling ' +
+        'convergence association',
     );
   });
 
@@ -89,9 +90,15 @@ describe('by default', () => {
     aimAt(100);
     expect({ exit, amiss }).toEqual({
       exit: 0,
-      amiss: ['agent-versions warning', 'image-release warning', 'scaling warning'],
+      amiss: [
+        'agent-versions warning',
+        'image-release warning',
+        'scaling warning',
+        'convergence warning',
+        'association warning',
+      ],
     });
-    expect(said).toMatch(/ecs-hpc upgrade.*ami-1 is not the current.*aims at 80%/s);
+    expect(said).toMatch(/ecs-hpc apply.*ami-1 is not the current.*aims at 80%/s);
   });
 
   test("attributes that crowd the agent's out, and an ignored ECS_RESERVED_MEMORY, fail", async () => {

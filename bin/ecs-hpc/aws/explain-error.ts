@@ -17,7 +17,7 @@ const REJECTED = /^(UnrecognizedClientException|InvalidClientTokenId|InvalidSign
 const UNREACHABLE = /^(ECONN\w+|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|EPIPE|TimeoutError)$/;
 
 export const DEPLOY_THIS_RELEASE =
-  'the stack is older than this ecs-hpc, so deploy it with the same version of cdk-ecs-hpc, and then run `ecs-hpc upgrade`';
+  'the stack is older than this ecs-hpc, so deploy it with the same version of cdk-ecs-hpc, and then run `ecs-hpc upgrade` where the deploy does not reach running nodes';
 
 /** Says what an SDK error means for the operator, and what to do about it. */
 export function explainError(error: unknown, context: CallContext): Failure {

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { NodeStatus } from '../../../lib/model/features';
+import type { Comparison } from '../fleet/convergence/differences';
 import type { SchemaParts } from '../fleet/replies/schema';
 import type { SessionContext } from '../fleet/session';
 import type { Report } from '../output/report';
@@ -21,6 +22,8 @@ export interface CliFeature extends SchemaParts {
   /** Only for verbs that need more than `addMissingVerbCommands` gives them. */
   readonly addCommands?: AddCommand;
   readonly status?: StatusDisplay;
+  /** What `status` and `doctor` compare between the nodes of a capacity. */
+  readonly comparison?: Comparison;
   readonly doctor?: {
     /** Whether the node is set aside for someone, so that `--probe` leaves it alone. */
     isInUse?(node: NodeStatus): boolean;

@@ -7,8 +7,8 @@ interface IgnoredFlags {
   readonly flags: readonly string[];
   /** They are ignored only beside this flag. */
   readonly with?: string;
-  /** They are ignored unless this flag is given too. */
-  readonly without?: string;
+  /** They are ignored unless one of these flags is given too. */
+  readonly without?: readonly string[];
   readonly why: string;
 }
 
@@ -27,11 +27,12 @@ const IGNORED: readonly IgnoredFlags[] = [
   { command: 'status', flags: ['--dry-run', '--max-errors'], why: 'it changes nothing' },
   { command: 'status', flags: ['--max-concurrency'], with: '--no-nodes', why: 'no node is asked' },
   { command: 'run', flags: ['--instance', ...LIMITS], why: "ECS chooses a job's instances, and when each task starts" },
-  { command: 'run', flags: ['--timeout'], without: '--wait', why: 'it limits the wait' },
-  { command: 'doctor', flags: ['--dry-run'], without: '--probe', why: 'it changes nothing' },
+  { command: 'run', flags: ['--timeout'], without: ['--wait'], why: 'it limits the wait' },
+  { command: 'retire', flags: ['--timeout'], without: ['--wait', '--max-concurrency'], why: 'it limits the waits' },
+  { command: 'doctor', flags: ['--dry-run'], without: ['--probe'], why: 'it changes nothing' },
   { command: 'doctor', flags: ['--dry-run'], with: '--probe', why: 'a probe has to change a node' },
   { command: 'doctor', flags: ['--max-errors'], why: 'it makes every check, and always releases its probe' },
-  { command: 'doctor', flags: ['--timeout'], without: '--probe', why: "it limits the probe's wait" },
+  { command: 'doctor', flags: ['--timeout'], without: ['--probe'], why: "it limits the probe's wait" },
 ];
 
 /** In the AWS CLI and in spark-submit a later one overrides an earlier, and people's aliases rely on that. */
@@ -49,10 +50,10 @@ function pathOf(command: Command): string {
 function whyIgnored(command: string, typed: readonly string[]): string | undefined {
   for (const flag of typed) {
     const rule = rulesFor(command, flag).find(
-      (each) => (!each.with || typed.includes(each.with)) && !(each.without && typed.includes(each.without)),
+      (each) => (!each.with || typed.includes(each.with)) && !each.without?.some((other) => typed.includes(other)),
     );
     if (!rule) continue;
-    const condition = rule.with ? ` with ${rule.with}` : rule.without ? ` without ${rule.without}` : '';
+    const condition = rule.with ? ` with ${rule.with}` : rule.without ? ` without ${rule.without.join(' or ')}` : '';
     return `${flag} has no effect on \`${command}\`${condition}: ${rule.why}; leave ${flag} out`;
   }
   return undefined;
@@ -64,7 +65,9 @@ export function commonOptionsOf(command: Command): Option[] {
   const isIgnored = ({ long = '' }: Option) => {
     const rules = rulesFor(pathOf(command), long);
     // Between them, a rule with a flag and a rule without it cover every case.
-    return rules.some((rule) => !rule.without && (!rule.with || rules.some(({ without }) => without === rule.with)));
+    return rules.some(
+      (rule) => !rule.without && (!rule.with || rules.some(({ without }) => without?.join() === rule.with)),
+    );
   };
   return options.filter((option) => !isIgnored(option));
 }

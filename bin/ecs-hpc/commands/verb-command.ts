@@ -18,6 +18,8 @@ export interface VerbCommand<V extends Verb, Options> {
   readonly description?: string;
   /** @default the help of the verb's name parameter */
   readonly nameHelp?: string;
+  /** For a parameter that means something else here than on a node. */
+  readonly parameterHelp?: Partial<Record<keyof V['parameters'], string>>;
   /** Flags of the CLI alone. In help, each comes `before` that parameter of the verb, or else last. */
   readonly options?: readonly { readonly option: Option; readonly before?: keyof V['parameters'] }[];
   /** @default sends the request to every selected instance */
@@ -36,7 +38,7 @@ export function addVerbCommand<V extends Verb, Options = object>(
   program: Command,
   cli: Cli,
   verb: V,
-  { description = verb.help, nameHelp, options = [], run }: VerbCommand<V, Options> = {},
+  { description = verb.help, nameHelp, parameterHelp, options = [], run }: VerbCommand<V, Options> = {},
 ): void {
   const command = commandOf(verb)
     .reduce((parent, word) => subcommand(parent, word) ?? parent.command(word), program)
@@ -54,7 +56,7 @@ export function addVerbCommand<V extends Verb, Options = object>(
       command.argument(`[${name}...]`, `after --, ${parameter.help}`);
       positional.push(name);
     } else if (!SUPPLIED.includes(name)) {
-      const option = new Option(optionOf(name, parameter), parameter.help);
+      const option = new Option(optionOf(name, parameter), parameterHelp?.[name] ?? parameter.help);
       command.addOption(option.required ? option.argParser(notEmpty) : option);
     }
   }

@@ -45,9 +45,14 @@ export class ChangeTracker {
     this.presume(instances, new Failure('no-answer', `${sent}, but not answered yet: it may take effect`), commandId);
   }
 
+  /** Like `record`, but it is not counted as an error. */
+  note(result: InstanceResult): void {
+    this.latest.set(result.instanceId, result);
+  }
+
   record(result: InstanceResult): void {
     const { instanceId, outcome, code } = result;
-    this.latest.set(instanceId, result);
+    this.note(result);
     if (outcome === 'refused' || (outcome === 'failed' && !UNREACHED.includes(code)))
       this.refusedOrFailed.add(instanceId);
   }

@@ -17,6 +17,8 @@ export interface Sent {
   readonly results: readonly InstanceResult[];
   /** Instances that joined or left meanwhile are expected, or of no concern, so they are not looked for. */
   readonly ignoresJoinedAndLeft?: boolean;
+  /** A sentence to follow the summary. */
+  readonly remark?: string;
   /** Why the change as a whole fell short, beyond what each instance says. */
   readonly shortfall?: Failure;
 }
@@ -74,7 +76,7 @@ export async function changeFleet<V extends Verb>(session: Session, change: Chan
   const isToWholeCapacity = !verb.isReadOnly && !run.dryRun && !selection.instanceIds && !sent.ignoresJoinedAndLeft;
   const report = isToWholeCapacity
     ? await reportOnCapacity(session, fleet, run, sent.results, change.isRemoval)
-    : changeReport(run, fleet.nonTargets, sent.results, terminal.style);
+    : changeReport(run, fleet.nonTargets, sent.results, terminal.style, sent.remark);
   if (!sent.shortfall) return report;
   const { code, message } = sent.shortfall;
   return { ...report, json: { ...report.json, code, message }, complaint: message };

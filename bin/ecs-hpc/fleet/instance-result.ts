@@ -1,6 +1,7 @@
 import type { Reply } from '../../../lib/model/features';
 import { EXIT_CODES } from '../../../lib/model/protocol';
 import type { Failure, FailureCode } from '../output/failure';
+import type { StackVerdict } from './convergence/verdict';
 import { type ReadReply, type Unreadable, whyUnknownOutcome } from './replies/other-releases';
 import type { Instance, NonTarget, Target } from './select/targets';
 
@@ -25,6 +26,9 @@ export interface InstanceResult extends Omit<Reply, 'outcome' | 'dryRun' | 'stat
   /** The node's own outcome, where this program does not know it. */
   readonly nodeOutcome?: string;
   readonly unreadable?: readonly Unreadable[];
+  readonly stack?: StackVerdict;
+  /** From a `retire` that stayed to see the instance go. */
+  readonly gone?: boolean;
 }
 
 export function resultFor({ instanceId, capacity }: Instance, outcome: Outcome, message: string): InstanceResult {

@@ -61,9 +61,10 @@ export function changeReport(
   nonTargets: readonly NonTarget[],
   results: readonly InstanceResult[],
   style: Style,
+  remark?: string,
 ): Report {
   const instances = [...results, ...nonTargets.map(resultOfFailure)].sort(byCapacityAndId);
-  const message = summarize(run, instances);
+  const message = [summarize(run, instances), remark].filter(Boolean).join(' ');
   return {
     exitCode: exitCodeOf(instances),
     json: {

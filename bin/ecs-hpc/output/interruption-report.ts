@@ -10,7 +10,7 @@ import { count } from './words';
 
 const IN_DOUBT: readonly (FailureCode | undefined)[] = ['no-answer', 'endpoint-unreachable', 'unexpected'];
 
-function mayHaveChanged({ outcome, code, commandId }: InstanceResult): boolean {
+export function mayHaveChanged({ outcome, code, commandId }: InstanceResult): boolean {
   return outcome === 'failed' && (commandId !== undefined || IN_DOUBT.includes(code));
 }
 

@@ -2,6 +2,14 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
 
+const MOST_NAMED = 3;
+
+/** Such as `a, b, c and 2 others`. */
+export function nameSome(names: readonly string[]): string {
+  const others = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(', ') + (others > 0 ? ` and ${count(others, 'other')}` : '');
+}
+
 /** Text from a node or from AWS, with nothing in it that a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');

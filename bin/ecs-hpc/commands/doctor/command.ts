@@ -10,9 +10,11 @@ import type { Cli } from '../cli';
 import { type CapacityFinding, doctorReport } from './doctor-report';
 import { type Examination, examine, nodesIn, readAccountFacts } from './examination';
 import { about, type Finding } from './finding';
+import { checkFleetSize } from './fleet-size';
 import { checkGroup } from './group-checks';
 import { checkNodes } from './node-checks';
 import { isQuiet, Probe } from './probe';
+import { checkStack } from './stack-checks';
 
 /** AWS advises allowing its reads up to five minutes. */
 const DEFAULT_TIMEOUT = '5m';
@@ -25,7 +27,7 @@ interface DoctorOptions extends CommonOptions {
 export function addDoctorCommand(program: Command, cli: Cli): void {
   program
     .command('doctor')
-    .description('check permissions, reach, versions and scaling settings, and change nothing')
+    .description('check permissions, reach, versions, scaling, and that the nodes follow the stack, and change nothing')
     .option('--probe', 'also reserve a little on one idle node, check what ECS makes of it, and release it')
     .option(
       '--timeout <duration>',
@@ -42,6 +44,7 @@ async function doctor(cli: Cli, options: DoctorOptions): Promise<Report> {
   const session = new Session(cli, selection, probe ? 'grantOperate' : 'grantReadStatus');
   const { account, terminal } = session;
   const features = cli.features.flatMap((feature) => feature.doctor ?? []);
+  const comparisons = cli.features.flatMap((feature) => feature.comparison ?? []);
 
   terminal.progress('Finding instances');
   const [fleet, accountFacts] = await Promise.all([findFleet(account), readAccountFacts(account)]);
@@ -61,8 +64,10 @@ async function doctor(cli: Cli, options: DoctorOptions): Promise<Report> {
     terminal.progress(`Examining capacity ${record.capacity}`);
     const examination = { ...accountFacts, ...(await examine(session, record, targets)) };
     examinations.push(examination);
-    findings.push(...of(record.capacity, [...checkNodes(examination), ...checkGroup(examination)]));
+    const found = [...checkNodes(examination), ...checkGroup(examination), ...checkStack(examination, comparisons)];
+    findings.push(...of(record.capacity, found));
   }
+  findings.push(...checkFleetSize(examinations));
   if (probe) {
     const quiet = examinations
       .flatMap(nodesIn)

@@ -1,5 +1,6 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import { type CapacityProvider, DescribeCapacityProvidersCommand } from '@aws-sdk/client-ecs';
+import { type AssociationDescription, DescribeAssociationCommand } from '@aws-sdk/client-ssm';
 import type { CapacityRecord } from '../../../../lib/model/capacity-record';
 import type { NodeStatus } from '../../../../lib/model/features';
 import { ATTRIBUTES } from '../../../../lib/model/names';
@@ -9,6 +10,7 @@ import type { Account } from '../../aws/account';
 import { describeGroups } from '../../aws/auto-scaling-groups';
 import { getParameter } from '../../aws/parameter-store';
 import { chunks } from '../../aws/rate-limits';
+import { reportInAttributes } from '../../fleet/convergence/verdict';
 import type { Answer } from '../../fleet/instance-result';
 import type { NonTarget, Target } from '../../fleet/select/targets';
 import { findUnreachable, INSTANCES_PER_CALL } from '../../fleet/send/reachability';
@@ -34,6 +36,8 @@ export interface Examination extends AccountFacts {
   /** Whether `targets` is the whole capacity. */
   readonly isWhole: boolean;
   readonly group: AutoScalingGroup | undefined | Failure;
+  /** Absent where the record names none, or it is gone. */
+  readonly association?: AssociationDescription | Failure;
   readonly unreachable: readonly NonTarget[] | Failure;
   /** From as many of the nodes as one command reaches. */
   readonly statuses: readonly Answer[];
@@ -66,6 +70,17 @@ async function readProviders(account: Account): Promise<CapacityProvider[]> {
   return pages.flatMap((page) => page.capacityProviders ?? []);
 }
 
+async function readAssociation(account: Account, AssociationId?: string): Promise<AssociationDescription | undefined> {
+  if (AssociationId === undefined) return undefined;
+  const reply = await account.call('ssm:DescribeAssociation', () =>
+    account.ssm.send(new DescribeAssociationCommand({ AssociationId })).catch((error) => {
+      if (error?.name === 'AssociationDoesNotExist') return undefined;
+      throw error;
+    }),
+  );
+  return reply?.AssociationDescription;
+}
+
 export async function readAccountFacts(account: Account): Promise<AccountFacts> {
   const [providers, currentImages] = await Promise.all([
     readProviders(account).catch(lacking('ecs:DescribeCapacityProviders')),
@@ -81,8 +96,9 @@ export async function examine(
   targets: readonly Target[],
 ): Promise<Omit<Examination, keyof AccountFacts>> {
   const { account } = session;
-  const [group, unreachable] = await Promise.all([
+  const [group, association, unreachable] = await Promise.all([
     describeGroups(account, [{ record }]).then(([found]) => found, asFailure),
+    readAssociation(account, record.association).catch(asFailure),
     Promise.all(chunks(targets, INSTANCES_PER_CALL).map((some) => findUnreachable(account, some))).then(
       (nonTargets) => nonTargets.flat(),
       asFailure,
@@ -96,12 +112,14 @@ export async function examine(
     verb: RESERVE,
     request: { verb: 'reserve', name: DOCTORS_RESERVATION, memory: MIN_MEMORY_MIB, cpu: 0, dryRun: true },
   });
-  return { record, targets, isWhole: !account.selection.instanceIds, group, unreachable, statuses, rehearsal };
+  const isWhole = !account.selection.instanceIds;
+  return { record, targets, isWhole, group, association, unreachable, statuses, rehearsal };
 }
 
 /** Nodes that say something is wrong come first, and then the emptiest, among which a probe finds its node. */
 function sampleOf(targets: readonly Target[]): Target[] {
-  const isUnhealthy = ({ attributes }: Target) => attributes?.[ATTRIBUTES.state] !== 'ready';
+  const isUnhealthy = (target: Target) =>
+    target.attributes?.[ATTRIBUTES.state] !== 'ready' || Boolean(reportInAttributes(target).convergence?.lacks.length);
   const byTasks = targets.toSorted((a, b) => a.ecs.runningTasks - b.ecs.runningTasks);
   const unhealthy = byTasks.filter(isUnhealthy).slice(0, INSTANCES_PER_CALL / 2);
   return [...new Set([...unhealthy, ...byTasks])].slice(0, INSTANCES_PER_CALL);

@@ -1,6 +1,6 @@
 import type { Instance } from '../../fleet/select/targets';
 import type { Failure } from '../../output/failure';
-import { count } from '../../output/words';
+import { nameSome } from '../../output/words';
 
 /** Stable, for scripts. docs/doctor.md describes each. */
 export type Check =
@@ -13,6 +13,12 @@ export type Check =
   | 'image-release'
   | 'attribute-room'
   | 'scaling'
+  | 'protection'
+  | 'leaving'
+  | 'convergence'
+  | 'differences'
+  | 'association'
+  | 'fleet-size'
   | 'probe-placeholder'
   | 'probe-memory'
   | 'probe-cpu'
@@ -31,8 +37,6 @@ export interface Finding {
   readonly instanceIds?: readonly string[];
 }
 
-const NAMED_INSTANCES = 3;
-
 /** A finding about those instances, if there are any. */
 export function about(
   check: Check,
@@ -42,9 +46,7 @@ export function about(
 ): Finding[] {
   if (instances.length === 0) return [];
   const instanceIds = [...new Set(instances.map(({ instanceId }) => instanceId))];
-  const others = instanceIds.length - NAMED_INSTANCES;
-  const names = instanceIds.slice(0, NAMED_INSTANCES).join(', ') + (others > 0 ? ` and ${count(others, 'other')}` : '');
-  return [{ check, verdict, message: `${names}: ${what}`, instanceIds }];
+  return [{ check, verdict, message: `${nameSome(instanceIds)}: ${what}`, instanceIds }];
 }
 
 /** One finding for each distinct cause. */

@@ -1,4 +1,5 @@
 import { ATTRIBUTES, MAX_ATTRIBUTES } from '../../../../lib/model/names';
+import { catchUpCommand } from '../../fleet/convergence/verdict';
 import { doubtsAbout } from '../../fleet/replies/other-releases';
 import type { Target } from '../../fleet/select/targets';
 import { Failure } from '../../output/failure';
@@ -12,6 +13,8 @@ import { about, byCause, type Finding, orElseOk, unknown } from './finding';
 const NO_ANSWERS = 'no node answered';
 /** Every agent puts these once it has started, so they need room that registration did not take. */
 const PUT_AFTER_REGISTRATION = [ATTRIBUTES.state, ATTRIBUTES.reservedMemory, ATTRIBUTES.reservedCpu];
+/** These are left out where there is no room for them. */
+const OPTIONAL = [ATTRIBUTES.leaving, ATTRIBUTES.stack];
 
 function sampled(examination: Examination): string {
   const { length } = nodesIn(examination);
@@ -74,7 +77,8 @@ function accounting(examination: Examination): readonly Finding[] {
     gaps.filter(({ code }) => code === wanted).map((gap) => [gap.it, gap.message] as const);
   const lacksStanding = nodes.filter(({ ecs, node }) => {
     const isWaiting = node.reservations.some(({ kind, state }) => kind === 'standing' && state !== 'held');
-    return isWaiting && ecs.status === 'ACTIVE';
+    // One that a deploy has changed waits for room like any other, and `convergence` says so.
+    return isWaiting && ecs.status === 'ACTIVE' && !node.convergence?.lacks.length;
   });
   const findings = [
     ...byCause('accounting', 'failed', causes('registration-differs')),
@@ -94,7 +98,7 @@ function agentVersions(examination: Examination): readonly Finding[] {
   const nodes = nodesIn(examination);
   if (nodes.length === 0) return unknown('agent-versions', NO_ANSWERS);
   const behind = nodes.filter(({ node }) => node.agent.build !== record.agentBuild);
-  const fix = `the agent is not the stack's build, ${record.agentBuild}; run \`ecs-hpc upgrade --capacity ${record.capacity}\``;
+  const fix = `the agent is not the stack's build, ${record.agentBuild}; run \`${catchUpCommand(examination)}\``;
   const ecsAgents = [...new Set(targets.map(({ ecsAgentVersion }) => ecsAgentVersion ?? 'unknown'))].sort();
   return orElseOk(
     'agent-versions',
@@ -109,7 +113,7 @@ function imageRelease({ targets, currentImages }: Examination): readonly Finding
   const known = targets.filter(({ imageId }) => imageId !== undefined);
   if (known.length === 0) return unknown('image-release', "ECS does not give the instances' image");
   const advice =
-    'is not the current ECS-optimized Amazon Linux 2023 image; unless it is one of your own, deploy, and then run `ecs-hpc retire --outdated`';
+    'is not the current ECS-optimized Amazon Linux 2023 image; unless it is one of your own, deploy: idle nodes are then replaced, and `ecs-hpc retire --outdated` replaces the others';
   const causes = known.flatMap((it) =>
     currentImages.includes(it.imageId ?? '') ? [] : [[it, `${it.imageId} ${advice}`] as const],
   );
@@ -120,16 +124,24 @@ function imageRelease({ targets, currentImages }: Examination): readonly Finding
   );
 }
 
-function attributeRoom({ targets }: Examination): readonly Finding[] {
-  const roomOn = ({ attributes = {} }: Target) =>
-    MAX_ATTRIBUTES - new Set([...Object.keys(attributes), ...PUT_AFTER_REGISTRATION]).size;
+function attributeRoom({ targets, record }: Examination): readonly Finding[] {
+  const roomBeside = ({ attributes = {} }: Target, ours: readonly string[]) =>
+    MAX_ATTRIBUTES - new Set([...Object.keys(attributes), ...PUT_AFTER_REGISTRATION, ...ours]).size;
+  const isCrowdedOut = (target: Target) => roomBeside(target, []) < 0;
+  const roomOn = (target: Target) => roomBeside(target, record.revision === undefined ? [] : OPTIONAL);
   const limit = `ECS allows ${MAX_ATTRIBUTES} custom attributes`;
   const findings = [
     ...about(
       'attribute-room',
       'failed',
-      targets.filter((it) => roomOn(it) < 0),
+      targets.filter(isCrowdedOut),
       `${limit}, which leaves no room for the agent's; delete some of your own`,
+    ),
+    ...about(
+      'attribute-room',
+      'warning',
+      targets.filter((it) => roomOn(it) < 0 && !isCrowdedOut(it)),
+      `${limit}, which leaves no room for both ${OPTIONAL.join(' and ')}; a large fleet's status needs the second`,
     ),
     ...about(
       'attribute-room',

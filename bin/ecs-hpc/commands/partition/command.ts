@@ -91,7 +91,7 @@ async function lendingSession(cli: Cli, options: CommonOptions): Promise<Session
     : `no capacity of cluster "${selection.cluster}" lends`;
   throw new Failure(
     'not-lending',
-    `${subject} instances; set lendToPartitions in the stack, and replace the instances`,
+    `${subject} instances; set lendToPartitions in the stack, deploy, and replace the instances that are then outdated`,
   );
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { PARTITION_ATTRIBUTE, SHARED } from '../../../../lib/model/features/partitions/spec';
 import type { PartitionStatus } from '../../../../lib/model/features/partitions/status';
 import { partitionSentences } from '../../../../lib/model/features/partitions/status';
 import { schemaFor } from '../../../../lib/model/schema-for';
@@ -23,5 +24,6 @@ export const PARTITIONS_FEATURE = {
   statusFields: { partition: partitionStatusSchema.optional() },
   replyFields: { partition: partitionStatusSchema.optional() },
   status: { notes: ({ partition }) => partitionSentences(partition) },
+  comparison: { isSetAside: (attributes) => (attributes[PARTITION_ATTRIBUTE] ?? SHARED) !== SHARED },
   doctor: { isInUse: ({ partition }) => partition !== undefined },
 } satisfies CliFeature;

@@ -3,9 +3,43 @@ import { formatDuration } from '../../../../lib/model/quantities';
 import type { RetireRequest } from '../../../../lib/model/verbs/core';
 import type { Target } from '../../fleet/select/targets';
 import { type Style, table } from '../../output/style';
+import { count } from '../../output/words';
 
 /** The instances that are already retiring. One that seems to be, and did not answer, has no status. */
 export type Retirements = ReadonlyMap<Target, RetirementStatus | undefined>;
+
+/** Each instance's tasks, other than placeholders and daemons. One that has not said has no number. */
+export type TaskCounts = ReadonlyMap<Target, number | undefined>;
+
+export interface Circumstances {
+  readonly underWay: Retirements;
+  readonly tasks: TaskCounts;
+  /** How many may be out at once. */
+  readonly limit?: number;
+}
+
+/** Such as `3 busy nodes`. Nothing, where all are idle. */
+function busyNodes(tasks: TaskCounts): string | undefined {
+  const { length: mayBeBusy } = [...tasks.values()].filter((number) => number !== 0);
+  if (mayBeBusy === 0) return undefined;
+  return `${[...tasks.values()].includes(undefined) ? 'up to ' : ''}${count(mayBeBusy, 'busy node')}`;
+}
+
+function pace({ replace }: RetireRequest, { tasks, limit }: Circumstances): string {
+  if (limit !== undefined) {
+    const until = replace ? 'its replacement has joined' : 'it is gone';
+    return `At most ${limit} will be out at a time, each until ${until}. Keep this command running until the last has its turn.`;
+  }
+  const busy = busyNodes(tasks);
+  if (!busy) return 'None of them has a task.';
+  return `This drains ${busy} at once${tasks.size > 1 ? '; to go a few at a time, pass --max-concurrency' : ''}.`;
+}
+
+export function retirementQuestion(tasks: TaskCounts, limit?: number): string {
+  const busy = busyNodes(tasks);
+  const how = limit !== undefined ? `, ${limit} at a time` : busy && tasks.size > 1 ? `, draining ${busy} at once` : '';
+  return `Retire ${count(tasks.size, 'instance')}${how}?`;
+}
 
 function fateOfTasks(deadlineMs: number | undefined): string {
   if (deadlineMs === 0) return 'Their tasks are stopped at once.';
@@ -14,7 +48,8 @@ function fateOfTasks(deadlineMs: number | undefined): string {
 }
 
 function fateOfGroup(targets: readonly Target[], { replace }: RetireRequest, underWay: Retirements): string {
-  if (replace) return 'Auto Scaling launches others in their place. Live reservations do not carry over.';
+  if (replace)
+    return 'Auto Scaling launches others in their place. Live changes do not carry over, unless they were persisted.';
   const kept = targets.filter((target) => underWay.get(target)?.replace);
   const shrinks = 'down to its minimum; pass --replace to keep its size.';
   if (kept.length === 0) return `The group shrinks by as many, ${shrinks}`;
@@ -28,8 +63,9 @@ export function retirementPlan(
   targets: readonly Target[],
   request: RetireRequest,
   style: Style,
-  underWay: Retirements = new Map(),
+  circumstances: Circumstances,
 ): string {
+  const { underWay } = circumstances;
   const rows = targets.map(({ instanceId, record, ecs }) => [
     instanceId,
     record.capacity,
@@ -41,6 +77,7 @@ export function retirementPlan(
     '',
     table(['INSTANCE', 'CAPACITY', 'ECS', 'TASKS (WITH PLACEHOLDERS)'], rows, { ...style, colour: false }),
     '',
+    pace(request, circumstances),
     fateOfTasks(request.deadlineMs),
     ...(underWay.size > 0 ? ['One that is already retiring keeps its deadline, if that is sooner.'] : []),
     fateOfGroup(targets, request, underWay),

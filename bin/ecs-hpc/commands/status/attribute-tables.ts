@@ -1,8 +1,9 @@
 import { ATTRIBUTES } from '../../../../lib/model/names';
 import { formatAmounts } from '../../../../lib/model/quantities';
+import { waitsToLeave } from '../../fleet/select/targets';
 import type { Cell } from '../../output/style';
 import type { StatusDisplay } from './display';
-import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './ecs-cells';
+import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable, stackCell, stackNotes } from './ecs-cells';
 import type { InstanceStatus } from './instance-status';
 import { memoryBar } from './memory-table';
 
@@ -39,17 +40,21 @@ function barOf({ ecs }: InstanceStatus): string {
 
 function notesOn(instance: InstanceStatus): string[] {
   if (instance.outcome === 'failed') return [instance.message];
+  const waits = 'It would leave by itself, and waits for room under maxUnavailablePercent.';
   const unheard = 'Gap: its agent has published no state. It may be starting, stopped, or out of attribute room.';
-  return [...ecsNotes(instance), ...(instance.attributes?.[ATTRIBUTES.state] ? [] : [unheard])];
+  return [
+    ...ecsNotes(instance),
+    ...stackNotes(instance),
+    ...(waitsToLeave(instance) ? [waits] : []),
+    ...(instance.attributes?.[ATTRIBUTES.state] ? [] : [unheard]),
+  ];
 }
 
 /** Instances that are alike are counted together, so that the few that a change missed stand out among thousands. */
 function summaryRows(instances: readonly InstanceStatus[]): Cell[][] {
   const kinds = new Map<string, { size: number; cells: Cell[] }>();
   for (const instance of instances) {
-    const { ecs, launchOutdated } = instance;
-    const launch = launchOutdated === undefined ? '-' : launchOutdated ? 'outdated' : 'current';
-    const cells = [ecs?.status ?? '-', stateOf(instance), reservedOn(instance), launch];
+    const cells = [instance.ecs?.status ?? '-', stateOf(instance), reservedOn(instance), stackCell(instance)];
     const key = JSON.stringify(cells);
     kinds.set(key, { size: (kinds.get(key)?.size ?? 0) + 1, cells });
   }
@@ -67,11 +72,12 @@ export function attributeTables(
     barOf(it),
     stateOf(it),
     reservedOn(it),
+    stackCell(it),
     featuresOf(it, displays),
   ];
   return [
-    [['INSTANCE', ...ECS_HEAD, 'REGISTERED MEMORY', 'NODE', 'RESERVED', 'FEATURES'], instances.map(row)],
+    [['INSTANCE', ...ECS_HEAD, 'REGISTERED MEMORY', 'NODE', 'RESERVED', 'STACK', 'FEATURES'], instances.map(row)],
     [['INSTANCE', 'NOTE'], instances.flatMap((it) => notesOn(it).map((note) => [it.instanceId, note]))],
-    [['INSTANCES', 'ECS', 'NODE', 'RESERVED', 'LAUNCH'], summaryRows(instances)],
+    [['INSTANCES', 'ECS', 'NODE', 'RESERVED', 'STACK'], summaryRows(instances)],
   ];
 }

@@ -55,5 +55,9 @@ async function status(
     describeGroups(account, fleet.targets).catch(() => []),
   ]);
   const isOutdated = outdatedAmong(groups);
-  return statusReport({ selection, fleet, answers, isOutdated, now: Date.now(), displays, sections }, terminal.style);
+  const comparisons = cli.features.flatMap((feature) => feature.comparison ?? []);
+  return statusReport(
+    { selection, fleet, answers, isOutdated, now: Date.now(), displays, comparisons, sections },
+    terminal.style,
+  );
 }

@@ -11,6 +11,8 @@ export interface InstanceStatus extends InstanceResult {
   readonly agentOutdated?: boolean;
   /** Its group would launch it differently today. Absent where there is no telling. */
   readonly launchOutdated?: boolean;
+  /** It was launched before nodes recorded their launch settings. */
+  readonly launchUnknown?: boolean;
   readonly memory?: MemoryLayout;
   /** In place of `node`, where the nodes were not asked. */
   readonly attributes?: Instance['attributes'];

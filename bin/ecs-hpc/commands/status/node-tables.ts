@@ -4,11 +4,11 @@ import { formatAmounts, formatDuration, formatMemory } from '../../../../lib/mod
 import { unreadableSentences } from '../../fleet/replies/other-releases';
 import type { Cell } from '../../output/style';
 import type { StatusDisplay } from './display';
-import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable } from './ecs-cells';
+import { ECS_HEAD, ecsCells, ecsNotes, NODE_TINTS, type StatusTable, stackCell, stackNotes } from './ecs-cells';
 import type { InstanceStatus } from './instance-status';
 import { MEMORY_HEAD, memoryRows } from './memory-table';
 
-const INSTANCE_HEAD = ['INSTANCE', ...ECS_HEAD, 'NODE', 'TASKS', 'RESERVED', 'OBSERVED'];
+const INSTANCE_HEAD = ['INSTANCE', ...ECS_HEAD, 'NODE', 'TASKS', 'RESERVED', 'OBSERVED', 'STACK'];
 const RESERVATION_HEAD = ['INSTANCE', 'RESERVATION', 'KIND', 'STATE', 'HELD', 'LEASE'];
 
 const words = (figures: Figures) => formatAmounts(toAmounts(figures));
@@ -58,13 +58,14 @@ function reservationRows(
 }
 
 function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], now: number): string[] {
-  const { instanceId, outcome, message, node, agentOutdated, memory, unreadable } = instance;
+  const { outcome, message, node, memory, unreadable } = instance;
   const { retirement, taskMemoryCap: cap } = node ?? {};
   const notes = [
     (!node || outcome === 'failed') && message,
     ...unreadableSentences(unreadable),
     ...(node ? omissionSentences(node) : []),
     ...ecsNotes(instance),
+    ...stackNotes(instance),
     ...(memory?.gaps ?? []).map((gap) => `Gap: ${gap.message}.`),
     ...(node?.problems ?? []).map((problem) => `${problem.code}: ${problem.message}`),
     ...displays.flatMap(({ warnings }) => (node && warnings?.(node)) ?? []),
@@ -77,9 +78,6 @@ function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], n
     cap &&
       `Its tasks' memory is capped at ${formatMemory(cap.currentMiB)}` +
         (cap.targetMiB < cap.currentMiB ? `, falling to ${formatMemory(cap.targetMiB)} as they use less.` : '.'),
-    agentOutdated &&
-      `Its agent (${node?.agent.version}, build ${node?.agent.build}) is not the stack's; ` +
-        `run \`ecs-hpc upgrade --instance ${instanceId}\`.`,
   ];
   return notes.filter((note) => typeof note === 'string');
 }
@@ -102,6 +100,7 @@ export function nodeTables(
       [...INSTANCE_HEAD, ...columns.map(({ head }) => head)],
       instances.map((each) => [
         ...instanceRow(each),
+        stackCell(each),
         ...columns.map(({ cell }) => (each.node && cell(each.node)) ?? '-'),
       ]),
     ],

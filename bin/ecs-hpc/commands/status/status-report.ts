@@ -1,3 +1,10 @@
+import { type Comparison, differencesInAttributes, differencesInStatuses } from '../../fleet/convergence/differences';
+import {
+  judgeAgainstStack,
+  reportInAttributes,
+  reportInStatus,
+  type SelfReport,
+} from '../../fleet/convergence/verdict';
 import {
   type Answer,
   exitCodeOf,
@@ -28,6 +35,7 @@ export interface StatusInput {
   readonly isOutdated?: (target: Target) => boolean | Failure;
   readonly now: number;
   readonly displays: readonly StatusDisplay[];
+  readonly comparisons?: readonly Comparison[];
   /** Those that were asked for. */
   readonly sections?: readonly StatusSection[];
 }
@@ -50,16 +58,21 @@ function statusFromEcs(target: Target): InstanceStatus {
 }
 
 export function statusReport(
-  { selection, fleet, answers, isOutdated, now, displays, sections = [] }: StatusInput,
+  { selection, fleet, answers, isOutdated, now, displays, comparisons = [], sections = [] }: StatusInput,
   style: Style,
 ): Report {
-  const flagged = (target: Target, status: InstanceStatus): InstanceStatus => {
+  const flagged = (target: Target, status: InstanceStatus, report: SelfReport): InstanceStatus => {
     const verdict = isOutdated?.(target);
-    return typeof verdict === 'boolean' ? { ...status, launchOutdated: verdict } : status;
+    const launchOutdated = typeof verdict === 'boolean' ? verdict : undefined;
+    const stack = judgeAgainstStack(target, report, launchOutdated);
+    return { ...status, stack, launchOutdated, launchUnknown: report.convergence?.launchUnknown };
   };
+  const differences = answers
+    ? differencesInStatuses(answers, comparisons)
+    : differencesInAttributes(fleet.targets, comparisons);
   const instances: InstanceStatus[] = [
-    ...(answers?.map((answer) => flagged(answer.instance, statusOf(answer))) ??
-      fleet.targets.map((target) => flagged(target, statusFromEcs(target)))),
+    ...(answers?.map((answer) => flagged(answer.instance, statusOf(answer), reportInStatus(answer.reply))) ??
+      fleet.targets.map((target) => flagged(target, statusFromEcs(target), reportInAttributes(target)))),
     ...fleet.nonTargets.map((nonTarget) => ({ ...resultOfFailure(nonTarget), ecs: nonTarget.instance.ecs })),
   ].sort(byCapacityAndId);
   const capacities = fleet.records
@@ -75,10 +88,19 @@ export function statusReport(
   const { cluster } = selection;
   return {
     exitCode: exitCodeOf(instances),
-    json: { outcome: overallOutcome(instances), message, command: 'status', cluster, source, capacities, instances },
+    json: {
+      outcome: overallOutcome(instances),
+      message,
+      command: 'status',
+      cluster,
+      source,
+      capacities,
+      differences,
+      instances,
+    },
     text: [
       statusText(
-        { cluster, capacities: names, instances, now, displays },
+        { cluster, capacities: names, instances, differences, now, displays },
         style,
         answers ? nodeTables : attributeTables,
       ),

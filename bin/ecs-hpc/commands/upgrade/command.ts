@@ -1,15 +1,17 @@
 import { UPGRADE } from '../../../../lib/model/verbs/core';
 import { changeFleet, type Sent } from '../../fleet/change';
-import { resolveLimit } from '../../fleet/select/limits';
+import { resultOf } from '../../fleet/instance-result';
 import type { Target } from '../../fleet/select/targets';
 import { askStatus, type Order, runDocument } from '../../fleet/send/run-document';
+import { errorsAllowed, rollOut } from '../../fleet/send/waves';
 import type { Session } from '../../fleet/session';
 import type { AddCommand } from '../cli';
 import { addVerbCommand, changeSession } from '../verb-command';
-import { planRollout, rollOut } from './rollout';
+import { planRollout } from './rollout';
 
 export const addUpgradeCommand: AddCommand = (program, cli) =>
   addVerbCommand(program, cli, UPGRADE, {
+    description: "move running nodes to the stack's agent and leave their spec; `apply` does both",
     run(request, options) {
       const session = changeSession(cli, options);
       return changeFleet(session, {
@@ -27,9 +29,8 @@ async function sendInWaves(session: Session, targets: readonly Target[], order: 
     runDocument(session, wave, {
       ...order,
       activity: dryRun ? 'Checking' : `Upgrading batch ${waves.indexOf(wave) + 1} of ${waves.length}`,
-    });
-  const { maxErrors } = session.selection;
-  const allowed = maxErrors && resolveLimit(maxErrors, targets.length);
-  const results = await rollOut(dryRun ? [waves.flat()] : waves, upgradeWave, allowed);
+    }).then((answers) => answers.map(resultOf));
+  const maxErrors = errorsAllowed(session.selection, targets.length);
+  const results = await rollOut(dryRun ? [waves.flat()] : waves, upgradeWave, { name: 'the upgrade', maxErrors });
   return { results: [...settled, ...results], ignoresJoinedAndLeft: true };
 }

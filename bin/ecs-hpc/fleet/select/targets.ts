@@ -1,4 +1,5 @@
 import type { CapacityRecord } from '../../../../lib/model/capacity-record';
+import { ATTRIBUTES } from '../../../../lib/model/names';
 import type { Figures } from '../../../../lib/model/protocol';
 import { Failure } from '../../output/failure';
 import type { Selection } from './selection';
@@ -41,6 +42,17 @@ export interface Fleet {
   readonly records: readonly CapacityRecord[];
   readonly targets: readonly Target[];
   readonly nonTargets: readonly NonTarget[];
+}
+
+/** As ECS last heard. */
+export function isLeaving({ ecs, attributes }: Instance): boolean {
+  const { [ATTRIBUTES.state]: state, [ATTRIBUTES.leaving]: leaving } = attributes ?? {};
+  return ecs?.status === 'DRAINING' || state === 'retiring' || leaving === 'yes';
+}
+
+/** It would leave by itself, if its group's budget had room. */
+export function waitsToLeave(instance: Instance): boolean {
+  return instance.attributes?.[ATTRIBUTES.leaving] === 'waiting' && !isLeaving(instance);
 }
 
 function whyNoTarget(selection: Selection, { capacity, ecs }: Instance): Failure {

@@ -28,6 +28,15 @@ export interface CommandSettings {
   readonly tracker?: ChangeTracker;
 }
 
+/** Why a change is to be sent to no more instances. */
+export function whyStopped({ selection: { maxErrors } }: Session, tracker?: ChangeTracker): Failure | undefined {
+  if (tracker?.isHalted) return new Failure('not-sent', 'not changed: the run was interrupted');
+  if (!tracker || !maxErrors) return undefined;
+  const allowed = resolveLimit(maxErrors, tracker.size);
+  if (tracker.errors <= allowed) return undefined;
+  return new Failure('not-sent', `not changed: more than ${allowed} refused or failed (--max-errors)`);
+}
+
 /** Sends commands no faster than the account's ECS allowance and the operator's limits permit. */
 export class Dispatch {
   private unanswered = 0;
@@ -65,13 +74,7 @@ export class Dispatch {
   }
 
   private whyStopped(): Failure | undefined {
-    const { tracker } = this.settings;
-    const { maxErrors } = this.session.selection;
-    if (tracker?.isHalted) return new Failure('not-sent', 'not changed: the run was interrupted');
-    if (!tracker || !maxErrors) return undefined;
-    const allowed = resolveLimit(maxErrors, tracker.size);
-    if (tracker.errors <= allowed) return undefined;
-    return new Failure('not-sent', `not changed: more than ${allowed} refused or failed (--max-errors)`);
+    return whyStopped(this.session, this.settings.tracker);
   }
 
   private async reachable(chunk: readonly Target[]): Promise<Target[]> {

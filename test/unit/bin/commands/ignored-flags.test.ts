@@ -29,6 +29,7 @@ test.each([
   ['run job --max-concurrency 5', '--max-concurrency'],
   ['run job --max-errors 5', '--max-errors'],
   ['run job --timeout 1h', '--timeout'],
+  ['retire --capacity gpu --yes --timeout 1h', '--timeout'],
   ['doctor --dry-run', '--dry-run'],
   ['doctor --capacity gpu --probe --dry-run', '--dry-run'],
   ['doctor --capacity gpu --probe --max-errors 1', '--max-errors'],
@@ -49,6 +50,7 @@ test.each([
   'run job --wait --timeout 1h --capacity gpu --env A=1 --env B=2',
   'run job -- train --timeout 5 --instance big',
   'reserve a --memory 1G --capacity gpu --wait --max-errors 0 --dry-run',
+  'retire --capacity gpu --yes --max-concurrency 1 --timeout 1h',
   'retire --capacity gpu --outdated --replace --yes --dry-run',
 ])('`%s` goes ahead', async (line) => {
   await expect(run(line)).rejects.toThrow('reached AWS');

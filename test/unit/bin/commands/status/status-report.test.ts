@@ -24,7 +24,7 @@ describe('status', () => {
     expect(text).toMatch(/ACTIVE +98400\/124000 +15\.5\/16 +ready +1 +2 GiB and 0\.5 vCPU +3s ago/);
     expect(text).toMatch(/cache +live +held +25 GiB +ends in 1h 30m/);
     expect(text).toMatch(/big +live +waiting +1 GiB \(wants 25 GiB\) +until idle/);
-    for (const note of ['"big": no room', 'placeholder-lost: one was killed', 'being scaled in', 'ecs-hpc upgrade']) {
+    for (const note of ['"big": no room', 'placeholder-lost: one was killed', 'being scaled in', 'ecs-hpc apply']) {
       expect(text).toContain(note);
     }
     expect(json.instances).toMatchObject([{ ecs: target(1).ecs, node: reply.status, agentOutdated: true }]);

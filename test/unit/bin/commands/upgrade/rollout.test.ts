@@ -1,4 +1,5 @@
-import { planRollout, rollOut } from '../../../../../bin/ecs-hpc/commands/upgrade/rollout';
+import { planRollout } from '../../../../../bin/ecs-hpc/commands/upgrade/rollout';
+import { rollOut } from '../../../../../bin/ecs-hpc/fleet/send/waves';
 import { Failure } from '../../../../../bin/ecs-hpc/output/failure';
 import { id, statusReply, target } from '../../fixtures';
 
@@ -22,8 +23,8 @@ describe('upgrade', () => {
   });
 
   test('goes on past as many setbacks as --max-errors allows', async () => {
-    const refuse = async (wave) => wave.map((instance) => ({ instance, reply: { outcome: 'refused', message: '' } }));
-    const results = await rollOut(planRollout(fleet(20)).waves, refuse, 1);
+    const refuse = async (wave) => wave.map(({ instanceId }) => ({ instanceId, outcome: 'refused' }));
+    const results = await rollOut(planRollout(fleet(20)).waves, refuse, { name: 'it', maxErrors: 1 });
     expect(results.filter(({ outcome }) => outcome === 'refused')).toHaveLength(11);
   });
 
@@ -36,13 +37,14 @@ describe('upgrade', () => {
     [4, 11],
   ])('stops when node %d rolls back, and names those it left alone', async (bad, touched) => {
     const sent = [];
-    const results = await rollOut(planRollout(fleet(20)).waves, async (wave) => {
-      sent.push(...wave);
-      return wave.map((instance) => ({
-        instance,
-        reply: { outcome: instance.instanceId === id(bad) ? 'refused' : 'done', message: '' },
-      }));
-    });
+    const results = await rollOut(
+      planRollout(fleet(20)).waves,
+      async (wave) => {
+        sent.push(...wave);
+        return wave.map(({ instanceId }) => ({ instanceId, outcome: instanceId === id(bad) ? 'refused' : 'done' }));
+      },
+      { name: 'it' },
+    );
     expect(sent).toHaveLength(touched);
     expect(results).toHaveLength(20);
     for (const result of results.slice(touched)) {

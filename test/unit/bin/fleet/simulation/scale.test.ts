@@ -108,8 +108,9 @@ describe("a fleet's status", () => {
     expect(fleet.seen.calls).toHaveLength(6);
     expect([exitCode, json.source, json.instances.length]).toEqual([0, 'attributes', 150]);
     expect(json.instances[6]).toMatchObject({ attributes: { 'hpc.reserved-memory': '1024' }, launchOutdated: false });
-    expect(text).toMatch(new RegExp(`^${id(7)} +ACTIVE +101376/102400 .* \\[=\\.{19}\\] +ready +1 GiB$`, 'm'));
-    expect(text).toMatch(/^149 +ACTIVE +ready +nothing +current\n1 +ACTIVE +ready +1 GiB +current$/m);
+    expect(text).toMatch(new RegExp(`^${id(7)} +ACTIVE +101376/102400 .* \\[=\\.{19}\\] +ready +1 GiB +unknown$`, 'm'));
+    expect(text).toMatch(/^149 +ACTIVE +ready +nothing +unknown\n1 +ACTIVE +ready +1 GiB +unknown$/m);
+    expect(text).toContain(`and 146 others; 1 GiB on ${id(7)}.`);
   });
 
   test('comes from the nodes on request, 50 to a command', async () => {
