@@ -5,6 +5,7 @@ import { schemaFor } from '../../../../lib/model/schema-for';
 import { openEnum } from '../../fleet/replies/other-releases';
 import type { CliFeature } from '../cli';
 import { addPoolCommands } from './command';
+import { POOL_COMPARISON } from './comparison';
 import { POOL_HEAD, poolNotes, poolRows } from './status';
 
 const poolStatusSchema = schemaFor<PoolStatus>()(
@@ -39,6 +40,7 @@ export const POOLS_FEATURE = {
   addCommands: addPoolCommands,
   statusFields: { pools: z.array(poolStatusSchema).optional() },
   replyFields: { pool: poolStatusSchema.optional() },
+  comparison: POOL_COMPARISON,
   status: {
     table: { head: POOL_HEAD, rows: (instanceId, { pools }) => poolRows(instanceId, pools) },
     notes: ({ pools }) => poolNotes(pools),
