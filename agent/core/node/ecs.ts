@@ -4,23 +4,28 @@ import {
   DescribeTasksCommand,
   type ECSClient,
   type Failure,
+  ListContainerInstancesCommand,
   PutAttributesCommand,
   StartTaskCommand,
   StopTaskCommand,
   type Task,
   UpdateContainerInstancesStateCommand,
 } from '@aws-sdk/client-ecs';
-import { PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
+import type { LeavingMark } from '../../../lib/model/leaving';
+import { ATTRIBUTES, PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
 import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../../lib/model/placeholders';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import type { CoreSpec } from '../../../lib/model/spec';
 import { isAwsError } from '../../platform/aws/clients';
-import type { DescribedPlaceholder, Ecs, SliceLabel } from './ports';
+import { PAGE_SIZE, type Roll } from '../leaving/budget-plan';
+import type { DescribedPlaceholder, Ecs, InstanceLoad, SliceLabel } from './ports';
 
 /** How long a node uses a fallback task family before it tries the preferred one again, which a deploy may add. */
 const FALLBACK_MS = 10 * 60_000;
 const TASKS_PER_DESCRIBE = 100;
 const SERVICES_PER_DESCRIBE = 10;
+
+type InstanceStatus = 'ACTIVE' | 'DRAINING';
 
 async function inBatches<T>(ids: readonly string[], size: number, call: (batch: string[]) => Promise<T[] | undefined>) {
   const results: T[] = [];
@@ -51,6 +56,15 @@ function isFamilyUnavailable(error: unknown): boolean {
     ['ClientException', 'InvalidParameterException'].some((name) => isAwsError(error, name, /task ?definition/i))
   );
 }
+
+const markedAs = (...marks: LeavingMark[]) => `attribute:${ATTRIBUTES.leaving} in [${marks.join(', ')}]`;
+
+/** A node has a state once its agent has seen it registered. One of an earlier release has no mark. */
+const IN_SERVICE = [
+  'agentConnected == true',
+  `attribute:${ATTRIBUTES.state} in [ready, degraded]`,
+  `(attribute:${ATTRIBUTES.leaving} !exists or ${markedAs('no', 'waiting')})`,
+];
 
 export class EcsApi implements Ecs {
   private readonly cluster: string;
@@ -131,19 +145,45 @@ export class EcsApi implements Ecs {
   }
 
   async isDraining(containerInstance: string): Promise<boolean> {
+    return (await this.describeLoad(containerInstance)).isDraining;
+  }
+
+  async describeLoad(containerInstance: string): Promise<InstanceLoad> {
     const { containerInstances, failures } = await this.client.send(
       new DescribeContainerInstancesCommand({ cluster: this.cluster, containerInstances: [containerInstance] }),
     );
     if (!containerInstances?.[0]) throw failureOf(failures);
-    return containerInstances[0].status === 'DRAINING';
+    const { status, runningTasksCount = 0, pendingTasksCount = 0 } = containerInstances[0];
+    return { isDraining: status === 'DRAINING', tasks: runningTasksCount + pendingTasksCount };
   }
 
-  async drain(containerInstance: string): Promise<void> {
+  async callRoll(): Promise<Roll> {
+    // In the order in which a node passes through them, so that one that moves meanwhile is not missed.
+    const inService = await this.listAll('ACTIVE', IN_SERVICE);
+    const claiming = await this.listAll('ACTIVE', [markedAs('claimed', 'yes')]);
+    return { inService, claiming, draining: await this.listAll('DRAINING', []) };
+  }
+
+  async countUpToPage(which: 'waiting' | 'draining'): Promise<number> {
+    const page = which === 'waiting' ? this.listPage('ACTIVE', [markedAs('waiting')]) : this.listPage('DRAINING', []);
+    const { containerInstanceArns = [], nextToken } = await page;
+    return nextToken ? PAGE_SIZE : containerInstanceArns.length;
+  }
+
+  drain(containerInstance: string): Promise<void> {
+    return this.setStatus(containerInstance, 'DRAINING');
+  }
+
+  activate(containerInstance: string): Promise<void> {
+    return this.setStatus(containerInstance, 'ACTIVE');
+  }
+
+  private async setStatus(containerInstance: string, status: InstanceStatus): Promise<void> {
     const { failures } = await this.client.send(
       new UpdateContainerInstancesStateCommand({
         cluster: this.cluster,
         containerInstances: [containerInstance],
-        status: 'DRAINING',
+        status,
       }),
     );
     if (failures?.length) throw failureOf(failures);
@@ -152,6 +192,23 @@ export class EcsApi implements Ecs {
   async putAttributes(containerInstance: string, values: Readonly<Record<string, string>>): Promise<void> {
     const attributes = Object.entries(values).map(([name, value]) => ({ name, value, targetId: containerInstance }));
     await this.client.send(new PutAttributesCommand({ cluster: this.cluster, attributes }));
+  }
+
+  private async listAll(status: InstanceStatus, terms: readonly string[]): Promise<string[]> {
+    const arns: string[] = [];
+    let token: string | undefined;
+    do {
+      const { containerInstanceArns = [], nextToken } = await this.listPage(status, terms, token);
+      arns.push(...containerInstanceArns);
+      token = nextToken;
+    } while (token);
+    return arns;
+  }
+
+  /** Of this capacity's instances. */
+  private listPage(status: InstanceStatus, terms: readonly string[], nextToken?: string) {
+    const filter = [`attribute:${ATTRIBUTES.capacity} == ${this.spec.capacity}`, ...terms].join(' and ');
+    return this.client.send(new ListContainerInstancesCommand({ cluster: this.cluster, status, filter, nextToken }));
   }
 
   private describeTasks(arns: readonly string[]): Promise<Task[]> {

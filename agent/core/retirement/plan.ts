@@ -1,12 +1,16 @@
 import type { RetirementStatus } from '../../../lib/model/protocol';
 import type { Clock } from '../../platform/clock';
 import { showTime } from '../../platform/time';
+import { STALE_READS_MS } from '../leaving/budget-plan';
 import type { Retirement, State } from '../state/state';
 
 /** A task that ECS placed just before DRAINING needs a moment to reach the node. */
 const SETTLE_MS = 5000;
 /** This long after its deadline and its drain, the node goes though its tasks or placeholders will not stop. */
 const OVERDUE_MS = 5 * 60_000;
+
+/** For a retirement that never stops a task. Earlier releases need a deadline, and can store and print this one. */
+export const NO_DEADLINE = Date.UTC(9999, 0);
 
 export type RetirementStep = 'wait' | 'drain' | 'stop-tasks' | 'let-go' | 'terminate';
 
@@ -30,11 +34,16 @@ export function nextRetirementStep(retirement: Retirement, view: RetirementView)
   const { deadline, drainedAt, handedOver } = retirement;
   // A time in the future is from an earlier boot, whose clock was set ahead.
   const drainTime = drainedAt !== undefined && drainedAt <= now ? drainedAt : 0;
-  const isOverdue = now >= Math.max(deadline, drainTime) + OVERDUE_MS;
+  const isOpenEnded = deadline >= NO_DEADLINE;
+  // With no deadline there is no hurry, and a task that is slow to arrive is waited for too.
+  const settledAt = Math.max(drainTime, stoppedTasksAt) + (isOpenEnded ? STALE_READS_MS : SETTLE_MS);
+  const isOverdue = isOpenEnded
+    ? drainedAt !== undefined && tasks === 0 && countedAt >= drainTime + OVERDUE_MS
+    : now >= Math.max(deadline, drainTime) + OVERDUE_MS;
   // The other steps go on after this one, since managed draining waits up to 48 hours for any standalone task.
   if (!handedOver && isOverdue && (drainedAt !== undefined || tasks === 0)) return 'terminate';
   if (drainedAt === undefined && view.canDrain) return 'drain';
-  if (tasks === undefined || countedAt < Math.max(drainTime, stoppedTasksAt) + SETTLE_MS) return 'wait';
+  if (tasks === undefined || countedAt < settledAt) return 'wait';
   if (tasks > 0) return now < deadline ? 'wait' : 'stop-tasks';
   if (view.holdsPlaceholders) return 'let-go';
   return handedOver ? 'wait' : 'terminate';
@@ -58,5 +67,6 @@ export function retirementStatus(
   clock: Clock,
 ): RetirementStatus {
   const phase = drainedAt === undefined ? 'requested' : 'draining';
-  return { reason, deadline: showTime(clock, deadline), replace, phase: handedOver ? 'terminating' : phase };
+  const openEnded = deadline >= NO_DEADLINE || undefined;
+  return { reason, deadline: showTime(clock, deadline), openEnded, replace, phase: handedOver ? 'terminating' : phase };
 }

@@ -13,7 +13,7 @@ export interface TaskReport {
   readonly userTasks?: readonly LocalTask[];
 }
 
-/** Drains the node and hands it to Auto Scaling. No other code of the daemon sets DRAINING or terminates. */
+/** Drains the node and hands it to Auto Scaling. It cannot be called off, unlike `leaving/departure.ts`. */
 export class Retirer {
   private readonly retiring: Retrier;
   private readonly draining: Retrier;

@@ -9,11 +9,19 @@ import { faultsOfSample, type GpuSample } from './smi-output';
 /** All that is known of a node's GPUs. */
 export interface GpuView extends GpuInventory, Verdict {
   readonly sample?: GpuSample;
-  /** It only degrades the node, since an operator can start the manager again. */
-  readonly lacksFabric?: boolean;
+  readonly lacksFabricSince?: number;
 }
 
 export const NO_FABRIC_MANAGER = 'the machine has NVSwitches, and nvidia-fabricmanager is not active';
+
+/** An operator, or a package's own script, may be about to start it again. */
+const FABRIC_GRACE_MS = 10 * 60_000;
+
+/** What a package update or a bug in the driver can show on every node at once, while running jobs are well. */
+const SOFTWARE_FAULTS = ['driver', 'hung', 'missing', 'unreadable', 'fabric'];
+
+/** Whether the fault is beyond doubt, and the GPU's own. */
+export const isCertain = ({ code }: Problem) => !SOFTWARE_FAULTS.includes(code);
 
 /** False for a GPU that the node knowingly started without: it must not be retired for that one. */
 export function isNewFault({ gpu }: Finding, { carriedOnWith }: GpuInventory): boolean {
@@ -27,7 +35,8 @@ export function suspectedFault(sample: GpuSample, inventory: GpuInventory): Find
   // That we cannot start a process says nothing about the GPUs.
   if (sample.faults.some(({ code }) => code === 'no-nvidia-smi')) return undefined;
   if (carriedOnWith?.every((gpu) => sample.working.includes(gpu))) return undefined;
-  return faultsOfSample(sample, expected).find((fault) => isNewFault(fault, inventory));
+  const faults = faultsOfSample(sample, expected).filter((fault) => isNewFault(fault, inventory));
+  return faults.find(isCertain) ?? faults[0];
 }
 
 export function foundOf({ sample, carriedOnWith, expected }: GpuView): number {
@@ -46,7 +55,7 @@ export function problemsOf(view: GpuView): Problem[] {
   const messages = {
     'gpu-failed': fault?.message,
     'gpu-not-ready': !fault && (sample ? faultsOfSample(sample, expected)[0]?.message : startedShort),
-    'gpu-no-fabric': view.lacksFabric && NO_FABRIC_MANAGER,
+    'gpu-no-fabric': view.lacksFabricSince !== undefined && NO_FABRIC_MANAGER,
     'gpu-not-listed': listRefusal,
     'gpu-not-registered': shortRegistration(view),
     'gpu-count-unknown':
@@ -61,12 +70,20 @@ export function stateOf(view: GpuView): GpuStatus['state'] {
   return problemsOf(view).length > 0 ? 'degraded' : 'healthy';
 }
 
+/** The reason to leave within the budget, and with no deadline for tasks. */
+export function suspicionOf({ fault, lacksFabricSince }: GpuView, spec: GpuSpec, now: number): string | undefined {
+  if (spec.onFault !== 'retire') return undefined;
+  if (fault) return isCertain(fault) ? undefined : `its GPUs cannot be checked or used: ${fault.message}`;
+  return now - (lacksFabricSince ?? now) >= FABRIC_GRACE_MS ? NO_FABRIC_MANAGER : undefined;
+}
+
 /** The faults to report to the core, each with the time until which tasks may run if the node is retired. */
 export function faultsOf(view: GpuView, spec: GpuSpec, now: number): Fault[] {
   const faults: Fault[] = [];
   if (view.fault) {
     const { message, at } = view.fault;
-    const onceJoined = spec.onFault === 'retire' ? 'retire' : 'report';
+    // On a node that has registered, any other is a matter for the budget.
+    const onceJoined = spec.onFault === 'retire' && isCertain(view.fault) ? 'retire' : 'report';
     faults.push({ reason: `a GPU failed: ${message}`, deadline: at + spec.faultDrainMs, onceJoined });
   }
   // ECS fixes an instance's resources when it registers, so this is a start-up that failed.

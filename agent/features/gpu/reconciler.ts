@@ -11,14 +11,26 @@ import { showTime } from '../../platform/time';
 import { type Finding, Findings } from './finding';
 import { KernelLineParser } from './kernel-lines';
 import { gpuMetrics } from './metrics';
-import { faultsOf, foundOf, type GpuView, isNewFault, problemsOf, stateOf, suspectedFault } from './plan';
+import {
+  faultsOf,
+  foundOf,
+  type GpuView,
+  isCertain,
+  isNewFault,
+  problemsOf,
+  stateOf,
+  suspectedFault,
+  suspicionOf,
+} from './plan';
 import type { GpuInventory, Verdict } from './records';
 import type { GpuSample } from './smi-output';
 
 /** One failed sample can be a busy machine or a GPU that is being reset. The second follows this soon. */
 const CONFIRM_AFTER_MS = 10_000;
-/** However short the interval: `nvidia-smi` can stall on a healthy, busy GPU, and a verdict is final. */
+/** However short the interval: `nvidia-smi` can stall on a healthy, busy GPU. */
 const SAMPLE_TIMEOUT_MS = 60_000;
+/** Against a hung driver each run is one more process that cannot be killed, so the pauses double from the first. */
+const WHILE_HUNG_MS = { first: 5 * 60_000, longest: 24 * 3_600_000 };
 
 export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
   readonly inventory: Pick<BootRecord<GpuInventory>, 'read'>;
@@ -41,7 +53,8 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
   private readonly saving: Retrier;
   private verdict: Verdict;
   private saved: Verdict;
-  private lastSample?: { readonly sample: GpuSample; readonly lacksFabric: boolean; readonly at: number };
+  private lastSample?: { readonly sample: GpuSample; readonly lacksFabricSince?: number; readonly at: number };
+  private hungPauseMs = WHILE_HUNG_MS.first;
   private isComparing = false;
   private logged: readonly string[] = [];
 
@@ -57,7 +70,7 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
     this.kernelLog = ports.followKernelLog((text) => {
       for (const finding of parser.push(text)) this.note(finding);
     });
-    if (inventory.expected > 0) void this.keepSampling(false);
+    if (inventory.expected > 0) void this.keepSampling();
   }
 
   get problems(): Problem[] {
@@ -80,6 +93,10 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
         warnings: this.findings.warnings.map(toProblem),
       },
     };
+  }
+
+  get suspicion(): string | undefined {
+    return suspicionOf(this.view, this.spec, this.ports.now());
   }
 
   get attributes(): Record<string, string> {
@@ -112,7 +129,7 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
       ...this.inventory,
       ...this.verdict,
       sample: this.lastSample?.sample,
-      lacksFabric: this.lastSample?.lacksFabric,
+      lacksFabricSince: this.lastSample?.lacksFabricSince,
     };
   }
 
@@ -121,31 +138,56 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
     else if (this.findings.add({ ...finding, fatal: false })) this.ports.log.warn(finding.message);
   }
 
-  /** The first fault stands for the rest of the boot. */
-  private condemn({ code, message }: Finding): void {
-    if (this.verdict.fault) return;
+  private get isCondemned(): boolean {
+    return this.verdict.fault !== undefined && isCertain(this.verdict.fault);
+  }
+
+  /** The first certain fault stands for the rest of the boot, and any other until a sample is good again. */
+  private condemn(finding: Finding): void {
+    if (this.isCondemned || (this.verdict.fault && !isCertain(finding))) return;
+    const { code, message } = finding;
     this.verdict = { ...this.verdict, fault: { code, message, at: this.ports.now() } };
     this.reportFaults();
     this.ports.wake();
   }
 
-  /** Ends with a fault: against a hung driver, each further run would be one more process that cannot be killed. */
-  private async keepSampling(wasSuspect: boolean): Promise<void> {
-    if (this.verdict.fault) return;
-    const { checkIntervalMs } = this.spec;
+  private acquit(): void {
+    if (!this.verdict.fault || this.isCondemned) return;
+    this.ports.log.info(`the GPUs answer again, after: ${this.verdict.fault.message}`);
+    this.verdict = { ...this.verdict, fault: undefined };
+    this.ports.wake();
+  }
+
+  private async keepSampling(earlier?: Finding): Promise<void> {
+    if (this.isCondemned) return;
     const sample = await this.ports.sample(SAMPLE_TIMEOUT_MS);
-    const lackedFabric = this.lastSample?.lacksFabric ?? false;
+    const lackedFabric = this.lastSample?.lacksFabricSince !== undefined;
     const lacksFabric = (await this.ports.lacksFabricManager()) ?? lackedFabric;
-    this.lastSample = { sample, lacksFabric, at: this.ports.now() };
+    const at = this.ports.now();
+    const lacksFabricSince = lacksFabric ? (this.lastSample?.lacksFabricSince ?? at) : undefined;
+    this.lastSample = { sample, lacksFabricSince, at };
     for (const warning of sample.warnings) this.note(warning);
     // Once the late GPUs have come, they are watched like the rest.
     if (sample.working.length >= this.inventory.expected)
       this.inventory = { ...this.inventory, carriedOnWith: undefined };
     const suspicion = suspectedFault(sample, this.inventory);
-    if (suspicion && wasSuspect) this.condemn(suspicion);
-    else if (suspicion || wasSuspect || lacksFabric !== lackedFabric) this.ports.wake();
-    const pauseMs = suspicion ? Math.min(CONFIRM_AFTER_MS, checkIntervalMs) : checkIntervalMs;
-    setTimeout(() => this.keepSampling(suspicion !== undefined), pauseMs);
+    if (suspicion && earlier && (isCertain(earlier) || !isCertain(suspicion))) this.condemn(suspicion);
+    else if (suspicion || earlier || lacksFabric !== lackedFabric) this.ports.wake();
+    if (!suspicion && sample.working.length > 0) this.acquit();
+    setTimeout(() => this.keepSampling(suspicion), this.nextPause(suspicion));
+  }
+
+  private nextPause(suspicion: Finding | undefined): number {
+    const { checkIntervalMs } = this.spec;
+    const { fault } = this.verdict;
+    if (fault && suspicion?.code === 'hung') {
+      const pauseMs = this.hungPauseMs;
+      this.hungPauseMs = Math.min(2 * pauseMs, WHILE_HUNG_MS.longest);
+      return Math.max(pauseMs, checkIntervalMs);
+    }
+    this.hungPauseMs = WHILE_HUNG_MS.first;
+    const isUnconfirmed = suspicion && (!fault || isCertain(suspicion));
+    return isUnconfirmed ? Math.min(CONFIRM_AFTER_MS, checkIntervalMs) : checkIntervalMs;
   }
 
   private async compareOnce(containerInstance: string): Promise<void> {

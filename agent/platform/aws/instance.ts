@@ -1,14 +1,17 @@
 import { localRequest } from '../http';
-import { clientConfig, isAwsError, withDeadline } from './clients';
+import { autoScalingCalls, Group } from './group';
 
 /** This EC2 instance, as its metadata service and Auto Scaling see it. */
 export class Ec2Instance {
+  readonly group: Group;
   private knownId?: string;
 
   constructor(
-    private readonly region: string,
+    region: string,
     private readonly metadataUrl: string | undefined,
-  ) {}
+  ) {
+    this.group = new Group(autoScalingCalls(region), () => this.id());
+  }
 
   async id(): Promise<string> {
     this.knownId ??= (await this.metadata('instance-id'))[0];
@@ -37,19 +40,9 @@ export class Ec2Instance {
   }
 
   async terminate({ replace }: { readonly replace: boolean }): Promise<void> {
-    // Needed once in an instance's life, so it is not worth its memory until then.
-    const { AutoScalingClient, TerminateInstanceInAutoScalingGroupCommand } = await import('./auto-scaling-sdk.js');
-    const client = new AutoScalingClient(clientConfig(this.region));
-    const input = { InstanceId: await this.id(), ShouldDecrementDesiredCapacity: !replace };
-    try {
-      await withDeadline(client).send(new TerminateInstanceInAutoScalingGroupCommand(input));
-    } catch (error) {
-      // A group at its minimum size cannot shrink. The node still has to go.
-      if (replace || !isAwsError(error, 'ValidationError', /min.*size/i)) throw error;
-      await this.terminate({ replace: true });
-    } finally {
-      client.destroy();
-    }
+    const answer = await this.group.terminateInstance({ shrink: !replace });
+    // A group at its minimum size cannot shrink. The node still has to go.
+    if (answer === 'at-minimum') await this.group.terminateInstance({ shrink: false });
   }
 
   private async metadata(...keys: string[]): Promise<(string | undefined)[]> {
