@@ -2,6 +2,7 @@ import { Membership } from '../../../../../agent/core/membership/reconciler';
 import { Retirer } from '../../../../../agent/core/retirement/reconciler';
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
 import { Store } from '../../../../../agent/core/state/store';
+import { NO_FABRIC_MANAGER } from '../../../../../agent/features/gpu/plan';
 import { GpuWatch } from '../../../../../agent/features/gpu/reconciler';
 import { xidLine } from '../../../../sandbox/node/gpus/gpus';
 import { specWith } from '../../spec';
@@ -86,6 +87,17 @@ test.each([false, true])(
   },
 );
 
+test('a fabric manager that stays down for ten minutes is a suspicion, until it is back', async () => {
+  const node = watch();
+  node.ports.lacksFabricManager.mockResolvedValue(true);
+  await node.after(9 * MINUTE);
+  expect(node.feature.suspicion).toBeUndefined();
+  expect([(await node.after(2 * MINUTE)).deadline, node.feature.suspicion]).toEqual([undefined, NO_FABRIC_MANAGER]);
+  node.ports.lacksFabricManager.mockResolvedValue(false);
+  await node.after(MINUTE);
+  expect(node.feature.suspicion).toBeUndefined();
+});
+
 test('a short interval does not shorten the time that nvidia-smi is given', () => {
   expect(watch({ gpu: { checkIntervalMs: 1000 } }).ports.sample).toHaveBeenCalledWith(MINUTE);
 });
@@ -129,8 +141,8 @@ test.each([
 );
 
 test("a stored verdict keeps its fault's own deadline, and its comparison with ECS", async () => {
-  const node = watch({ stored: { fault: { code: 'hung', message: 'm', at: -MINUTE }, registered: 4 } });
-  expect(await node.after()).toMatchObject({ gpu: 'failed:hung', deadline: 59 * MINUTE });
+  const node = watch({ stored: { fault: { code: 'lost', message: 'm', at: -MINUTE }, registered: 4 } });
+  expect(await node.after()).toMatchObject({ gpu: 'failed:lost', deadline: 59 * MINUTE });
   expect(node.ports.countRegistered).not.toHaveBeenCalled();
 });
 
@@ -144,15 +156,46 @@ test('a verdict that cannot be stored still retires the node', async () => {
 });
 
 describe('nvidia-smi', () => {
-  test.each([
-    [failedSample('hung'), 'degraded:0/4', 'failed:hung'],
-    [sampleOf(3), 'degraded:3/4', 'failed:missing'],
-  ])('is never healthy after one bad sample, fatal after two, and then left alone', async (sample, first, second) => {
-    const node = watch({ sample });
-    expect(await node.after()).toEqual({ gpu: first, problems: ['gpu-not-ready'] });
-    expect(await node.after(10_000)).toMatchObject({ gpu: second, deadline: HOUR + 10_000 });
+  test("is never healthy after one sample with a GPU's own fault, fatal after two, and then left alone", async () => {
+    const node = watch({ sample: failedSample('lost') });
+    expect(await node.after()).toEqual({ gpu: 'degraded:0/4', problems: ['gpu-not-ready'] });
+    expect(await node.after(10_000)).toMatchObject({ gpu: 'failed:lost', deadline: HOUR + 10_000 });
     await node.after(HOUR);
     expect(node.ports.sample).toHaveBeenCalledTimes(2);
+  });
+
+  test.each([
+    [failedSample('driver'), 'failed:driver'],
+    [failedSample('hung'), 'failed:hung'],
+    [sampleOf(3), 'failed:missing'],
+  ])('that shows a software fault twice is a suspicion with no deadline, until it is well', async (sample, gpu) => {
+    const node = watch({ sample });
+    await node.after();
+    expect(node.feature.suspicion).toBeUndefined();
+    expect(await node.after(10_000)).toEqual({ gpu, problems: ['gpu-failed'] });
+    expect(node.feature.suspicion).toBeDefined();
+    node.ports.sample.mockResolvedValue(sampleOf(4));
+    expect([await node.after(5 * MINUTE), node.feature.suspicion]).toEqual([HEALTHY, undefined]);
+  });
+
+  test('that hangs is run ever more rarely', async () => {
+    const node = watch({ sample: failedSample('hung') });
+    await node.after(24 * HOUR);
+    expect(node.ports.sample).toHaveBeenCalledTimes(2 + 8);
+  });
+
+  test("with a software fault does not hide a GPU's own, which must show twice too", async () => {
+    const node = watch({ sample: failedSample('driver') });
+    await node.after(MINUTE);
+    node.ports.sample.mockResolvedValueOnce(failedSample('lost'));
+    expect((await node.after(5 * MINUTE)).deadline).toBeUndefined();
+    node.logKernel(xidLine(79));
+    expect(await node.after()).toMatchObject({ gpu: 'failed:xid-79', deadline: HOUR + 6 * MINUTE });
+  });
+
+  test('with a software fault is no suspicion on a node that only reports', async () => {
+    const node = watch({ gpu: { onFault: 'report' }, sample: failedSample('driver') });
+    expect([(await node.after(HOUR)).gpu, node.feature.suspicion]).toEqual(['failed:driver', undefined]);
   });
 
   test('may fail now and then', async () => {
@@ -213,7 +256,8 @@ describe('a node that carried on', () => {
     const [byXid, bySample] = [carriedOn(3), carriedOn(3, { sample: sampleOf(2) })];
     byXid.logKernel(xidLine(79, 2));
     expect(await byXid.after()).toMatchObject({ gpu: 'failed:xid-79', deadline: HOUR });
-    expect(await bySample.after(MINUTE)).toMatchObject({ gpu: 'failed:missing', deadline: expect.any(Number) });
+    expect(await bySample.after(MINUTE)).toMatchObject({ gpu: 'failed:missing' });
+    expect(bySample.feature.suspicion).toContain('2 of 4');
   });
 
   test.each([true, false])(
