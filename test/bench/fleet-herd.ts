@@ -6,14 +6,15 @@ import { specWith } from '../unit/agent/spec';
 
 /*
  * Every node of a busy capacity meets the same software fault within a minute, and asks its real `Budget` for a place.
- * ECS is a table of marks here, whose reads are a minute stale and are counted by the page. Jobs run for `jobHours`
+ * ECS is a table of marks here, whose reads are a minute stale and are counted by the page. Jobs run for eight hours
  * more after a drain, and a replacement joins ten minutes after that.
  */
 
 const MINUTE = 60_000;
 const TICK_MS = 10_000;
+const JOB_MS = 8 * 60 * MINUTE;
 const BOOT_MS = 10 * MINUTE;
-const LONGEST_MS = 72 * 60 * MINUTE;
+const LONGEST_MS = 5 * 24 * 60 * MINUTE;
 
 interface Slot {
   readonly arn: string;
@@ -28,11 +29,11 @@ export interface Herd {
   readonly share: number;
   /** ECS reads a second, in the busiest ten minutes. */
   readonly readsPerSecond: number;
-  /** Until the last node had been replaced, or the run was cut off after three days. */
+  /** Until the last node had been replaced, or the run was cut off after five days. */
   readonly hours: number;
 }
 
-export async function herd({ size = 2400, jobHours = 6, maxUnavailablePercent = 20 } = {}): Promise<Herd> {
+export async function herd({ size = 2400, maxUnavailablePercent = 20 } = {}): Promise<Herd> {
   const random = seeded(1);
   let now = 0;
   const reads = new Map<number, number>();
@@ -66,16 +67,15 @@ export async function herd({ size = 2400, jobHours = 6, maxUnavailablePercent = 
   );
   const asking = new Map(slots.map((slot) => [slot, new Budget(ports, () => slot.mark)]));
 
-  const jobMs = jobHours * 60 * MINUTE;
   let mostOut = 0;
   for (; now < LONGEST_MS && slots.some(({ isReplaced }) => !isReplaced); now += TICK_MS) {
     const view = { inService: [], claiming: [], draining: [], waiting: [] };
     for (const slot of slots) {
       const { arn, mark, drainedAt } = slot;
-      slot.isReplaced = now >= drainedAt + jobMs + BOOT_MS;
+      slot.isReplaced = now >= drainedAt + JOB_MS + BOOT_MS;
       if (slot.isReplaced) view.inService.push(`new-${arn}`);
       else if (drainedAt === undefined) view[mark === 'claimed' ? 'claiming' : 'inService'].push(arn);
-      else if (now < drainedAt + jobMs) view.draining.push(arn);
+      else if (now < drainedAt + JOB_MS) view.draining.push(arn);
       if (mark === 'waiting') view.waiting.push(arn);
     }
     views.push(view);

@@ -4,6 +4,7 @@ import { parseRequest } from '../../lib/model/verbs/requests';
 import { GIB } from '../unit/agent/simulated-node';
 import { release, reserve, status } from '../unit/bin/fleet/simulation/commands';
 import { SELECTION, SimulatedFleet } from '../unit/bin/fleet/simulation/simulated-fleet';
+import { herd } from './fleet-herd';
 import { median } from './statistics';
 
 /*
@@ -16,6 +17,8 @@ import { median } from './statistics';
  * writeBudgetShare  the agents' StartTask, StopTask and PutAttributes calls in the busiest ten seconds, over the 400
  *                   that ECS allows. The baseline sends the same request 50 nodes at a time, as Run Command does
  * statusCalls       every call that `status` makes at 5,000 nodes, with no faults
+ * herdShare         the most nodes out at once after the same software fault on all 2,400; see `fleet-herd.ts`. The
+ *                   baseline has a budget of 100%
  * growth            the CLI's CPU time at 5,000 nodes over that at 500, after a run to warm up. It includes parsing
  *                   the replies' JSON, but not the SDK's signing and HTTP
  */
@@ -64,11 +67,16 @@ export async function fleet(): Promise<Record<string, number>> {
   const after = await play(SIZES.small);
   const changes = [warmUp, large].flatMap(({ reserving, releasing }) => [reserving, releasing]);
   const smallCpuMs = median([before.cpuMs, after.cpuMs]);
+  const braked = await herd();
   return {
     fleetLost: changes.reduce((total, { lost }) => total + lost, 0),
     writeBudgetShare: Math.max(...changes.map(({ share }) => share)),
     writeBudgetShareUnpaced: await unpacedShare(),
     statusCalls: large.statusCalls,
+    herdShare: braked.share,
+    herdShareUnbounded: (await herd({ maxUnavailablePercent: 100 })).share,
+    herdReadsPerSecond: braked.readsPerSecond,
+    herdHours: braked.hours,
     growth: large.cpuMs / smallCpuMs,
     cliCpuMsAt500: smallCpuMs,
     cliCpuMsAt5000: large.cpuMs,

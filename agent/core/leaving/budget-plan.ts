@@ -8,8 +8,8 @@ import { budgetOf } from '../../../lib/model/leaving';
 
 /** How far ECS's reads may lag behind its writes without harm. */
 export const STALE_READS_MS = 60_000;
-/** What all the waiting nodes of a group may use together, of the 20 reads a second that an account has. */
-const READS_PER_SECOND = 3;
+/** The pace of all a group's waiting nodes together. An account has 20, and a node that finds room counts twice. */
+const READS_PER_SECOND = { single: 4, counting: 2 };
 export const PAGE_SIZE = 100;
 
 /** A capacity's container instances, as ECS lists them. */
@@ -48,10 +48,11 @@ export function count(self: string, roll: Roll, size: number, maxUnavailablePerc
 }
 
 /** The time over which `nodes` must spread one read each. */
-export const spreadOfReads = (nodes: number) => (nodes * 1000) / READS_PER_SECOND;
+export const spreadOfReads = (nodes: number) => (nodes * 1000) / READS_PER_SECOND.single;
 
 /** The same for one count each, which reads the whole group and three short lists. */
-export const spreadOfCounts = (nodes: number, size: number) => spreadOfReads(nodes) * (Math.ceil(size / PAGE_SIZE) + 3);
+export const spreadOfCounts = (nodes: number, size: number) =>
+  (nodes * (Math.ceil(size / PAGE_SIZE) + 3) * 1000) / READS_PER_SECOND.counting;
 
 export function describeCount({ size, allowed, out, verdict }: Count): string {
   if (verdict === 'drained') return 'someone else has drained it; retire it, or set it ACTIVE';

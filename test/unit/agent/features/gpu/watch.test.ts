@@ -29,7 +29,7 @@ function watch({
   const log = { info: jest.fn(), warn: jest.fn(), flush: jest.fn() };
   const context = { spec: specWith(spec), log, now: Date.now, wallClock: Date.now, random: () => 0 };
   const membershipRecord = { read: () => ({ joined: true }), write: () => {} };
-  const node = { ...context, store, membershipRecord } as never;
+  const node = { ...context, launched: context.spec, store, membershipRecord } as never;
   const membership = new Membership(node, new Retirer(node, () => membership.record), { doubt: () => {} });
   const arrived = { expected: 4, verified: true, ...inventory };
   const ports = {
