@@ -1,4 +1,5 @@
 import type { ConvergenceStatus } from './convergence';
+import type { LeavingStatus } from './leaving';
 import type { Amounts } from './quantities';
 
 /*
@@ -52,6 +53,8 @@ export interface Problem {
 export interface RetirementStatus {
   readonly reason: string;
   readonly deadline: string;
+  /** Tasks may run for as long as they need. The deadline is then in the year 9999. */
+  readonly openEnded?: boolean;
   readonly replace: boolean;
   readonly phase: 'requested' | 'draining' | 'terminating';
 }
@@ -100,6 +103,8 @@ export interface CoreStatus {
   readonly keptBusy: boolean;
   readonly reservations: readonly ReservationStatus[];
   readonly retirement?: RetirementStatus;
+  /** Why the node would leave by itself, and what it waits for. */
+  readonly leaving?: LeavingStatus;
   readonly convergence?: ConvergenceStatus;
   /** With `enforceReservations`: the cap on all tasks' memory, and the lower one it is heading for. */
   readonly taskMemoryCap?: { readonly currentMiB: number; readonly targetMiB: number };

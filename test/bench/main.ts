@@ -22,6 +22,7 @@ const GOALS = {
   randomReadVsPageCache: ['≥', 1.4],
   starStartVsPrivate: ['≥', 4],
   loadVsS5cmd: ['≥', 1],
+  herdShare: ['≤', 0.25],
   fleetLost: ['≤', 0],
   writeBudgetShare: ['≤', 0.5],
   statusCalls: ['≤', 110],

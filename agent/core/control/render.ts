@@ -11,7 +11,7 @@ export function renderReply({ message, status }: CoreReply, modules: readonly Lo
 function statusLines(status: CoreStatus, modules: readonly LocalModule[]): string[] {
   const ofModules = modules.map((module) => module.statusLines?.(status));
   const lines = (place: keyof StatusLines) => ofModules.flatMap((each) => each?.[place] ?? []);
-  const { observedAgeMs, retirement } = status;
+  const { observedAgeMs, retirement, leaving } = status;
   return [
     observedAgeMs === undefined
       ? 'not registered with ECS yet'
@@ -20,7 +20,10 @@ function statusLines(status: CoreStatus, modules: readonly LocalModule[]): strin
     ...status.reservations.map(reservationLine),
     ...lines('holdings'),
     ...(status.keptBusy ? ['live reservations keep this instance from being scaled in'] : []),
-    ...(retirement ? [`retiring by ${retirement.deadline}: ${retirement.reason}`] : []),
+    ...(retirement
+      ? [`retiring${retirement.openEnded ? '' : ` by ${retirement.deadline}`}: ${retirement.reason}`]
+      : []),
+    ...(leaving && leaving.cause !== 'fault' ? [leaving.message] : []),
     ...(status.convergence?.lacks.map((lack) => `${status.convergence?.state}: ${lack.message}`) ?? []),
     ...lines('notes'),
     ...status.problems.map((problem) => `problem: ${problem.message}`),

@@ -9,6 +9,10 @@ export interface NodePart<StatusPart extends object = object> {
   readonly problems?: readonly Problem[];
   /** What the stack says, and it does not have yet or cannot get. */
   readonly lacks?: readonly Lack[];
+  /** A fault that may be a false or shared alarm. While this lasts, the node asks for a place in the budget. */
+  readonly suspicion?: string;
+  /** Why the node must stay though it has no task, if the part holds something that no claim stands for. */
+  readonly keepsNode?: string;
   /** Its own fields of the node's status. */
   readonly status?: StatusPart;
   readonly attributes?: Readonly<Record<string, string>>;

@@ -1,9 +1,11 @@
 import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import type { Amounts, Resource } from '../../../lib/model/quantities';
+import type { Group } from '../../platform/aws/group';
 import type { BootRecord } from '../../platform/boot-record';
 import type { Clock } from '../../platform/clock';
 import type { Log } from '../../platform/log';
 import type { Followed } from '../convergence/plan';
+import type { Roll } from '../leaving/budget-plan';
 import type { MembershipRecord } from '../membership/record';
 import type { Store } from '../state/store';
 
@@ -39,6 +41,13 @@ export interface DescribedPlaceholder extends SliceLabel {
   readonly stopping: boolean;
 }
 
+/** One read of a container instance. */
+export interface InstanceLoad {
+  readonly isDraining: boolean;
+  /** Running and pending, of any kind. */
+  readonly tasks: number;
+}
+
 export interface Ecs {
   /** The task's ARN, or nothing if the instance has no room. After an error the task may or may not exist. */
   startPlaceholder(containerInstance: string, label: SliceLabel): Promise<string | undefined>;
@@ -48,11 +57,18 @@ export interface Ecs {
   /** Whether each task belongs to a DAEMON service. Leaves out the tasks that ECS's reads do not show yet. */
   findDaemonServiceTasks(arns: readonly string[]): Promise<Map<string, boolean>>;
   isDraining(containerInstance: string): Promise<boolean>;
+  describeLoad(containerInstance: string): Promise<InstanceLoad>;
+  /** Costs a read for each hundred of the capacity's instances, and two more. */
+  callRoll(): Promise<Roll>;
+  /** How many of them are in that state, up to a hundred, in one read. */
+  countUpToPage(which: 'waiting' | 'draining'): Promise<number>;
   drain(containerInstance: string): Promise<void>;
+  activate(containerInstance: string): Promise<void>;
   putAttributes(containerInstance: string, attributes: Readonly<Record<string, string>>): Promise<void>;
 }
 
 export interface Instance {
+  readonly group: Pick<Group, 'describe' | 'isTerminatingInstance' | 'terminateInstance'>;
   /** Whether a Spot interruption or Auto Scaling is about to take the instance. It costs no API call. */
   isLeaving(): Promise<boolean>;
   /** Whether it is in a warm pool, and so not meant to register yet. */

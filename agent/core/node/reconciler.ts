@@ -12,6 +12,7 @@ import { Enforcement } from '../claims/enforcement';
 import { LiveReservations } from '../claims/reconciler';
 import { StandingReservations } from '../claims/standing/reconciler';
 import { convergenceAttributes, convergenceOf } from '../convergence/status';
+import { Leaving } from '../leaving/reconciler';
 import { Membership } from '../membership/reconciler';
 import { PlaceholderImage } from '../placeholder-image/builder';
 import { DrainWatch } from '../retirement/drain-watch';
@@ -37,6 +38,7 @@ export class NodeReconciler {
   private readonly image: PlaceholderImage;
   private readonly userTasks: UserTasks;
   private readonly drainWatch: DrainWatch;
+  private readonly leaving: Leaving;
   private readonly enforcement: Enforcement;
   private readonly metrics: MetricReporter;
   private readonly parts: NodePart[] = [];
@@ -61,6 +63,8 @@ export class NodeReconciler {
     this.enforcement = new Enforcement(context);
     this.attributes = new AttributePublisher(context);
     this.metrics = new MetricReporter(context, this.parts);
+    this.leaving = new Leaving(this, this.parts);
+    this.add(this.leaving);
   }
 
   /** The most that live reservations could ever hold. */
@@ -114,7 +118,8 @@ export class NodeReconciler {
     }
     if (observation) await this.standing.reconcile(observation, userTasks.length === 0);
     if (observation) changed = (await this.live.reconcile(observation)) || changed;
-    if (observation) await this.drainWatch.reconcile(observation, userTasks.length > 0);
+    if (observation && !this.leaving.mayShowOwnDrain)
+      await this.drainWatch.reconcile(observation, userTasks.length > 0);
     const findTasks = async () => (observation ? userTasks : this.tasksByDocker());
     await this.membership.reconcile(observation, async () => (await findTasks())?.length);
     // Before the node can go, so that what made it go is counted.
@@ -172,6 +177,7 @@ export class NodeReconciler {
 
   private startBlocker(name?: string): string | undefined {
     if (this.context.store.state.retirement) return 'the node is retiring';
+    if (this.context.store.state.departure) return 'the node is draining';
     return this.standing.awaitsDaemon && name !== STANDING_CLAIM
       ? 'the room is kept for the standing placeholder, which is missing'
       : undefined;

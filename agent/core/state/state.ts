@@ -64,6 +64,14 @@ const Standing = z.object({
   takenOver: z.optional(z.boolean()),
 });
 
+/** A drain that the node began for having no work, and undoes if it stays. */
+const DepartureRecord = z.object({
+  cause: openEnum(['idle', 'outdated', 'emptied']),
+  containerInstance: z.string(),
+  /** Someone else had drained it, so it is not set ACTIVE again. */
+  wasDraining: z.boolean(),
+});
+
 export const State = z.object({
   version: z.literal(STATE_VERSION),
   /** The claims: the newest request for each name, least recently changed first. */
@@ -74,6 +82,7 @@ export const State = z.object({
   /** Absent while the node's room is shared as it was at the launch. */
   standing: z.optional(Standing),
   retirement: z.optional(Retirement),
+  departure: z.optional(DepartureRecord),
   /** The last boot in which the node joined: it registered, and ran its standing placeholder if it has one. */
   joinedBoot: z.optional(z.string()),
   /** Set when an unreadable state file was put aside. */
@@ -86,6 +95,7 @@ export type Claim = Readonly<z.infer<typeof Claim>>;
 export type Slice = Readonly<z.infer<typeof Slice>>;
 export type Retirement = Readonly<z.infer<typeof Retirement>>;
 export type Standing = Readonly<z.infer<typeof Standing>>;
+export type DepartureRecord = Readonly<z.infer<typeof DepartureRecord>>;
 export type State = Readonly<z.infer<typeof State>>;
 
 export const EMPTY_STATE: State = { version: STATE_VERSION, intents: [], forgottenUpTo: 0, slices: [] };

@@ -5,6 +5,7 @@ import { TAGS } from '../../model/names';
 import { liveFamilies } from '../../model/placeholders';
 import type { CoreSpec } from '../../model/spec';
 import { forAssociatedInstance } from './association-permissions';
+import { forLeaving } from './leaving-policy';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
 
 interface InstancePolicyProps {
@@ -112,6 +113,7 @@ function forNodeAgent(
       'ecs:PutAttributes',
       'ecs:UpdateContainerInstancesState',
     ]),
+    ...forLeaving(cluster),
     withinCluster(cluster, scope, 'task', ['ecs:DescribeTasks']),
     withinCluster(cluster, scope, 'service', ['ecs:DescribeServices']),
     {

@@ -9,6 +9,7 @@ import { stateSchema } from '../../../agent/core/state/file';
 import { EMPTY_STATE } from '../../../agent/core/state/state';
 import { Store } from '../../../agent/core/state/store';
 import { MODULES } from '../../../agent/modules';
+import type { Group } from '../../../agent/platform/aws/group';
 import { PLACEHOLDER_CONTAINER } from '../../../lib/model/names';
 import { liveFamilies, placeholderKind, taskGroupOf } from '../../../lib/model/placeholders';
 import { fixedAttributes, standingHolders } from '../../../lib/model/spec';
@@ -19,11 +20,21 @@ import { specWith } from './spec';
 export const GIB = 1024;
 export const MINUTE = 60_000;
 
+/** What a node shares with the others of a fleet. */
+export interface World {
+  readonly ecs: EcsModel;
+  readonly instanceId: string;
+  readonly time: number;
+  random(): number;
+  /** @param step throws once the agent has crashed */
+  group(step: () => void): Group;
+}
+
 /** The real reconciler, modules, router and ECS adapter against the sandbox's scheduler, on a simulated clock and disk. */
 export class SimulatedNode {
   time = Date.parse('2027-01-01T00:00:00Z');
   wallClockAheadMs = 0;
-  readonly ecs = new EcsModel({ now: () => this.time });
+  readonly ecs: EcsModel;
   /** What the node works to. */
   spec;
   readonly launched;
@@ -60,13 +71,24 @@ export class SimulatedNode {
   private readonly modules;
   private readonly size;
   private readonly tamper;
+  private readonly world?: World;
   private life = { dead: false };
 
   /**
    * @param tamper may alter each new store, to show what a rule is worth
    * @param modules there is no host, so the spec must not ask for one that needs it
    */
-  constructor({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, tamper = (_store) => {}, modules = MODULES } = {}) {
+  constructor({
+    memory = 100 * GIB,
+    cpu = 16 * 1024,
+    spec = {},
+    tamper = (_store) => {},
+    modules = MODULES,
+    world = undefined as World | undefined,
+  } = {}) {
+    this.world = world;
+    this.time = world?.time ?? this.time;
+    this.ecs = world?.ecs ?? new EcsModel({ now: () => this.time });
     this.spec = this.launched = specWith(spec);
     this.size = { memory, cpu };
     this.tamper = tamper;
@@ -78,10 +100,10 @@ export class SimulatedNode {
       this.define(family, { name: PLACEHOLDER_CONTAINER, memoryReservation: 6 });
     this.define('job', { name: 'job', memoryReservation: 6 });
     const { setting, daemon } = standingHolders(reservations);
-    if (daemon) this.addDaemonService(placeholder.standingFamily, daemon);
+    if (daemon && !world) this.addDaemonService(placeholder.standingFamily, daemon);
     this.arn = this.ecs.registerInstance({
       cluster,
-      ec2InstanceId: 'i-0123456789abcdef0',
+      ec2InstanceId: world?.instanceId ?? 'i-0123456789abcdef0',
       memory: memory - setting,
       cpu,
       attributes: fixedAttributes(this.spec),
@@ -129,6 +151,7 @@ export class SimulatedNode {
       },
       ecs: new EcsApi({ send: async (command) => this.call(command, step) } as never, this.spec),
       instance: {
+        group: this.world?.group(step),
         isLeaving: async () => this.leaving,
         isWarmed: async () => this.warmed,
         terminate: async ({ replace }) => {
@@ -158,7 +181,7 @@ export class SimulatedNode {
       damagedFiles: { problems: [] },
       now: () => this.time + this.steadyClockAheadMs,
       wallClock: () => this.time + this.wallClockAheadMs,
-      random: () => 0.5,
+      random: () => this.world?.random() ?? 0.5,
     });
     this.start(this.modules);
     this.inMemory.gateOpen = true;

@@ -102,7 +102,7 @@ export class StandingReservations {
     if (!this.observation || !(this.membership.record.joined || this.isOverdue(this.observation.at))) return own;
     const held = this.held();
     const short = this.allotment.standing.had.filter((each) => !covers(held.get(each.name) ?? NOTHING, each));
-    if (short.length === 0) return own;
+    if (short.length === 0 || this.context.store.state.departure) return own;
     const message = `standing room for ${listed(short.map(({ name }) => name))} is not all held: ${this.shortage().why}`;
     const isDaemonMissing = this.daemon && !this.isTakenOver && !this.isDaemonRunning;
     return [{ code: isDaemonMissing ? 'standing-placeholder-missing' : 'standing-not-held', message }, ...own];
@@ -176,7 +176,7 @@ export class StandingReservations {
   async reconcile(observation: Observation, isIdle: boolean): Promise<void> {
     const { store } = this.context;
     this.reallot();
-    if (store.state.retirement) return this.probe.reset();
+    if (store.state.retirement || store.state.departure) return this.probe.reset();
 
     const isMissed = this.isDaemonMissed(observation.at);
     if (isMissed || this.hasLetGo) await this.probe.askIfDue(observation);

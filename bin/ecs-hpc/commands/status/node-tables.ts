@@ -72,8 +72,10 @@ function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], n
     ...(node?.reservations ?? []).map(({ name, detail }) => detail && `"${name}": ${detail}`),
     ...displays.flatMap((display) => (node && display.notes?.(node)) ?? []),
     retirement &&
-      `Retiring (${retirement.reason}): ${retirement.phase}, deadline ${timeLeft(retirement.deadline, now)}, ` +
+      `Retiring (${retirement.reason}): ${retirement.phase}, ` +
+        `${retirement.openEnded ? 'no deadline' : `deadline ${timeLeft(retirement.deadline, now)}`}, ` +
         `${retirement.replace ? 'to be' : 'not to be'} replaced.`,
+    node?.leaving && node.leaving.cause !== 'fault' && `Leaving (${node.leaving.phase}): ${node.leaving.message}.`,
     node?.keptBusy && !retirement && 'A live reservation keeps it from being scaled in, until it ends or is released.',
     cap &&
       `Its tasks' memory is capped at ${formatMemory(cap.currentMiB)}` +

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { ConvergenceStatus, Lack } from '../../../../lib/model/convergence';
 import type { Reply } from '../../../../lib/model/features';
+import type { LeavingStatus } from '../../../../lib/model/leaving';
 import type { NodeState, ReservationStatus, RetirementStatus } from '../../../../lib/model/protocol';
 import { schemaFor } from '../../../../lib/model/schema-for';
 import { parseJson } from '../../aws/json';
@@ -29,8 +30,17 @@ const retirement = schemaFor<RetirementStatus>()(
   z.looseObject({
     reason: z.string(),
     deadline: z.string(),
+    openEnded: z.boolean().optional(),
     replace: z.boolean(),
     phase: openEnum<RetirementStatus['phase']>(),
+  }),
+);
+
+const leaving = schemaFor<LeavingStatus>()(
+  z.looseObject({
+    cause: openEnum<LeavingStatus['cause']>(),
+    phase: openEnum<LeavingStatus['phase']>(),
+    message: z.string(),
   }),
 );
 
@@ -64,6 +74,7 @@ const CORE_STATUS = {
   keptBusy: z.boolean(),
   reservations: z.array(reservation),
   retirement: retirement.optional(),
+  leaving: leaving.optional(),
   convergence: convergence.optional(),
   taskMemoryCap: z.looseObject({ currentMiB: z.number(), targetMiB: z.number() }).optional(),
 };

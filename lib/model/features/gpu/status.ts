@@ -6,7 +6,7 @@ export interface GpuStatus {
   /**
    * - `healthy`: every expected GPU worked in the last check, and none has failed in this boot.
    * - `degraded`: the node has fewer than it should, or a check failed and is about to be repeated.
-   * - `failed`: a fatal fault was seen in this boot.
+   * - `failed`: a GPU's own fault was seen in this boot, or a software fault has been confirmed and lasts.
    */
   readonly state: 'healthy' | 'degraded' | 'failed';
   readonly expected: number;
