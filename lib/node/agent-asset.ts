@@ -9,6 +9,7 @@ const BUNDLE = path.join(__dirname, '../../bundle');
 
 /** The archive of the agent that instances download. */
 export class AgentAsset extends Asset {
+  public readonly archiveArn: string;
   public readonly sha256: string;
   /** As the agent reports it in its status. */
   public readonly agentBuild: string;
@@ -19,6 +20,7 @@ export class AgentAsset extends Asset {
       throw invalid(scope, `${archive} is missing; reinstall cdk-ecs-hpc, or in a clone of it run "npm run bundle"`);
     }
     super(scope, id, { path: archive });
+    this.archiveArn = this.bucket.arnForObjects(this.s3ObjectKey);
     this.sha256 = createHash('sha256').update(fs.readFileSync(archive)).digest('hex');
     this.agentBuild = JSON.parse(fs.readFileSync(path.join(BUNDLE, 'agent/build.json'), 'utf8')).build;
   }

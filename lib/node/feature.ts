@@ -1,7 +1,8 @@
 import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
-import type { Construct } from 'constructs';
+import type { Construct, IConstruct } from 'constructs';
 import type { CoreSpec, StandingReservation } from '../model/spec';
 import type { Verb } from '../model/verbs/verb';
+import type { Permission } from './iam/permissions';
 import type { Hardware } from './instance-types';
 import type { NodeAgentOptions } from './node-agent-options';
 import type { FeatureReservation } from './standing-reservations';
@@ -18,6 +19,8 @@ export interface FeatureContext {
   reservations(): readonly StandingReservation[];
   /** Call it when the feature's `reservations` or `hasDocuments` change after its creation. */
   changed(): void;
+  /** Has a deploy change `resource` only after it has reached the running instances. */
+  updateInstancesBefore(resource: IConstruct): void;
 }
 
 /** What one feature adds to a `NodeAgent`. `features.ts` lists them. */
@@ -26,6 +29,10 @@ export interface NodeFeature<SpecPart extends object = object> {
   spec(): SpecPart;
   /** The memory and CPU that it keeps from tasks on every instance. */
   reservations?(): readonly FeatureReservation[];
+  /** Holds its policies for the instance role, which must be in place before a running instance gets its spec. */
+  readonly policies?: IConstruct;
+  /** What an instance needs to read by its spec, and so must keep until a deploy that changes the spec has ended. */
+  lastingPermissions?(): readonly Permission[];
   readonly verbs?: readonly Verb[];
   /** Whether those of its verbs that have an `enabledBy` get documents. The others always do. */
   hasDocuments?(): boolean;

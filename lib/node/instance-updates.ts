@@ -8,6 +8,7 @@ import { APPLY, MAX_APPLY_WAIT_MS } from '../model/verbs/core';
 import { documentParameters } from '../model/verbs/requests';
 import { MINUTE_MS } from '../model/verbs/verb';
 import { nameSuffix } from '../private/identity';
+import { deployAfter } from './deploy-order';
 import { REVISION_PARAMETER } from './document-content';
 import { forDispatch } from './iam/association-permissions';
 import { acknowledgeWildcards } from './iam/permissions';
@@ -90,7 +91,7 @@ export class InstanceUpdates extends Construct {
   /** Has a deploy leave `resource` as it is until the running instances have the new spec. */
   public putBefore(resource: IConstruct): void {
     this.holdDeploys();
-    resource.node.addDependency(this.association);
+    deployAfter(resource, this.association);
   }
 
   /**
@@ -99,7 +100,7 @@ export class InstanceUpdates extends Construct {
    * A slow node answers after `withinMs` and lets the deploy go on. CloudFormation's timeout rolls the stack back, so
    * it is set beyond what the slowest fleet takes, and is reached only if a node does not answer at all.
    */
-  public holdDeploys(): void {
+  private holdDeploys(): void {
     const { withinMs, startupTimeoutMs } = this.props;
     const slowestMs = AGENT_POLL_MS + startupTimeoutMs + MOST_WAVES * (withinMs + WAVE_OVERHEAD_MS);
     this.association.waitForSuccessTimeoutSeconds = slowestMs / 1000;

@@ -26,6 +26,7 @@ import { enabledVerbsOf, type NodeFeature } from './feature';
 import { createFeatures, type Features } from './features';
 import { extensibleGroup, warnIfRoleIsExposed } from './group-checks';
 import { allowInstanceTags, instancePolicy } from './iam/instance-policy';
+import { LastingGrants } from './iam/lasting-grants';
 import { OperatorGrants } from './iam/operator-grants';
 import { keepInstancePolicyWithinIamLimits } from './iam/policy-limits';
 import { type Hardware, hardwareOf } from './instance-types';
@@ -107,7 +108,17 @@ export class NodeAgent extends MonitoredNodes {
         this.allFeatures.flatMap((feature) => feature.reservations?.() ?? []),
       );
     const changed = () => this.followFeatures();
-    const context = { scope: this, props, group: this.group, types, timeouts: settings, reservations, changed };
+    const updateInstancesBefore = (resource: IConstruct) => this.updates?.putBefore(resource);
+    const context = {
+      scope: this,
+      props,
+      group: this.group,
+      types,
+      timeouts: settings,
+      reservations,
+      changed,
+      updateInstancesBefore,
+    };
     this.features = checkedFor(this, () => createFeatures(context));
     checkedFor(this, () => checkReservationsFit(this, reservations(), types));
 
@@ -143,7 +154,12 @@ export class NodeAgent extends MonitoredNodes {
     const coreDocuments = checkedFor(this, () => this.documents.add(CORE_VERBS));
     this.operatorGrants = new OperatorGrants(this, this.cluster, this.capacityName, coreDocuments);
     this.addFeatureDocuments();
-    this.updates = updateSettings && this.createUpdates(updateSettings, asset, policy);
+    const grants = [
+      policy,
+      this.addLastingGrants(asset, policy),
+      ...this.allFeatures.flatMap(({ policies }) => policies ?? []),
+    ];
+    this.updates = updateSettings && this.createUpdates(updateSettings, asset, grants);
     this.publishRecord(asset);
 
     const visit = (node: IConstruct) => {
@@ -303,7 +319,7 @@ export class NodeAgent extends MonitoredNodes {
       cluster: this.cluster,
       spec,
       logGroupArn: this.logGroup.logGroupArn,
-      agentArchiveArn: asset.bucket.arnForObjects(asset.s3ObjectKey),
+      agentArchiveArn: asset.archiveArn,
       associatedDocument: isAssociated ? documentOf(APPLY, this.capacityName, nameSuffix(this)).name : undefined,
     });
     this.group.role.attachInlinePolicy(policy);
@@ -320,7 +336,14 @@ export class NodeAgent extends MonitoredNodes {
     return policy;
   }
 
-  private createUpdates(settings: UpdateSettings, { agentBuild }: AgentAsset, policy: iam.Policy): InstanceUpdates {
+  private addLastingGrants({ archiveArn }: AgentAsset, policy: iam.Policy): LastingGrants {
+    return new LastingGrants(this, policy.node.defaultChild as iam.CfnPolicy, () => [
+      { actions: ['s3:GetObject'], resources: [archiveArn] },
+      ...this.allFeatures.flatMap((feature) => feature.lastingPermissions?.() ?? []),
+    ]);
+  }
+
+  private createUpdates(settings: UpdateSettings, { agentBuild }: AgentAsset, grants: IConstruct[]): InstanceUpdates {
     const { cluster, capacity, startupTimeoutMs } = this._nodes.spec;
     const document = this.documents.resourceOf(APPLY);
     const revision = Lazy.uncachedString({ produce: () => `${this.deployedSpec().stack?.revision}:${agentBuild}` });
@@ -329,7 +352,7 @@ export class NodeAgent extends MonitoredNodes {
       ...{ cluster, capacity, startupTimeoutMs, document, revision },
     });
     // The document waits, and not just the association, since a scheduled run takes a new version at once.
-    document.node.addDependency(policy, ...this.placeholders.live);
+    document.node.addDependency(...grants, ...this.placeholders.live);
     // Otherwise a scheduled run could give a new instance an older spec than its user data did.
     const launch = launchResourceOf(this.group);
     if (launch?.stack === Stack.of(this)) launch.node.addDependency(updates.association);

@@ -49,7 +49,7 @@ export class Placeholders extends Construct {
     const { placeholder } = this.spec();
     // A service names a revision, so both can share the family by which every agent knows its standing placeholder.
     const plain = this.addTaskDefinition('Standing', placeholder.standingFamily, placeholder.image, daemon);
-    // The served service is kept even with the user's own image: removing it would retire every node that it runs on.
+    // The served service is kept even with the user's own image: removing it would take the placeholder off every node that it runs on.
     const image = usesNodeImage(placeholder) ? SERVED_PLACEHOLDER_IMAGE : placeholder.image;
     const served = this.addTaskDefinition('ServedStanding', placeholder.standingFamily, image, daemon);
     // ECS refuses revisions of one family that are registered at the same time.

@@ -38,6 +38,9 @@ export function readSettings(scope: Construct, options: NodeAgentOptions): Setti
 }
 
 export function readDuration(prop: string, duration: Duration, minMs: number, maxMs: number): number {
+  if (typeof duration !== 'object') {
+    throw new InputError(`${prop} is ${duration}, not a Duration; write it like Duration.minutes(5)`);
+  }
   if (duration.isUnresolved()) throw tokenNotAllowed(prop);
   const seconds = duration.toSeconds({ integral: false });
   if (Number.isInteger(seconds) && seconds * 1000 >= minMs && seconds * 1000 <= maxMs) return seconds * 1000;

@@ -25,6 +25,11 @@ export function warn(scope: IConstruct, id: string, message: string): void {
   Annotations.of(scope).addWarningV2(`cdk-ecs-hpc:${id}`, message);
 }
 
+/** For what is worth knowing of an app that is sound. Unlike a warning, it does not fail `cdk synth --strict`. */
+export function inform(scope: IConstruct, id: string, message: string): void {
+  Annotations.of(scope).addInfoV2(`cdk-ecs-hpc:${id}`, message);
+}
+
 /** What a check at synthesis found. */
 export interface Finding {
   readonly message: string;

@@ -10,15 +10,16 @@ import {
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
 import type { FeatureContext } from '../../node/feature';
-import { acknowledgeWildcards } from '../../node/iam/permissions';
+import { acknowledgeWildcards, type Permission } from '../../node/iam/permissions';
 import { keepInstancePolicyWithinIamLimits } from '../../node/iam/policy-limits';
 import { checkReservationsFit } from '../../node/standing-reservations';
-import { checkedFor, invalid } from '../../private/validation';
+import { checkedFor, inform, invalid } from '../../private/validation';
 import { type IPool, Pool } from './pool';
 import type { PoolOptions } from './pool-options';
 import type { PoolSource } from './pool-source';
 import { readDefinition } from './read-options';
 import { readPoolName } from './read-values';
+import { shortageForTwoVersions } from './room-for-versions';
 
 function reservationOf(pool: string, { size }: PoolDefinition): StandingReservation {
   return { name: reservationNameOf(pool), memory: size, cpu: 0 };
@@ -26,6 +27,9 @@ function reservationOf(pool: string, { size }: PoolDefinition): StandingReservat
 
 /** The pools of one capacity, and the instances' access to their sources. */
 export class CapacityPools extends Construct {
+  /** What the standing pools are loaded with. */
+  public readonly standingPermissions: Permission[] = [];
+
   private readonly standing = new Map<string, PoolDefinition>();
   private policy?: iam.Policy;
 
@@ -43,6 +47,13 @@ export class CapacityPools extends Construct {
       );
     }
     for (const source of sources) this.grant(source);
+    // Pools can be added until synthesis.
+    this.node.addValidation({
+      validate: () => {
+        this.reportRoomForVersions();
+        return [];
+      },
+    });
   }
 
   /** Nothing for a capacity that does not use pools. */
@@ -63,16 +74,19 @@ export class CapacityPools extends Construct {
   add(name: string, options: PoolOptions): IPool {
     const definition = checkedFor(this, () => this.check(readPoolName(name), options));
     this.standing.set(name, definition);
-    if (options.source) this.grant(options.source);
+    if (options.source) this.standingPermissions.push(...this.grant(options.source));
     this.context.changed();
     const { source, ipcNamespace } = definition;
     // Without the prefix, a pool could be named like the id `Policy`, or like CDK's `Default` and `Resource`.
-    return Pool.fromPoolAttributes(this, `Pool-${name}`, {
-      poolName: name,
-      version: source?.version,
-      writable: !source,
-      ipcNamespace,
-    });
+    const attributes = { poolName: name, version: source?.version, writable: !source, ipcNamespace };
+    return Pool._standing(this, `Pool-${name}`, attributes, this.context.updateInstancesBefore);
+  }
+
+  private reportRoomForVersions(): void {
+    for (const [name, definition] of this.standing) {
+      const shortage = shortageForTwoVersions(name, definition, this.context.reservations(), this.context.types);
+      if (shortage) inform(this, 'poolVersionsDoNotFit', shortage);
+    }
   }
 
   private check(name: string, options: PoolOptions): PoolDefinition {
@@ -88,8 +102,10 @@ export class CapacityPools extends Construct {
     }
   }
 
-  private grant({ _permissions: permissions, _key: key }: PoolSource): void {
-    if (permissions.length === 0) return;
+  private grant({ _permissions: reads, _key: key }: PoolSource): Permission[] {
+    if (reads.length === 0) return [];
+    // The stock grant below goes to the role's default policy, which the association cannot wait for without risking a cycle.
+    const permissions = [...reads, ...(key ? [{ actions: ['kms:Decrypt'], resources: [key.keyArn] }] : [])];
     const { group } = this.context;
     this.policy ??= new iam.Policy(this, 'Policy', { roles: [group.role] });
     keepInstancePolicyWithinIamLimits(this.policy);
@@ -101,5 +117,6 @@ export class CapacityPools extends Construct {
     const resource = group.node.defaultChild;
     resource?.node.addDependency(this.policy);
     if (resource) key?.grantDecrypt(group.role).applyBefore(resource);
+    return permissions;
   }
 }

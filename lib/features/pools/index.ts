@@ -14,6 +14,8 @@ export function poolsFeature(context: FeatureContext): PoolsFeature {
     standing: pools,
     spec: () => ({ pools: pools.spec }),
     reservations: () => pools.reservations,
+    policies: pools,
+    lastingPermissions: () => pools.standingPermissions,
     verbs: POOL_VERBS,
     // Also without `livePools`, since operators refresh standing pools.
     hasDocuments: () => pools.spec !== undefined,

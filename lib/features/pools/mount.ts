@@ -17,6 +17,7 @@ const joinedPools = new WeakMap<ecs.ContainerDefinition, string>();
 export function mountPool(pool: PoolAttributes, container: ecs.ContainerDefinition, options: PoolMountOptions): void {
   const { poolName, writable = false } = pool;
   const { containerPath, subPath, readOnly = !writable, requireVersion = pool.version !== undefined } = options;
+  const { placeWhereReady = pool.live } = options;
   const { taskDefinition } = container;
   if (!taskDefinition.isEc2Compatible || taskDefinition.isFargateCompatible) {
     throw new InputError(`pool "${poolName}" is on EC2 instances; use a task definition for EC2 only`);
@@ -37,10 +38,10 @@ export function mountPool(pool: PoolAttributes, container: ecs.ContainerDefiniti
   added.set(taskDefinition, { volumes, constraints });
 
   const constraint = poolConstraint(poolName, version);
-  if (pool.live && !constraints.has(constraint)) {
+  if (placeWhereReady && !constraints.has(constraint)) {
     if (constraints.size === MAX_CONSTRAINTS) {
       throw new InputError(
-        `each live pool adds a placement constraint, and ECS allows ${MAX_CONSTRAINTS}; mount fewer`,
+        `each live pool, and each with placeWhereReady, adds a placement constraint, and ECS allows ${MAX_CONSTRAINTS}; mount fewer`,
       );
     }
     constraints.add(constraint);

@@ -138,6 +138,16 @@ export interface PoolMountOptions {
    * @default - true if the pool has a version
    */
   readonly requireVersion?: boolean;
+
+  /**
+   * Whether a placement constraint sends the task only to instances that have the pool ready, in the version that
+   * the task requires. The task then waits for such an instance, where it would otherwise fail to start on another.
+   *
+   * A constraint can keep ECS from scaling out for the task.
+   *
+   * @default - true for a live pool, and otherwise false
+   */
+  readonly placeWhereReady?: boolean;
 }
 
 /** Describes a pool that another app defines, or that operators create. */

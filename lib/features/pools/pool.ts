@@ -16,7 +16,8 @@ export interface IPool extends IConstruct {
   /**
    * Gives `container` the pool. On an instance where the pool is not ready, its task fails to start.
    *
-   * For a live pool, this also constrains the task to the instances where the pool is ready.
+   * For a live pool, this also constrains the task to the instances where the pool is ready. For a standing pool
+   * of this app, a deploy changes the task definition only after it has reached the running instances.
    */
   mountIn(container: ecs.ContainerDefinition, options: PoolMountOptions): void;
 }
@@ -33,6 +34,20 @@ export class Pool extends Construct implements IPool {
     return new Pool(scope, id, { poolName, live: true });
   }
 
+  /**
+   * A pool of this app, whose capacity is told of each task definition that mounts it.
+   *
+   * @internal
+   */
+  public static _standing(
+    scope: Construct,
+    id: string,
+    attrs: PoolAttributes,
+    onMount: (task: IConstruct) => void,
+  ): IPool {
+    return new Pool(scope, id, attrs, onMount);
+  }
+
   public readonly poolName: string;
   public readonly version?: string;
 
@@ -40,6 +55,7 @@ export class Pool extends Construct implements IPool {
     scope: Construct,
     id: string,
     private readonly attributes: PoolAttributes,
+    private readonly onMount?: (task: IConstruct) => void,
   ) {
     super(scope, id);
     this.poolName = checkedFor(this, () => readPoolName(attributes.poolName));
@@ -48,5 +64,7 @@ export class Pool extends Construct implements IPool {
 
   public mountIn(container: ecs.ContainerDefinition, options: PoolMountOptions): void {
     checkedFor(container, () => mountPool(this.attributes, container, options));
+    // Only its own resource waits: its roles are its children, and what the capacity depends on may name them.
+    this.onMount?.(container.taskDefinition.node.defaultChild as ecs.CfnTaskDefinition);
   }
 }

@@ -21,6 +21,8 @@ const KINDS = [
   { kind: 'group', list: 'groups', maxInline: 5120, maxManaged: 10 },
 ] as const;
 
+export const LASTING_GRANTS_ID = 'LastingGrants';
+
 /** A role, user or group, with what the app attaches to it. */
 export interface PolicyHolder {
   /** For messages. */
@@ -29,6 +31,8 @@ export interface PolicyHolder {
   readonly maxManaged: number;
   readonly inline: PolicySize;
   readonly managed: number;
+  /** The `LastingGrants` that it would have besides. They exist only where there is room. */
+  readonly lasting: number;
 }
 
 /** Those that `policy` is attached to. */
@@ -41,13 +45,15 @@ export function holdersOf(policy: iam.CfnPolicy): PolicyHolder[] {
       const isAttached = (each: iam.CfnPolicy | iam.CfnManagedPolicy) => namesIn(each, each[list]).includes(name);
       const inline = resources.filter((each) => each instanceof iam.CfnPolicy).filter(isAttached);
       const managed = resources.filter((each) => each instanceof iam.CfnManagedPolicy).filter(isAttached);
+      const lasting = managed.filter(({ node }) => node.id === LASTING_GRANTS_ID).length;
       const own = definitionIn(resources.find(({ node }) => node.path === name));
       return {
         label: `${kind} ${name.replace(/\/Resource$/, '')}`,
         maxInline,
         maxManaged,
         inline: totalSize([...own.inline, ...inline.map(documentSize)]),
-        managed: own.managed + managed.length,
+        managed: own.managed + managed.length - lasting,
+        lasting,
       };
     }),
   );

@@ -10,9 +10,9 @@ import { sizeOf } from './policy-size';
  * that it creates, and as if that were the only one.
  */
 
-const MAX_MANAGED_SIZE = 6144;
-const DEFAULT_MANAGED_QUOTA = 10;
-const EMPTY_DOCUMENT = '{"Statement":[],"Version":"2012-10-17"}'.length;
+export const MAX_MANAGED_SIZE = 6144;
+export const DEFAULT_MANAGED_QUOTA = 10;
+export const EMPTY_DOCUMENT = '{"Statement":[],"Version":"2012-10-17"}'.length;
 /** A statement with more resources than this many characters is split, so that policies can be filled. */
 const MAX_STATEMENT_SIZE = 1500;
 const OVERFLOW = 'Overflow';

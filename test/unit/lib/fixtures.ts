@@ -60,7 +60,12 @@ export function addAgent({ stack, cluster }, autoScalingGroup, props = {}, id = 
   return new NodeAgent(stack, id, { cluster, autoScalingGroup, instanceTypes: types('m7i.8xlarge'), ...props });
 }
 
-const PSEUDO_PARAMETERS = { 'AWS::Partition': 'aws', 'AWS::Region': 'eu-west-1', 'AWS::AccountId': '111122223333' };
+const PSEUDO_PARAMETERS = {
+  'AWS::Partition': 'aws',
+  'AWS::Region': 'eu-west-1',
+  'AWS::AccountId': '111122223333',
+  'AWS::StackId': 'arn:aws:cloudformation:eu-west-1:111122223333:stack/Test/stack-uuid',
+};
 const withoutHash = (logicalId) => logicalId.replace(/[0-9A-F]{8}$/, '');
 const SCOPE = {
   region: 'eu-west-1',
@@ -95,4 +100,9 @@ export const specOf = (stack) => JSON.parse(/spec\.json <<'\w+'\n(.*)/.exec(user
 export const warningsOf = (stack) =>
   Annotations.fromStack(stack)
     .findWarning('*', Match.stringLikeRegexp('cdk-ecs-hpc:'))
+    .map(({ entry }) => entry.data);
+
+export const infosOf = (stack) =>
+  Annotations.fromStack(stack)
+    .findInfo('*', Match.stringLikeRegexp('cdk-ecs-hpc:'))
     .map(({ entry }) => entry.data);
