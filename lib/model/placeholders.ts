@@ -43,8 +43,8 @@ export function reservationOfGroup(group: string): string | undefined {
 export const SLICING = {
   /** The usual least size of one: 1 GiB, or one vCPU. */
   usualMinimum: 1024,
-  /** A growth starts at most this many. */
-  perGrowth: 8,
+  /** A growth starts at most this many where there is room. Each costs a call to start it, and another to stop it. */
+  perGrowth: 4,
   /** Above this many, the smallest are merged. */
   mergeAbove: 16,
 } as const;

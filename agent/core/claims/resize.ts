@@ -1,3 +1,4 @@
+import { SLICING } from '../../../lib/model/placeholders';
 import { MIN_MEMORY_MIB, type Resource, sum } from '../../../lib/model/quantities';
 
 /* The arithmetic of slices: how to get from what one reservation has of one resource to what it wants. */
@@ -13,14 +14,10 @@ export interface Resize<T extends Piece> {
   readonly stop: readonly T[];
 }
 
-const SLICES_PER_GROWTH = 8;
-/** 1 GiB, or one vCPU. */
-const USUAL_MINIMUM = 1024;
 const ECS_MINIMUM: Record<Resource, number> = { memory: MIN_MEMORY_MIB, cpu: 1 };
 /** A waiting reservation takes pieces down to this share of its size, which bounds their number. */
 const FINEST_SHARE = 64;
-/** Above this many slices, the smallest are merged. */
-const TIDY_COUNT = 16;
+const SLICES_PER_MERGER = 8;
 /** Bounds the search for an exact subset. It covers every subset of the 12 smallest slices. */
 const MAX_SUBSETS = 4096;
 
@@ -50,13 +47,13 @@ export function planResize<T extends Piece>(
 function growth(missing: number, wanted: number, minimum: number, tooBig: number): number[] {
   const fitting = split(Math.max(missing, minimum), minimum).filter((size) => size < tooBig);
   if (fitting.length > 0) return fitting;
-  const smaller = Math.max(Math.floor(tooBig / 2), Math.ceil(wanted / FINEST_SHARE), USUAL_MINIMUM);
+  const smaller = Math.max(Math.floor(tooBig / 2), Math.ceil(wanted / FINEST_SHARE), SLICING.usualMinimum);
   return smaller < tooBig && missing - smaller >= minimum ? [smaller] : [];
 }
 
-/** Equal slices, so that most later shrinks are a matter of stopping some. */
+/** Equal slices, so that a later shrink is often a matter of stopping some. */
 function split(amount: number, minimum: number): number[] {
-  const size = Math.max(Math.ceil(amount / SLICES_PER_GROWTH), USUAL_MINIMUM);
+  const size = Math.max(Math.ceil(amount / SLICING.perGrowth), SLICING.usualMinimum);
   const whole = Math.floor((amount - minimum) / size);
   return [...Array<number>(whole).fill(size), amount - whole * size];
 }
@@ -93,6 +90,6 @@ function safeToStop<T extends Piece>(surplus: readonly T[], pieces: readonly T[]
 /** One slice that can take the place of the smallest few: the remainder of a shrink, or a merger. */
 function replacementSize(pieces: readonly Piece[], excess: number, minimum: number): number | undefined {
   const sorted = smallestFirst(pieces);
-  if (excess === 0) return pieces.length > TIDY_COUNT ? total(sorted.slice(0, SLICES_PER_GROWTH)) : undefined;
+  if (excess === 0) return pieces.length > SLICING.mergeAbove ? total(sorted.slice(0, SLICES_PER_MERGER)) : undefined;
   return sorted.map((_, index) => total(sorted.slice(0, index + 1)) - excess).find((size) => size >= minimum);
 }

@@ -11,6 +11,11 @@ const OTHER_WRITES = 3;
 /** A change also costs a node about two reads, whose allowance is half as large. */
 const LEAST_COST = 4;
 
+/** Putting the attributes once the growth is held, and as much again for a retry or a slow start. */
+const WRITES_AFTER_GROWTH = 2;
+/** Agents that do not put `hpc.stack` may start this many, and put the attributes again as each one starts. */
+const EARLIER_PER_GROWTH = 8;
+
 const slicesIn = (amount: number) => Math.ceil(amount / SLICING.usualMinimum);
 
 /** ECS does not say which tasks hold a name, so this goes by how many the node could have. */
@@ -25,7 +30,8 @@ export function writeCost(verb: Verb, request: RequestOf<Verb>): (target: Target
   if (verb.ecsCost === 'none' || request.dryRun) return () => 0;
   if (verb.ecsCost === 'reads') return () => LEAST_COST;
   const { memory = 0, cpu = 0 } = verb.growth?.(request) ?? {};
-  const starts = sum([memory, cpu].map((amount) => Math.min(slicesIn(amount), SLICING.perGrowth)));
-  // The attributes may be put again as each placeholder starts.
-  return (target) => Math.max(2 * starts, stopsOn(target) + OTHER_WRITES, LEAST_COST);
+  const starts = (most: number) => sum([memory, cpu].map((amount) => Math.min(slicesIn(amount), most)));
+  const growthOn = ({ attributes = {} }: Target) =>
+    ATTRIBUTES.stack in attributes ? starts(SLICING.perGrowth) + WRITES_AFTER_GROWTH : 2 * starts(EARLIER_PER_GROWTH);
+  return (target) => Math.max(growthOn(target), stopsOn(target) + OTHER_WRITES, LEAST_COST);
 }

@@ -40,7 +40,7 @@ describe('a drain from outside', () => {
     await node.reserve('cache', 8 * GIB);
     drain(node);
     await node.run(MINUTE);
-    expect(node.placeholders()).toHaveLength(8);
+    expect(node.placeholders()).toHaveLength(4);
     node.ecs.containerExited(job);
     await node.run(3000);
     expect(node.placeholders()).toEqual([]);

@@ -11,15 +11,15 @@ beforeEach(async () => {
 });
 
 describe('resizing', () => {
-  test('grows by eight equal slices, and shrinks by stopping some', async () => {
+  test('grows by four equal slices, and shrinks by stopping some', async () => {
     expect(await node.reserve('cache', 32 * GIB)).toMatchObject({ outcome: 'done', message: '"cache" holds 32 GiB' });
-    expect(sizes(node)).toEqual(Array(8).fill(4 * GIB));
+    expect(sizes(node)).toEqual(Array(4).fill(8 * GIB));
     node.calls.length = 0;
 
-    await node.reserve('cache', 12 * GIB);
-    expect(sizes(node)).toEqual(Array(3).fill(4 * GIB));
+    await node.reserve('cache', 24 * GIB);
+    expect(sizes(node)).toEqual(Array(3).fill(8 * GIB));
     expect(actions(node)).not.toContain('StartTask');
-    expect(node.instance.attributes).toMatchObject({ 'hpc.reserved-memory': '12288', 'hpc.state': 'ready' });
+    expect(node.instance.attributes).toMatchObject({ 'hpc.reserved-memory': '24576', 'hpc.state': 'ready' });
   });
 
   test('holds the extra on a full node, says so, and gives it back once there is room', async () => {
@@ -45,6 +45,41 @@ describe('resizing', () => {
     for (let gib = 1; gib <= 60; gib++) await node.reserve('cache', gib * GIB + gib);
     expect(node.remaining.memory).toBe(40 * GIB - 60);
     expect(sizes(node).length).toBeLessThanOrEqual(16);
+  });
+});
+
+describe('attributes', () => {
+  const puts = () => actions(node).filter((action) => action === 'PutAttributes').length;
+  const pass = async (afterMs: number) => {
+    node.time += afterMs;
+    await node.agent.pass();
+  };
+  const startOne = async () => {
+    const running = () => node.placeholders().filter(({ lastStatus }) => lastStatus === 'RUNNING').length;
+    for (const before = running(); running() === before; ) node.ecs.step(node.ecs.transitions()[0]);
+    await pass(500);
+  };
+  beforeEach(async () => {
+    node.calls.length = 0;
+    node.submit({ verb: 'reserve', name: 'cache', memory: 32 * GIB, cpu: 0 });
+    await pass(0);
+    await startOne();
+  });
+
+  test('are put once for a change, though its placeholders start one by one', async () => {
+    for (let count = 0; count < 3; count++) await startOne();
+    expect([puts(), node.instance.attributes['hpc.reserved-memory']]).toEqual([1, '32768']);
+  });
+
+  test('do not wait long for a placeholder that is slow to start', async () => {
+    await pass(15_000);
+    expect(node.instance.attributes['hpc.reserved-memory']).toBe('8192');
+  });
+
+  test('that tasks are placed by do not wait at all', async () => {
+    node.agent.add({ attributes: { 'hpc.pools': 'genome' } });
+    await pass(0);
+    expect(node.instance.attributes['hpc.pools']).toBe('genome');
   });
 });
 

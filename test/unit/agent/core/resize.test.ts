@@ -6,12 +6,12 @@ import { sum } from '../../../../lib/model/quantities';
 const settings = { seed: 203, numRuns: 200 };
 const size = fc.integer({ min: 6, max: 2_000_000 });
 
-test('growth is exact, in at most eight equal slices with none under 1 GiB but the last', () => {
+test('growth is exact, in at most four equal slices with none under 1 GiB but the last', () => {
   fc.assert(
     fc.property(size, (wanted) => {
       const { start } = planResize('memory', wanted, []);
       expect(sum(start)).toBe(wanted);
-      expect(start.length).toBeLessThanOrEqual(8);
+      expect(start.length).toBeLessThanOrEqual(4);
       expect(new Set(start.slice(0, -1)).size).toBeLessThanOrEqual(1);
       expect(Math.min(...start.slice(0, -1))).toBeGreaterThanOrEqual(1024);
       expect(start.at(-1)).toBeGreaterThanOrEqual(6);
