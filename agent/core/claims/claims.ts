@@ -1,3 +1,4 @@
+import { parseClaimName } from '../../../lib/model/claims';
 import { MAX_RESERVATIONS } from '../../../lib/model/names';
 import {
   type Amounts,
@@ -36,6 +37,9 @@ export interface Decision {
 }
 
 export const isLive = (claim: Claim) => claim.ended === undefined;
+
+/** Whether the name is a reservation's, and not that of a feature's claim. */
+export const isOperators = (name: string) => parseClaimName(name)?.owner === undefined;
 
 export function claimNamed(state: State, name: string): Claim | undefined {
   return state.intents.find((claim) => claim.name === name);

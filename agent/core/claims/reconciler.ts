@@ -5,7 +5,7 @@ import { showTime } from '../../platform/time';
 import type { NodeContext, Observation, SliceLabel } from '../node/ports';
 import type { PlaceholderImage } from '../placeholder-image/builder';
 import type { Claim, Slice } from '../state/state';
-import { claimNamed, isLive, mapLive } from './claims';
+import { claimNamed, isLive, isOperators, mapLive } from './claims';
 import { creditOf, lessCredit, STANDING_CLAIM } from './credit';
 import { stalledWaits, withFloors } from './fit';
 import { Room } from './room';
@@ -225,7 +225,11 @@ export class LiveReservations {
     const arns = unrecordedPlaceholders(store.state, observation, spec.placeholder);
     if (arns.length === 0) return this.identifying.reset();
     await this.identifying.attempt(async () => {
-      const found = await ecs.describePlaceholders(arns);
+      // One that was handed over to the stack still has the live reservation's name in ECS.
+      const isTaken = (name: string) => isOperators(name) && spec.reservations.some((each) => each.name === name);
+      const found = (await ecs.describePlaceholders(arns)).map((each) =>
+        isTaken(each.name) ? { ...each, name: STANDING_CLAIM } : each,
+      );
       store.remember(found.reduce((state, each) => adopt(state, each, bootId, observation.at), store.state));
       if (found.length > 0) log.info('adopted placeholders', { found });
       if (found.length < arns.length) throw new Error('ECS does not describe it yet');

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { parseClaimName } from '../../../../lib/model/claims';
 import { type Amounts, RESOURCES, sum, totalOf } from '../../../../lib/model/quantities';
 import { type StandingReservation, standingHolders } from '../../../../lib/model/spec';
 import type { NodeFacts } from '../../node/ports';
 import type { Claim, Standing, State } from '../../state/state';
-import { amountsToHold, claimNamed, ended, isLive, withClaim } from '../claims';
+import { amountsToHold, claimNamed, ended, isLive, isOperators, withClaim } from '../claims';
 import { STANDING_CLAIM } from '../credit';
 import { combine, covers, floorOf, heldForGood, NOTHING, withOverhead } from '../fit';
 
@@ -188,7 +187,7 @@ export function withStandingClaim(state: State, amounts: Amounts): State {
 export function withNamesTaken(facts: RoomFacts, state: State): State {
   // A feature's claim of the same name is its own affair: a pool's holds what it needs beyond its standing size.
   const taken = state.intents.filter(
-    (claim) => isLive(claim) && !parseClaimName(claim.name)?.owner && named(facts.spec.reservations, claim.name),
+    (claim) => isLive(claim) && isOperators(claim.name) && named(facts.spec.reservations, claim.name),
   );
   if (taken.length === 0) return state;
   const record = recordOf(facts, state);

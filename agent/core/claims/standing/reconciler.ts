@@ -138,10 +138,10 @@ export class StandingReservations {
 
   statuses(): ReservationStatus[] {
     const held = this.observation ? this.held() : new Map<string, Amounts>();
-    const placed = this.share(this.slices(), this.isDaemonRunning);
+    const placed = this.share(this.slices(), this.daemonCounts);
     const bySetting = this.share([], false);
     const shortages = this.shortages();
-    const placeholders = this.slices().length + Number(this.isDaemonRunning);
+    const placeholders = this.slices().length + Number(this.daemonCounts);
     return this.facts.spec.reservations.map(({ name, ...wanted }) => {
       const isWholeIn = (shares: ReadonlyMap<string, Amounts>) => covers(shares.get(name) ?? NOTHING, wanted);
       const unheld = this.observation && isWholeIn(placed) ? 'starting' : 'waiting';
@@ -193,6 +193,11 @@ export class StandingReservations {
 
   private get isTakenOver(): boolean {
     return this.context.store.state.standing?.takenOver === true;
+  }
+
+  /** Once it is shed, ECS may give its room away before the node hears of that. */
+  private get daemonCounts(): boolean {
+    return this.isDaemonRunning && !this.isTakenOver;
   }
 
   private get reliesOnDaemon(): boolean {
@@ -266,7 +271,7 @@ export class StandingReservations {
   }
 
   private held(): Map<string, Amounts> {
-    return this.share(this.runningSlices(), this.isDaemonRunning);
+    return this.share(this.runningSlices(), this.daemonCounts);
   }
 
   private shortages(): Map<string, Shortage> {
@@ -299,7 +304,7 @@ export class StandingReservations {
 
   /** The reservations may be whole, and yet rest on a placeholder that the deploy is about to take away. */
   private handover(): Lack[] {
-    const isResting = this.isDaemonRunning && !this.reliesOnDaemon;
+    const isResting = this.daemonCounts && !this.reliesOnDaemon;
     if (!isResting || covers(amountsOf(this.runningSlices()), this.allotment.byPlaceholders)) return [];
     const { kind, why } = this.shortage();
     const message = `the node does not yet hold the room of the DAEMON service's placeholder itself: ${why}`;

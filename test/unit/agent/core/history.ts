@@ -21,31 +21,30 @@ export const step = (weight: number, kind: string, fields = {}) => ({
   arbitrary: fc.record({ kind: fc.constant(kind), ...fields }),
 });
 
-export const histories = fc.array(
-  fc.oneof(
-    step(6, 'reserve', {
-      name,
-      memory,
-      cpu: fc.constantFrom(0, 0, 512, 2048, 5000),
-      lateMs,
-      now: fc.nat(5).map((n) => n === 0),
-    }),
-    step(2, 'release', { name, lateMs }),
-    step(10, 'pass', { afterMs: fc.constantFrom(10, 1000, 1000, 20_000, 3 * MINUTE) }),
-    step(5, 'hostMoves', { picks: fc.array(fc.nat(), { maxLength: 30, size: 'max' }) }),
-    step(3, 'queueJob', { memory: fc.integer({ min: 1, max: 30 }).map((gib) => gib * GIB) }),
-    step(2, 'stopJob', { pick: fc.nat() }),
-    step(3, 'faults', {
-      faults: fc.array(fc.constantFrom(undefined, 'throttle', 'lost-reply', 'not-found'), { maxLength: 8 }),
-    }),
-    step(1, 'staleReads', { ms: fc.constantFrom(0, 5000, 5 * MINUTE) }),
-    step(1, 'diskFull', { full: fc.boolean() }),
-    step(4, 'crash', { after: fc.nat(10) }),
-    step(1, 'killPlaceholder', { pick: fc.nat() }),
-    step(3, 'calm'),
-  ),
-  { minLength: 10, maxLength: 60, size: 'max' },
-);
+export const STEPS = [
+  step(6, 'reserve', {
+    name,
+    memory,
+    cpu: fc.constantFrom(0, 0, 512, 2048, 5000),
+    lateMs,
+    now: fc.nat(5).map((n) => n === 0),
+  }),
+  step(2, 'release', { name, lateMs }),
+  step(10, 'pass', { afterMs: fc.constantFrom(10, 1000, 1000, 20_000, 3 * MINUTE) }),
+  step(5, 'hostMoves', { picks: fc.array(fc.nat(), { maxLength: 30, size: 'max' }) }),
+  step(3, 'queueJob', { memory: fc.integer({ min: 1, max: 30 }).map((gib) => gib * GIB) }),
+  step(2, 'stopJob', { pick: fc.nat() }),
+  step(3, 'faults', {
+    faults: fc.array(fc.constantFrom(undefined, 'throttle', 'lost-reply', 'not-found'), { maxLength: 8 }),
+  }),
+  step(1, 'staleReads', { ms: fc.constantFrom(0, 5000, 5 * MINUTE) }),
+  step(1, 'diskFull', { full: fc.boolean() }),
+  step(4, 'crash', { after: fc.nat(10) }),
+  step(1, 'killPlaceholder', { pick: fc.nat() }),
+  step(3, 'calm'),
+];
+
+export const histories = fc.array(fc.oneof(...STEPS), { minLength: 10, maxLength: 60, size: 'max' });
 
 const sizesOf = (tasks, resource) =>
   tasks.filter(({ needs }) => needs.cpu > 0 === (resource === 'cpu')).map(({ needs }) => needs[resource]);
@@ -56,10 +55,10 @@ export class History {
   private readonly wanted = new Map(NAMES.map((each) => [each, { ...NOTHING, issuedAt: 0 }]));
   /** The least of what was held when all was last calm, and of everything asked for since. */
   private readonly floor = new Map(NAMES.map((each) => [each, { ...NOTHING }]));
-  private readonly jobs: string[] = [];
+  protected jobs: string[] = [];
 
-  constructor(options = {}) {
-    this.node = new SimulatedNode(options);
+  constructor(options = {}, node = new SimulatedNode(options)) {
+    this.node = node;
   }
 
   async play(steps): Promise<void> {
@@ -149,6 +148,15 @@ export class History {
     }
   }
 
+  /** MiB that the node says its standing reservations hold. */
+  protected get standingMemory(): number {
+    return 0;
+  }
+
+  protected forgetFloors(): void {
+    for (const each of NAMES) this.floor.set(each, { ...NOTHING });
+  }
+
   private async request(change, lateMs: number) {
     const { node } = this;
     node.time += 10;
@@ -208,7 +216,7 @@ export class History {
     assert.deepEqual([...stopped, ...node.terminations], [], 'promise 1: a job was disturbed');
   }
 
-  private checkNoDip(): void {
+  protected checkNoDip(): void {
     for (const name of NAMES) {
       for (const resource of RESOURCES) {
         const [held, floor] = [this.held(name, resource), this.floor.get(name)[resource]];
@@ -218,7 +226,7 @@ export class History {
   }
 
   /** What the agent calls held gets used, so the scheduler must really be holding it. */
-  private checkNoOvercommit(): void {
+  protected checkNoOvercommit(): void {
     for (const name of NAMES) {
       const { memoryMiB = 0, cpuUnits = 0 } = this.node.reservation(name)?.held ?? {};
       const really = { memory: this.held(name, 'memory'), cpu: this.held(name, 'cpu') };
@@ -238,12 +246,12 @@ export class History {
         const what = `${name}'s ${resource} is ${sizes.join('+')} for ${this.wanted.get(name)[resource]}`;
         assert(!sizes.some((size) => size <= excess), `promise 3: a removable slice remains: ${what}`);
         const room = node.remaining.memory >= 6 ? node.remaining[resource] : 0;
-        if (excess < 0)
+        if (excess < 0 && !node.problems.includes('wait-impossible'))
           assert(room < Math.max(6, Math.min(-excess, GIB + 6)), `it waits beside ${room} of room: ${what}`);
         if (excess > 0) assert(room < sum(sizes) - excess, `it holds extra beside ${room} of room: ${what}`);
       }
     }
     const heldMemory = sum(NAMES.map((name) => this.held(name, 'memory')));
-    assert.equal(node.instance.attributes['hpc.reserved-memory'], String(heldMemory));
+    assert.equal(node.instance.attributes['hpc.reserved-memory'], String(heldMemory + this.standingMemory));
   }
 }

@@ -1,6 +1,8 @@
 import * as fc from 'fast-check';
+import { StandingReservations } from '../../../../agent/core/claims/standing/reconciler';
 import * as plan from '../../../../agent/core/retirement/plan';
 import { sized } from '../../../support/soak';
+import { DeployHistory, deployHistories } from './deploy-history';
 import { History, histories } from './history';
 import { LeavingHistory, leavingHistories } from './leaving-history';
 
@@ -24,6 +26,23 @@ test('without "record each stop first", some history overcommits', async () => {
   const { failed, errorInstance } = await fc.check(holdsWith({ tamper }), untilFailure);
   expect(failed).toBe(true);
   expect(String(errorInstance)).toContain('promise 2');
+});
+
+describe('under deploys and rollbacks', () => {
+  const followsTheStack = fc.asyncProperty(deployHistories, ({ launched, steps }) =>
+    new DeployHistory(launched).play(steps),
+  );
+  afterEach(() => jest.restoreAllMocks());
+
+  test('the same holds, and the node has its standing reservations or says why not', async () => {
+    await fc.assert(followsTheStack, { ...settings, numRuns: Math.ceil(numRuns / 2) });
+  }, 3_600_000);
+
+  test('some history holds room twice, if the node leaves `hpc.standing` as it was', async () => {
+    jest.spyOn(StandingReservations.prototype, 'attributes', 'get').mockReturnValue({});
+    const { errorInstance } = await fc.check(followsTheStack, untilFailure);
+    expect(String(errorInstance)).toMatch(/too much|never settled/);
+  });
 });
 
 describe('a node with work on it', () => {
