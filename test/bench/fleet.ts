@@ -16,6 +16,7 @@ import { median } from './statistics';
  *                   not report as having taken the change
  * writeBudgetShare  the agents' StartTask, StopTask and PutAttributes calls in the busiest ten seconds, over the 400
  *                   that ECS allows. The baseline sends the same request 50 nodes at a time, as Run Command does
+ * reserveMinutes    how long the reservation takes at 2,400 nodes, which is Systems Manager's default quota
  * statusCalls       every call that `status` makes at 5,000 nodes, with no faults
  * herdShare         the most nodes out at once after the same software fault on all 2,400; see `fleet-herd.ts`. The
  *                   baseline has a budget of 100%
@@ -23,12 +24,13 @@ import { median } from './statistics';
  *                   the replies' JSON, but not the SDK's signing and HTTP
  */
 
-const SIZES = { small: 500, large: 5000 };
+const SIZES = { small: 500, quota: 2400, large: 5000 };
+const NODE = { spec: { stack: { revision: 'first', launch: {} } } };
 const MISHAPS = 0.01;
 const RESERVATION = { name: 'cache', memory: 25 * GIB };
 
 async function play(size: number) {
-  const fleet = await SimulatedFleet.start(size);
+  const fleet = await SimulatedFleet.start(size, NODE);
   const { name, memory } = RESERVATION;
 
   async function change(command, wanted: number) {
@@ -53,7 +55,7 @@ async function play(size: number) {
 }
 
 async function unpacedShare(): Promise<number> {
-  const fleet = await SimulatedFleet.start(SIZES.small);
+  const fleet = await SimulatedFleet.start(SIZES.small, NODE);
   const request = parseRequest(RESERVE, { name: RESERVATION.name, memory: `${RESERVATION.memory}MiB` });
   const limit = pLimit(50);
   await fleet.run(() => Promise.all([...fleet.nodes.values()].map((node) => limit(() => node.answer(request)))));
@@ -65,7 +67,8 @@ export async function fleet(): Promise<Record<string, number>> {
   const before = await play(SIZES.small);
   const large = await play(SIZES.large);
   const after = await play(SIZES.small);
-  const changes = [warmUp, large].flatMap(({ reserving, releasing }) => [reserving, releasing]);
+  const atQuota = await play(SIZES.quota);
+  const changes = [warmUp, atQuota, large].flatMap(({ reserving, releasing }) => [reserving, releasing]);
   const smallCpuMs = median([before.cpuMs, after.cpuMs]);
   const braked = await herd();
   return {
@@ -80,6 +83,7 @@ export async function fleet(): Promise<Record<string, number>> {
     growth: large.cpuMs / smallCpuMs,
     cliCpuMsAt500: smallCpuMs,
     cliCpuMsAt5000: large.cpuMs,
+    reserveMinutes: atQuota.reserving.minutes,
     reserveMinutesAt5000: large.reserving.minutes,
     releaseMinutesAt5000: large.releasing.minutes,
   };

@@ -25,6 +25,7 @@ const GOALS = {
   herdShare: ['≤', 0.25],
   fleetLost: ['≤', 0],
   writeBudgetShare: ['≤', 0.5],
+  reserveMinutes: ['≤', 20],
   statusCalls: ['≤', 110],
   growth: ['≤', 12],
   planMs: ['≤', 5],

@@ -19,7 +19,7 @@ function statusLines(status: CoreStatus, modules: readonly LocalModule[]): strin
     ...lines('summary'),
     ...status.reservations.map(reservationLine),
     ...lines('holdings'),
-    ...(status.keptBusy ? ['live reservations keep this instance from being scaled in'] : []),
+    ...(status.keptBusy ? ['its placeholders keep ECS from scaling this instance in'] : []),
     ...(retirement
       ? [`retiring${retirement.openEnded ? '' : ` by ${retirement.deadline}`}: ${retirement.reason}`]
       : []),

@@ -76,7 +76,10 @@ function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], n
         `${retirement.openEnded ? 'no deadline' : `deadline ${timeLeft(retirement.deadline, now)}`}, ` +
         `${retirement.replace ? 'to be' : 'not to be'} replaced.`,
     node?.leaving && node.leaving.cause !== 'fault' && `Leaving (${node.leaving.phase}): ${node.leaving.message}.`,
-    node?.keptBusy && !retirement && 'A live reservation keeps it from being scaled in, until it ends or is released.',
+    node?.keptBusy &&
+      !retirement &&
+      node.reservations.some(({ kind }) => kind === 'live') &&
+      'A live reservation keeps it from being scaled in, until it ends or is released.',
     cap &&
       `Its tasks' memory is capped at ${formatMemory(cap.currentMiB)}` +
         (cap.targetMiB < cap.currentMiB ? `, falling to ${formatMemory(cap.targetMiB)} as they use less.` : '.'),

@@ -56,7 +56,7 @@ export class FleetNode extends SimulatedNode {
     this.isAwake = true;
     for (let isBusy = true; isBusy; ) {
       this.time = this.clock.now;
-      // Containers start one by one, so that the agent sees, and publishes, each amount on the way.
+      // Containers start one by one, so that the agent sees each amount on the way.
       for (const transition of this.ecs.transitions()) if (this.clock.random() < 0.6) this.ecs.step(transition);
       const changed = await this.agent.pass();
       this.askers = this.askers.filter((isAnswered) => !isAnswered());

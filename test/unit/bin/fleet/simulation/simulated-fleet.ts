@@ -54,9 +54,9 @@ function requestIn({ DocumentName, Parameters }) {
  * model scans all of its tasks on every call, and all share ECS's documented request buckets.
  */
 export class SimulatedFleet {
-  static async start(size: number): Promise<SimulatedFleet> {
+  static async start(size: number, options = {}): Promise<SimulatedFleet> {
     const fleet = new SimulatedFleet();
-    for (let count = 0; count < size; count++) await fleet.launch();
+    for (let count = 0; count < size; count++) await fleet.launch(options);
     return fleet;
   }
 
