@@ -1,4 +1,4 @@
-import { Size } from 'aws-cdk-lib/core';
+import { InstanceType } from 'aws-cdk-lib/aws-ec2';
 import { eventually } from '../support/eventually';
 import { Deployment, expectRemaining, GIB } from './bed';
 import { hasTerminals, startCliOnTerminal } from './cli';
@@ -89,20 +89,29 @@ test('a drain from outside, as for Spot or scale-in, ends with the placeholders 
   },
 );
 
-test('--outdated replaces only the nodes born before a deploy', async () => {
+test('--outdated replaces only the nodes that cannot follow a deploy', async () => {
   const old = await bed.launch();
-  const retire = () => bed.json('retire --outdated --capacity gpu --yes', 'Operator');
+  const job = await bed.startJob(old);
+  const retire = (flags = '') => bed.json(`retire --outdated --capacity gpu --yes${flags}`, 'Operator');
   expect(await bed.changesNothing(retire)).toMatchObject({ exit: 0, instances: [{ outcome: 'skipped' }] });
 
-  await bed.sandbox.deploy(bed.synthesize({ reservations: { monitoring: { memory: Size.gibibytes(4), cpu: 512 } } }));
+  const instanceTypes = [new InstanceType('g6e.8xlarge')];
+  await bed.sandbox.deploy(bed.synthesize({ instanceTypes, updateRunningInstances: false }));
   const young = await bed.launch();
-  const { exit, instances } = await retire();
+  expect(await bed.json(`apply --instance ${old.id} --wait`, 'Operator')).toMatchObject({
+    exit: 0,
+    instances: [{ stack: { state: 'outdated' } }],
+  });
+  const retiring = retire(' --wait');
+  await eventually(async () => expect((await bed.describe(old)).status).toBe('DRAINING'));
+  old.endTask(job);
+  const { exit, instances } = await retiring;
   expect(exit).toBe(0);
   expect(Object.fromEntries(instances.map(({ instanceId, outcome }) => [instanceId, outcome]))).toEqual({
     [old.id]: 'done',
     [young.id]: 'skipped',
   });
-  await expectTerminated(old);
+  expect(old.terminated).toBe(true);
   expect(shrankFor(old)).toEqual(['false']);
   expect((await bed.describe(young)).status).toBe('ACTIVE');
-});
+}, 120_000);

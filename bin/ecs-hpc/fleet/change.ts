@@ -87,7 +87,7 @@ function noInstances({ capacity }: Selection): Failure {
   return new Failure(
     'no-instances',
     `capacity "${capacity}" has no instances, so nothing was changed; a live change reaches ` +
-      'running instances only, and what later ones should have belongs in the stack',
+      'running instances only, and what later ones should have belongs in the stack, or needs --persist',
   );
 }
 
