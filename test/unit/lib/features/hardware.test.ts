@@ -334,6 +334,7 @@ test.each([
     'GpuLaunchTemplateA4AB5F26',
     'GpuAgentLogs37CB20C3',
     'GpuRoleD860A26A',
+    'GpuAgentUpdatesDispatchRole5BF815CB',
     'GpuAgentRecord9AC0FF8B',
   ]);
 });
