@@ -19,5 +19,6 @@ function asInFindings(value: unknown): string {
   const intrinsic = readIntrinsic(value);
   if (intrinsic?.kind === 'join') return intrinsic.parts.map(asInFindings).join(intrinsic.separator);
   if (intrinsic?.kind === 'importValue') return asInFindings(intrinsic.argument);
+  if (intrinsic?.kind === 'getAtt') return `<${intrinsic.logicalId}.${intrinsic.attribute}>`;
   return intrinsic?.kind === 'ref' ? `<${intrinsic.name}>` : JSON.stringify(value);
 }

@@ -1,7 +1,7 @@
 /** A call of one of CloudFormation's intrinsic functions, as it appears in a resolved value. */
 export type Intrinsic =
   | { readonly kind: 'ref'; readonly name: string }
-  | { readonly kind: 'getAtt'; readonly logicalId: string }
+  | { readonly kind: 'getAtt'; readonly logicalId: string; readonly attribute: string }
   | { readonly kind: 'join'; readonly separator: string; readonly parts: readonly unknown[] }
   | { readonly kind: 'sub'; readonly template: string }
   | { readonly kind: 'base64' | 'importValue'; readonly argument: unknown }
@@ -17,7 +17,7 @@ export function readIntrinsic(value: unknown): Intrinsic | undefined {
   if (name === 'Fn::ImportValue') return { kind: 'importValue', argument };
   if (typeof first === 'string') {
     if (name === 'Ref') return { kind: 'ref', name: first };
-    if (name === 'Fn::GetAtt') return { kind: 'getAtt', logicalId: first };
+    if (name === 'Fn::GetAtt') return { kind: 'getAtt', logicalId: first, attribute: String(second) };
     if (name === 'Fn::Sub') return { kind: 'sub', template: first };
     if (name === 'Fn::Join' && Array.isArray(second)) return { kind: 'join', separator: first, parts: second };
   }

@@ -10,7 +10,7 @@ import {
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
 import type { FeatureContext } from '../../node/feature';
-import { acknowledgeWildcards, type Permission } from '../../node/iam/permissions';
+import { acknowledgeWildcardsLate, type Permission } from '../../node/iam/permissions';
 import { keepInstancePolicyWithinIamLimits } from '../../node/iam/policy-limits';
 import { checkReservationsFit } from '../../node/standing-reservations';
 import { checkedFor, inform, invalid } from '../../private/validation';
@@ -109,10 +109,8 @@ export class CapacityPools extends Construct {
     const { group } = this.context;
     this.policy ??= new iam.Policy(this, 'Policy', { roles: [group.role] });
     keepInstancePolicyWithinIamLimits(this.policy);
-    for (const permission of permissions) {
-      this.policy.addStatements(new iam.PolicyStatement(permission));
-      acknowledgeWildcards(this.policy, permission);
-    }
+    this.policy.addStatements(...permissions.map((permission) => new iam.PolicyStatement(permission)));
+    acknowledgeWildcardsLate(this.policy, () => permissions);
     // An instance loads its pools as it boots.
     const resource = group.node.defaultChild;
     resource?.node.addDependency(this.policy);

@@ -20,6 +20,16 @@ export function acknowledgeWildcards(policy: IConstruct, { resources, wildcardRe
   }
 }
 
+/** For resources that may be in another stack. How the template spells those is settled only when validations run. */
+export function acknowledgeWildcardsLate(policy: IConstruct, permissions: () => readonly Permission[]): void {
+  policy.node.addValidation({
+    validate: () => {
+      for (const permission of permissions()) acknowledgeWildcards(policy, permission);
+      return [];
+    },
+  });
+}
+
 /** An ARN in the account and Region of `scope`. */
 export function arnIn(scope: IConstruct, service: string, resource: string): string {
   return Stack.of(scope).formatArn({ service, resource });

@@ -1,7 +1,9 @@
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as logs from 'aws-cdk-lib/aws-logs';
+import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Size, Stack } from 'aws-cdk-lib/core';
 import { AwsSolutionsChecks } from 'cdk-nag';
+import { PoolSource } from '../../../lib';
 import { addAgent, addCapacity, clusterStack, ownGroup, types, withCapacity } from './fixtures';
 
 const reservations = { os: { memory: Size.gibibytes(2), cpu: 512 } };
@@ -49,4 +51,11 @@ test('cdk-nag still finds the wildcards that a user adds to the instance role', 
     'AwsSolutions-IAM5[Action::s3:*]',
     'AwsSolutions-IAM5[Resource::arn:aws:s3:::data/*]',
   ]);
+});
+
+test.each(['Test', 'Data'])('cdk-nag finds nothing in the grants on a pool whose bucket is in the stack %s', (name) => {
+  const { app, capacity } = withCapacity();
+  const bucket = new s3.Bucket(app.node.tryFindChild(name) ?? new Stack(app, name), 'OwnBucket');
+  capacity.addPool('llm', { size: Size.gibibytes(1), source: PoolSource.fromBucket(bucket, 'v1/') });
+  expect(findings(app).filter((rule) => rule.includes('IAM'))).toEqual([]);
 });
