@@ -8,7 +8,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import { App, Size, Stack } from 'aws-cdk-lib/core';
 import { HpcCapacity } from '../../lib';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { Sandbox } from '../sandbox';
+import { Sandbox, SSM_POLL_MS } from '../sandbox';
 import { eventually } from '../support/eventually';
 import { runCli, runCliJson } from './cli';
 
@@ -34,7 +34,10 @@ function synthesizeStack(outdir: string, gpuProps: object): string {
   return app.synth().directory;
 }
 
-/** One sandbox for a test file, with no instances until the tests launch them. */
+/**
+ * One sandbox for a test file, with no instances until the tests launch them. The association reaches nodes at a
+ * deploy, and not as they appear: that run would cost a process for each, and undo what a test has put on the node.
+ */
 export class Deployment {
   sandbox: Sandbox;
   private folder: string;
@@ -42,7 +45,7 @@ export class Deployment {
   constructor() {
     beforeAll(async () => {
       this.folder = fs.mkdtempSync(path.join(os.tmpdir(), 'ecs-hpc-e2e-'));
-      this.sandbox = await Sandbox.start({ app: this.synthesize(), instances: 0 });
+      this.sandbox = await Sandbox.start({ app: this.synthesize(), instances: 0, newNodeDelayMs: SSM_POLL_MS });
       await this.ecs('registerTaskDefinition', {
         family: 'job',
         containerDefinitions: [{ name: 'job', image: 'example/job', memory: GIB }],

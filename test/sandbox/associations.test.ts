@@ -58,6 +58,20 @@ test('a node that is booting gets its run after a while, registered or not', asy
   expect(statuses()).toEqual(['Success']);
 });
 
+test('a new node can go unnoticed for a while, but not by a deploy', async () => {
+  const { stateManager, runs, add, deploy } = await setUp(0);
+  stateManager.newNodeDelayMs = 60_000;
+  await add();
+  await stateManager.idle();
+  await deploy('second');
+  await add();
+  await stateManager.idle();
+  expect(runs.map(({ who }) => who)).toEqual(['second']);
+  jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+  await stateManager.idle();
+  expect(runs).toHaveLength(2);
+});
+
 test('a node that was away runs only the newest version when it returns', async () => {
   const { stateManager, nodes, runs, deploy, statuses } = await setUp(2);
   nodes[0].ssmConnected = false;

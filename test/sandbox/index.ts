@@ -13,4 +13,5 @@ export type { Instance } from './node/instance';
 export type { BootStep, LocalNode, NodeOptions } from './node/local-node';
 export type { CommandResult } from './node/processes';
 export { type LaunchOptions, Sandbox, type SandboxOptions } from './sandbox';
+export { SSM_POLL_MS } from './ssm/state-manager';
 export { synthesize } from './synthesize';

@@ -32,6 +32,8 @@ export interface SandboxOptions {
   readonly runtime?: TaskRuntime;
   /** Groups launch, replace and scale by themselves, once the first `instances` have booted. */
   readonly scaling?: boolean | ScalingSpeed;
+  /** How long State Manager takes to notice a new node. `SSM_POLL_MS` keeps its first run out of a test's way. */
+  readonly newNodeDelayMs?: number;
 }
 
 export interface LaunchOptions {
@@ -43,10 +45,18 @@ export interface LaunchOptions {
 
 /** A deployed app, in a stand-in for AWS. */
 export class Sandbox extends Cloud {
-  static async start({ app, instances = 1, node, runtime, scaling }: SandboxOptions): Promise<Sandbox> {
+  static async start({
+    app,
+    instances = 1,
+    node,
+    runtime,
+    scaling,
+    newNodeDelayMs = 0,
+  }: SandboxOptions): Promise<Sandbox> {
     const sandbox = new Sandbox(readAssembly(app).account, runtime);
     try {
       sandbox.nodeOptions = node;
+      sandbox.stateManager.newNodeDelayMs = newNodeDelayMs;
       const { account, iam, faults, calls } = sandbox;
       sandbox.server = await serve(awsEndpoint({ region: account.region, apis: sandbox.apis(), iam, faults, calls }));
       await sandbox.deploy(app);

@@ -89,16 +89,18 @@ export class Association {
     this.round = [];
   }
 
+  /** Each gets an execution of its own, so the rate controls do not hold it back. */
+  addNewcomers(isNoticed: (instance: Instance) => boolean): void {
+    if (this.request.ApplyOnlyAtCronInterval) return;
+    const covered = new Set(this.runs.map(({ instance }) => instance));
+    for (const instance of this.targets().filter(isNoticed)) if (!covered.has(instance)) this.execute([instance]);
+  }
+
   /** Starts what the rate controls and `isFree` allow. */
   advance(isFree: (run: AssociationRun) => boolean, start: (run: AssociationRun) => void): void {
     if (Date.now() >= this.dueAt) {
       this.dueAt = Date.now() + intervalMs(this.request.ScheduleExpression);
       this.runOnAll();
-    }
-    if (!this.request.ApplyOnlyAtCronInterval) {
-      const covered = new Set(this.runs.map(({ instance }) => instance));
-      // A newcomer's execution is its own, so the rate controls do not hold it back.
-      for (const instance of this.targets()) if (!covered.has(instance)) this.execute([instance]);
     }
     for (const { request, runs } of this.round) {
       const living = runs.filter(({ instance }) => !instance.terminated);

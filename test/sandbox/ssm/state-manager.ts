@@ -5,6 +5,8 @@ import type { Instance } from '../node/instance';
 import { Association, overviewOf } from './association';
 import type { AssociationRequest, AssociationRun, Services } from './association-run';
 
+/** How often the SSM agent asks for its associations (agent/appconfig/constants.go). */
+export const SSM_POLL_MS = 10 * 60_000;
 const TICK_MS = 20;
 
 const paged = <T>(all: T[], { MaxResults, NextToken, Filters }) => {
@@ -18,10 +20,13 @@ export class StateManager {
    * wait for its tags to take effect (`defaultRetryWaitOnBootInSeconds`).
    */
   bootGraceMs = 30_000;
+  /** How long a new node goes unnoticed, unless the association runs on all its targets meanwhile. */
+  newNodeDelayMs = 0;
   onRunEnded?: (association: Association, run: AssociationRun) => void;
   private readonly byId = new Map<string, Association>();
   /** The SSM agent has one worker for all associations (`documentWorkersLimit`). */
   private readonly busy = new Set<Instance>();
+  private readonly firstSeen = new WeakMap<Instance, number>();
   private readonly timer = setInterval(() => this.dispatch(), TICK_MS).unref();
   private closed = false;
 
@@ -94,6 +99,7 @@ export class StateManager {
   private dispatch(): void {
     if (this.closed) return;
     for (const association of this.associations) {
+      association.addNewcomers((instance) => this.isNoticed(instance));
       association.advance(
         (run) => this.isFree(run),
         async (run) => {
@@ -104,6 +110,11 @@ export class StateManager {
         },
       );
     }
+  }
+
+  private isNoticed(instance: Instance): boolean {
+    if (!this.firstSeen.has(instance)) this.firstSeen.set(instance, Date.now());
+    return Date.now() - this.firstSeen.get(instance) >= this.newNodeDelayMs;
   }
 
   private isFree(run: AssociationRun): boolean {
