@@ -3,7 +3,7 @@ import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ECS } from '@aws-sdk/client-ecs';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { type LocalNode, Sandbox, synthesize } from '../sandbox';
+import { type LocalNode, Sandbox, SSM_POLL_MS, synthesize } from '../sandbox';
 import { NOT_LOADED, xidLine } from '../sandbox/node/gpus/gpus';
 import { median, timed } from './statistics';
 
@@ -72,7 +72,7 @@ async function measureFault(sandbox: Sandbox, client: ECS, node: LocalNode) {
 
 export async function gpu(): Promise<Record<string, number>> {
   const app = await synthesize();
-  const sandbox = await Sandbox.start({ app, instances: 0 });
+  const sandbox = await Sandbox.start({ app, instances: 0, newNodeDelayMs: SSM_POLL_MS });
   const client = new ECS(sandbox.clientConfig());
   try {
     const rounds: Record<string, number>[] = [];

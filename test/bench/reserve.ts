@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { ask } from '../../agent/core/control/client';
 import { Host } from '../../agent/platform/host';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { type LocalNode, Sandbox, synthesize } from '../sandbox';
+import { type LocalNode, Sandbox, SSM_POLL_MS, synthesize } from '../sandbox';
 import { GIB, MINUTE, SimulatedNode } from '../unit/agent/simulated-node';
 import { median, timed } from './statistics';
 import { synthVsStock } from './synth';
@@ -79,7 +79,7 @@ export async function reserve(): Promise<Record<string, number>> {
   // Loading extra certificates triples the time of a bare Node, which would flatter the ratios.
   delete process.env.NODE_EXTRA_CA_CERTS;
   const app = await synthesize();
-  const sandbox = await Sandbox.start({ app });
+  const sandbox = await Sandbox.start({ app, newNodeDelayMs: SSM_POLL_MS });
   try {
     const [node] = sandbox.nodes;
     const figures = { ...(await latency(node)), ...(await memory(node)), ...(await idleCalls(sandbox, node)) };

@@ -8,7 +8,7 @@ import * as s3 from 'aws-cdk-lib/aws-s3';
 import { App, Size, Stack } from 'aws-cdk-lib/core';
 import { NODE_PATHS } from '../../lib/model/layout';
 import { start } from '../e2e/cli';
-import { Sandbox } from '../sandbox';
+import { Sandbox, SSM_POLL_MS } from '../sandbox';
 import { eventually } from '../support/eventually';
 import { describeWithRelease, releasedTree, TODAY } from './release';
 
@@ -143,7 +143,7 @@ describeWithRelease('a fleet of mixed releases', () => {
     release = releasedTree();
     folder = fs.mkdtempSync(path.join(os.tmpdir(), 'mixed-'));
     releasedStack = stackOf(release);
-    sandbox = await Sandbox.start({ app: releasedStack, instances: 0 });
+    sandbox = await Sandbox.start({ app: releasedStack, instances: 0, newNodeDelayMs: SSM_POLL_MS });
     sandbox.s3.put('data', 'weights/model', 'weights');
     await Promise.all([launch(release), launch(TODAY)]);
   }, SLOW);
@@ -159,7 +159,9 @@ describeWithRelease('a fleet of mixed releases', () => {
     async () => {
       await change(release, 'reserve kept --memory 1GiB --wait');
       const tasks = sandbox.nodes.flatMap(running);
-      sandbox.deploy(stackOf(TODAY));
+      await sandbox.deploy(stackOf(TODAY));
+      await sandbox.stateManager.idle();
+      // The deploy has upgraded the others. This one stays as it is, until the association notices it.
       await launch(release);
       await change(TODAY, 'reserve later --memory 1GiB --wait');
       await eventually(async () => {
@@ -198,7 +200,7 @@ describeWithRelease('a fleet of mixed releases', () => {
         change(TODAY, 'reserve newest --cpu 1vcpu --for 1h --wait'),
         change(TODAY, 'pool create newest --size 64MiB --wait'),
       ]);
-      sandbox.deploy(releasedStack);
+      await sandbox.deploy(releasedStack);
       await expectHarmlessMove(release, TODAY);
     },
     SLOW,

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { NODE_PATHS } from '../../lib/model/layout';
-import { Sandbox, synthesize } from '../sandbox';
+import { Sandbox, SSM_POLL_MS, synthesize } from '../sandbox';
 import { eventually } from '../support/eventually';
 
 /* The real daemon of the example's GPU capacity, started over each file that it reads. */
@@ -12,7 +12,7 @@ const STRAYS = [NODE_PATHS.socket, NODE_PATHS.agentFailure, `${NODE_PATHS.state}
 
 let sandbox: Sandbox;
 beforeAll(async () => {
-  sandbox = await Sandbox.start({ app: await synthesize(), instances: 0 });
+  sandbox = await Sandbox.start({ app: await synthesize(), instances: 0, newNodeDelayMs: SSM_POLL_MS });
 });
 afterAll(() => sandbox.stop());
 

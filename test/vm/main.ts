@@ -6,7 +6,7 @@ import { eventually } from '../host/bed';
 import { Guest } from '../host/boot/guest';
 import { prepareRootFilesystem } from '../host/boot/root-filesystem';
 import { HostUnfit, isIsolated, requireTools, runIsolated, thisProcess } from '../host/isolation';
-import { Sandbox, synthesize } from '../sandbox';
+import { Sandbox, SSM_POLL_MS, synthesize } from '../sandbox';
 import { GUEST_PACKAGES, qemu } from './qemu';
 import { guestRuntime } from './runtime';
 import { type Scenario, VmNode } from './scenario';
@@ -52,7 +52,7 @@ async function main(): Promise<number> {
   }
 
   const app = await synthesize({ app: path.join(__dirname, 'app.ts') });
-  const sandbox = await Sandbox.start({ app, instances: 0, runtime: guestRuntime });
+  const sandbox = await Sandbox.start({ app, instances: 0, runtime: guestRuntime, newNodeDelayMs: SSM_POLL_MS });
   const guest = await Guest.launch(sandbox, qemu());
   // Nothing is closed: the guest and its files go with the namespaces.
   try {

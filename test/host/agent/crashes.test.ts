@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { type Amounts, RESOURCES } from '../../../lib/model/quantities';
 import type { AgentRequest } from '../../../lib/model/verbs/verb';
-import { type LocalNode, Sandbox } from '../../sandbox';
+import { type LocalNode, Sandbox, SSM_POLL_MS } from '../../sandbox';
 import { sized } from '../../support/soak';
 import { assemblyOf, eventually } from '../bed';
 import { askOnce } from '../bed/agent-socket';
@@ -46,7 +46,7 @@ let node: LocalNode;
 let books: Map<string, { wanted: Amounts; lowest: Amounts; held: Amounts }>;
 
 beforeEach(async () => {
-  sandbox = await Sandbox.start({ app: await assemblyOf('bin/app.ts') });
+  sandbox = await Sandbox.start({ app: await assemblyOf('bin/app.ts'), newNodeDelayMs: SSM_POLL_MS });
   sandbox.faults.taskDelayMs = { start: 10, stop: 10 };
   [node] = sandbox.nodes;
   books = new Map(NAMES.map((name) => [name, { wanted: NOTHING, lowest: NOTHING, held: NOTHING }]));

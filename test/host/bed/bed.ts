@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import { type LaunchOptions, type NodeOptions, Sandbox, synthesize } from '../../sandbox';
+import { type LaunchOptions, type NodeOptions, Sandbox, SSM_POLL_MS, synthesize } from '../../sandbox';
 import { requireIsolation } from '../isolation';
 import { BedNode } from './bed-node';
 import { ContainerRuntime } from './container-runtime';
@@ -24,7 +24,11 @@ export class Bed {
     requireIsolation();
     const dockers = new Map<string, Docker>();
     const runtime = new ContainerRuntime((node) => dockers.get(node.env.DOCKER_HOST));
-    return new Bed(await Sandbox.start({ app: await assemblyOf(app), instances: 0, runtime }), runtime, dockers);
+    return new Bed(
+      await Sandbox.start({ app: await assemblyOf(app), instances: 0, runtime, newNodeDelayMs: SSM_POLL_MS }),
+      runtime,
+      dockers,
+    );
   }
 
   private constructor(

@@ -2,7 +2,7 @@ import { GetParameterCommand, ListCommandInvocationsCommand, SendCommandCommand,
 import { capacityRecordsPath } from '../../../lib/model/capacity-record';
 import { LOCAL_PLACEHOLDER_IMAGE } from '../../../lib/model/names';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
-import { Sandbox, synthesize } from '../../sandbox';
+import { Sandbox, SSM_POLL_MS, synthesize } from '../../sandbox';
 import { Docker, eventually } from '../bed';
 import { AgentArchive } from './archives';
 import { Guest } from './guest';
@@ -38,7 +38,7 @@ const observe = async () => ({
 beforeAll(async () => {
   const [app, daemon] = await Promise.all([synthesize(), Docker.start()]);
   docker = daemon;
-  sandbox = await Sandbox.start({ app, instances: 0 });
+  sandbox = await Sandbox.start({ app, instances: 0, newNodeDelayMs: SSM_POLL_MS });
   ssm = new SSMClient(sandbox.clientConfig());
   guest = await Guest.launch(sandbox, nspawn(docker));
   archive = new AgentArchive(sandbox, app, guest.node);

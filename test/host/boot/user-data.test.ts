@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { Sandbox, synthesize } from '../../sandbox';
+import { Sandbox, SSM_POLL_MS, synthesize } from '../../sandbox';
 import { Docker, eventually } from '../bed';
 import { Guest } from './guest';
 import { nspawn } from './nspawn';
@@ -18,7 +18,7 @@ const guests: Guest[] = [];
 beforeAll(async () => {
   const [app, daemon] = await Promise.all([synthesize({ app: `${__dirname}/user-data.app.ts` }), Docker.start()]);
   docker = daemon;
-  sandbox = await Sandbox.start({ app, instances: 0 });
+  sandbox = await Sandbox.start({ app, instances: 0, newNodeDelayMs: SSM_POLL_MS });
 });
 
 afterAll(async () => {
