@@ -14,6 +14,8 @@ import {
 
 /** Nodes that meet the same fault at once are seldom closer than ECS's usual lag after this. */
 const FIRST_SPREAD_MS = 10_000;
+/** Until the others have met a shared fault and are seen waiting, each node would take itself to be alone. */
+const CROWD_GATHERS_MS = 2 * STALE_READS_MS;
 const WHILE_FULL_MS = 2 * 60_000;
 const WHILE_CONTENDED_MS = 20_000;
 /** Time for a rival to wait, count and back off, and for that to be seen. */
@@ -88,7 +90,8 @@ export class Budget {
     const { instance, now, random } = this.ports;
     if (wish.size === undefined) {
       wish.size = (await instance.group.describe()).desired;
-      wish.nextAt = now() + random() * spreadOfReads(wish.size);
+      const gathering = wish.size > PAGE_SIZE ? CROWD_GATHERS_MS : 0;
+      wish.nextAt = now() + gathering + random() * spreadOfReads(wish.size);
     } else if (wish.crowd === undefined) {
       wish.crowd = await this.measureCrowd(wish.size);
       wish.nextAt = now() + random() * spreadOfCounts(wish.crowd, wish.size);
