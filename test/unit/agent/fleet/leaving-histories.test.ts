@@ -73,7 +73,7 @@ test.each(SEEDS)('idle nodes kill no job, are not replaced, and settle at the mi
   const spec = { leaving: { maxUnavailablePercent: 20, idleTimeoutMs: 2 * MINUTE } };
   // This needs no bound on staleness.
   const fleet = new Fleet({ size, min, spec, seed, staleReadsMs: 3 * MINUTE });
-  fleet.deliveryMs = 100_000;
+  fleet.deliveryMs = 5 * MINUTE;
   await stir(fleet, seeded(seed));
   await calm(fleet, () => fleet.members.size === min && fleet.out === 0);
   expect([fleet.killed, fleet.launched.length, fleet.desired]).toEqual([[], size, min]);
