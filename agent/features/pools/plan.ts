@@ -22,6 +22,7 @@ export interface PoolsView {
   readonly spec: PoolsSpec;
   readonly launched: PoolsSpec;
   readonly now: Moment;
+  readonly keepUnusedMs: number;
   readonly versions: readonly Version[];
   /** The versions that this process is loading, detaching or forgetting, by id. */
   readonly busy: ReadonlySet<string>;
@@ -114,6 +115,7 @@ function factsOf(name: string, state: PoolsState, view: PoolsView): StackFacts {
     launched: standingPool(view.launched, name),
     versions: view.versions.filter((version) => version.name === name),
     now: view.now,
+    keepUnusedMs: view.keepUnusedMs,
     standingHeld: view.standingHeld(name),
     isRetiring: state.retirement !== undefined,
     mayRetry: view.mayRetry(name),
@@ -215,8 +217,9 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
   if (previous && !previous.offeredByLabel && serving?.published) steps.push({ kind: 'supersede', version: previous });
   const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
   for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
-  steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
+  // After a publication that was cut short, an old version may still have the pool's name.
   if (offered && !offered.published && covered >= inUse) steps.push({ kind: 'publish', version: offered });
+  steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
   if (desired && target && !wanted && leftovers === 0 && hasRoom)
     steps.push({ kind: 'load', name: desired.name, target });
   if (wanted && wanted === offeredVersion(versions) && !busy.has(wanted.id)) {
@@ -235,20 +238,22 @@ function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): 
 
 function withPoolClaim(
   state: PoolsState,
-  { name, wanted }: StackFacts,
+  { name, wanted, standingHeld }: StackFacts,
   needs: Needs,
   standing: number,
   { issuedAt, origin }: Pick<Claim, 'issuedAt' | 'origin'>,
 ): PoolsState {
   const known = state.claim(name);
   const live = (mib: number) => Math.max(0, mib - standing);
-  const memory = live(needs.needed);
+  // What is in use stays held until a standing reservation that grows has it. A new one is handed the placeholders.
+  const bridge = standingHeld > 0 ? Math.min(known?.memory ?? 0, needs.inUse - standingHeld) : 0;
+  const memory = Math.max(live(needs.needed), bridge);
   if (memory === 0) {
     return !known || known.ended === 'released' ? state : state.withClaimReleased(name, issuedAt);
   }
   const amounts = {
     memory,
-    floor: { memory: live(needs.inUse), cpu: 0 },
+    floor: { memory: Math.max(live(needs.inUse), bridge), cpu: 0 },
     // When the stack takes a live pool's name, the claim must not seem to be in the standing reservation's way.
     passingMemory: Math.max(0, memory - Math.max(0, needs.lasting - Math.max(standing, wanted?.size ?? 0))),
   };

@@ -2,7 +2,6 @@ import type { Lack } from '../../../lib/model/convergence';
 import type { PoolsSpecPart, PoolsStatusPart } from '../../../lib/model/features/pools';
 import {
   boundNodes,
-  fitsInAttribute,
   POOLS_ATTRIBUTE,
   type PoolsSpec,
   poolLabel,
@@ -25,6 +24,7 @@ import { poolMetrics } from './metrics';
 import { memoryInUse, type PoolStep, type PoolsPlan, planPools } from './plan';
 import type { PoolStorage, Version } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
+import { keepUnusedMs } from './stack';
 import { StandingWatch } from './standing-watch';
 import { describeUnreserved, poolStatus } from './status';
 import { TaskWatch } from './task-watch';
@@ -36,7 +36,7 @@ const RETRY_AFTER_MS = 30 * 60_000;
 
 export type PoolPorts = Pick<
   ModulePorts<PoolsSpecPart, PoolsStatePart>,
-  'launched' | 'state' | 'claims' | 'log' | 'now' | 'wallClock' | 'random' | 'wake'
+  'spec' | 'launched' | 'state' | 'claims' | 'log' | 'now' | 'wallClock' | 'random' | 'wake'
 >;
 
 /** Loads, publishes and frees versions until the machine has the pools that are wanted. */
@@ -50,6 +50,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   private readonly taskWatch: TaskWatch;
   private readonly standingWatch = new StandingWatch();
   private readonly launched: PoolsSpec;
+  private readonly keepUnusedMs: number;
   /** When each pool's failure was first seen, by name. */
   private failedAt: ReadonlyMap<string, number>;
   private readonly excess = new Excess();
@@ -66,6 +67,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
     this.userWatch = new UserWatch(context, storage, context.wake);
     this.taskWatch = new TaskWatch(context, storage, context.wake);
     this.launched = context.launched.pools ?? NO_POOLS;
+    this.keepUnusedMs = keepUnusedMs(context.spec.startupTimeoutMs);
     this.failedAt = new Map(this.failedPools().map((name) => [name, Number.NEGATIVE_INFINITY]));
     // No request and no status may find the pools as they were before this spec.
     context.state.remember(this.plan(context.state.read()).state);
@@ -84,10 +86,8 @@ export class Pools implements NodePart<PoolsStatusPart> {
   get attributes(): Record<string, string> {
     const labelOf = ({ name, definition }: Version) => poolLabel(name, definition.source?.version);
     const labels = this.versions.filter(({ published }) => published).map(labelOf);
-    for (const label of this.versions.filter(({ offeredByLabel }) => offeredByLabel).map(labelOf)) {
-      if (fitsInAttribute([...labels, label])) labels.push(label);
-    }
-    return { [POOLS_ATTRIBUTE]: poolsAttribute(labels) };
+    const previous = this.versions.filter(({ offeredByLabel }) => offeredByLabel).map(labelOf);
+    return { [POOLS_ATTRIBUTE]: poolsAttribute(labels, previous) };
   }
 
   get lacks(): Lack[] {
@@ -116,6 +116,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
         poolStatus({
           desired,
           versions: this.versionsOf(desired.name),
+          keepUnusedMs: this.keepUnusedMs,
           lack: lacks.get(desired.name),
           standingHeld: this.context.claims.standingHeld(desired.name).memory,
           standing: standingPool(this.spec, desired.name),
@@ -229,6 +230,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
       spec: this.spec,
       launched: this.launched,
       now: momentOf(this.context),
+      keepUnusedMs: this.keepUnusedMs,
       versions: this.versions,
       busy: new Set(this.jobs.keys()),
       free: this.userWatch.free,

@@ -12,8 +12,12 @@ import { versionOf } from './versions';
  * afterwards, so what they had stays mountable for a while: old task definitions, and a rollback, still need it.
  */
 
-/** How long no task must have used it. That spans the wait for slower nodes, and the start of the service's update. */
-export const KEEP_UNUSED_MS = 60 * 60_000;
+const LEAST_KEEP_MS = 60 * 60_000;
+/** Nodes take up to five turns, each with a load that fits in a boot, before the first service is updated. */
+const STARTUPS_TO_KEEP = 6;
+
+/** How long no task must have used a version that the stack no longer has, before it goes. */
+export const keepUnusedMs = (startupTimeoutMs: number) => Math.max(LEAST_KEEP_MS, STARTUPS_TO_KEEP * startupTimeoutMs);
 
 /** What the stack says of one name, now and at the node's launch. */
 export interface StackPool {
@@ -25,6 +29,7 @@ export interface StackPool {
 export interface StackFacts extends StackPool, Obstacles {
   readonly versions: readonly Version[];
   readonly now: Moment;
+  readonly keepUnusedMs: number;
 }
 
 export interface Following {
@@ -118,7 +123,7 @@ function expiring(desired: DesiredPool, outgoing: readonly Version[], facts: Sta
   if (uses.includes(undefined)) return desired;
   const { unusedSince = now.steady } = desired;
   // A further deploy shows that the last one is over, and needs the room.
-  return desired.next?.fromStack || now.steady - unusedSince >= KEEP_UNUSED_MS ? gone : { ...desired, unusedSince };
+  return desired.next?.fromStack || now.steady - unusedSince >= facts.keepUnusedMs ? gone : { ...desired, unusedSince };
 }
 
 /** `served` has become what tasks are given. What it replaces can stay only under a label of its own. */

@@ -2,7 +2,7 @@ import type { Lack } from '../../../lib/model/convergence';
 import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
-import { formatMemory, formatTime, sum } from '../../../lib/model/quantities';
+import { formatDuration, formatMemory, formatTime, sum } from '../../../lib/model/quantities';
 import { isRefreshed } from './desired';
 import type { Version } from './ports';
 import type { DesiredPool } from './schemas';
@@ -15,6 +15,7 @@ export interface PoolFacts {
   /** MiB of its standing reservation that are held. */
   readonly standingHeld: number;
   readonly lack?: Lack;
+  readonly keepUnusedMs: number;
   readonly reservation?: ReservationStatus;
   readonly usedBytes?: number;
   /** MiB in use and not held. */
@@ -38,6 +39,7 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
   const loading = versions.find(({ phase }) => phase === 'loading');
   const previous = versions.find(({ offeredByLabel }) => offeredByLabel)?.definition.source?.version;
+  const unused = `no task has used it for ${formatDuration(facts.keepUnusedMs)}`;
   const isRemoved = desired.stack?.removed === true;
   const refreshed = standing !== undefined && isRefreshed(desired);
   return {
@@ -67,8 +69,8 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
       [
         facts.error,
         unreserved && describeUnreserved(unreserved),
-        isRemoved && offered && 'the stack no longer has it, so it goes once no task has used it for an hour',
-        previous && `version ${previous} stays until no task has used it for an hour`,
+        isRemoved && offered && `the stack no longer has it, so it goes once ${unused}`,
+        previous && `version ${previous} stays until ${unused}`,
         offered && refreshed && displacedLabel(standing, offered.definition),
         standing && unheldFiles(standing, usedMiB),
         state === 'waiting' ? awaitedMemory(reservation) : pinnedMemory(retired, retiredUsers),

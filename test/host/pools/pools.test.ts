@@ -1,6 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
+import * as os from 'node:os';
 import * as path from 'node:path';
+import { admitPools, refuseAllPools } from '../../../agent/features/pools/host/links';
+import { Host } from '../../../agent/platform/host';
 import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
+import { NODE_PATHS } from '../../../lib/model/layout';
 import { encodeText } from '../../../lib/model/verbs/requests';
 import { Bed, type BedNode, eventually, type TaskHandle } from '../bed';
 import { expectPool, importTools, launchPoolNode, poolOn, runWith, stopPoolBed, TOOLS_IMAGE } from './bed';
@@ -278,5 +283,41 @@ describe('an IPC namespace', () => {
     await end(task);
     await expectNothingHeld('rat');
     expect(fs.readdirSync(node.instance.path('/var/lib/ecs-hpc/pools')).join()).not.toContain('rat.');
+  });
+});
+
+describe('a deploy', () => {
+  test('leaves the old version to its tasks and their restarts, and notices when they have ended', async () => {
+    const spec = JSON.parse(node.instance.read(NODE_PATHS.spec));
+    const { source } = spec.pools.standing.weights;
+    Object.assign(source, { version: 'v2', loader: { ...source.loader, command: ['echo second >/pool/text'] } });
+    spec.stack.revision = 'second';
+    const reader = await node.startTask('small-reader');
+    const reply = await node.agent(`apply --within=1m --spec=${btoa(JSON.stringify(spec))}`);
+    expect(reply).toMatchObject({ outcome: 'done' });
+
+    expect(await dockerRun(['weights@v2'], [], 'cat', '/weights@v2/text')).toBe('second');
+    expect(await dockerRun(['weights@v1'], [], 'cat', '/weights@v1/small/text')).toBe('first');
+    expect(await poolOn(node, 'weights')).toMatchObject({ previousVersion: 'v1', reservedMiB: 256 });
+    const stored = () => JSON.parse(node.instance.read(NODE_PATHS.state)).pools.find(({ name }) => name === 'weights');
+    expect(stored().unusedSince).toBeUndefined();
+    await end(reader);
+    await eventually(() => expect(stored().unusedSince).toBeDefined());
+  }, 120_000);
+
+  test('that gives a node its first pool still leaves Docker nothing to create', async () => {
+    const root = fs.mkdtempSync(path.join(os.tmpdir(), 'first-pool-'));
+    fs.symlinkSync('/proc', `${root}/proc`);
+    const host = new Host(root, process.env);
+    refuseAllPools(host);
+    await admitPools(host);
+    try {
+      fs.mkdirSync(`${root}/run/ecs-hpc/pool-links/weights`);
+      expect(fs.readdirSync(host.path(POOLS_FOLDER))).toEqual(['weights']);
+      expect(() => fs.mkdirSync(host.path(`${POOLS_FOLDER}/other`))).toThrow('read-only');
+    } finally {
+      execFileSync('umount', [host.path(POOLS_FOLDER)]);
+      fs.rmSync(root, { recursive: true });
+    }
   });
 });

@@ -71,12 +71,17 @@ export function poolLabel(name: string, version?: string): string {
   return version === undefined ? name : `${name}@${version}`;
 }
 
-/** Such as `:genome:weights@v3:`. The colons at the ends let a pattern ask for a whole name. */
-export function poolsAttribute(labels: readonly string[]): string {
-  return labels.length === 0 ? 'none' : `:${labels.toSorted().join(':')}:`;
+/**
+ * Such as `:genome:weights@v3:`. The colons at the ends let a pattern ask for a whole name.
+ *
+ * @param previous labels that a deploy has replaced. Those that fit come first, so a name's last label is its current one.
+ */
+export function poolsAttribute(labels: readonly string[], previous: readonly string[] = []): string {
+  if (labels.length === 0) return 'none';
+  const withLabel = (value: string, label: string) =>
+    label.length + 1 + value.length <= MAX_ATTRIBUTE_LENGTH ? `:${label}${value}` : value;
+  return previous.toSorted().reduceRight(withLabel, `:${labels.toSorted().join(':')}:`);
 }
-
-export const fitsInAttribute = (labels: readonly string[]) => poolsAttribute(labels).length <= MAX_ATTRIBUTE_LENGTH;
 
 /** It has no group, which ECS forbids, and works whether or not a pattern must match the whole value. */
 export function poolConstraint(name: string, version?: string): string {

@@ -48,16 +48,16 @@ describe('a new version', () => {
     expect(bed.ports.state.read().claim('genome').origin).toBe('stack');
   });
 
-  test('leaves the old one until no task has used it for an hour, across restarts', async () => {
+  test('leaves the old one until no task has used it for 90 minutes, across restarts', async () => {
     const old = bed.storage.offered('genome');
     await deploy({ genome: version('v2') });
-    await wait(50);
+    await wait(80);
     old.users = 1;
     await wait(1);
     await wait(600);
     old.users = 0;
     await wait(1);
-    await wait(50);
+    await wait(80);
     bed.restart();
     await bed.settle();
     expect(bed.storage.offered('genome@v1')).toBe(old);
@@ -70,7 +70,14 @@ describe('a new version', () => {
     await deploy({ genome: version('v2') });
     await deploy(STANDING, { failure: 'access denied' });
     expect(bed.storage.offered('genome')).toBe(old);
-    expect([bed.storage.begun, attribute(), lacks()]).toEqual([2, ':genome@v1:genome@v2:', []]);
+    expect([bed.storage.begun, attribute(), lacks()]).toEqual([2, ':genome@v2:genome@v1:', []]);
+  });
+
+  test('is listed even if the old label no longer fits in the attribute', async () => {
+    const [name, first, second] = ['n', 'a', 'b'].map((letter) => letter.repeat(40));
+    for (const label of [first, second]) await deploy({ [name]: version(label) });
+    expect(bed.storage.offered(`${name}@${first}`)).toBeDefined();
+    expect(attribute()).toBe(`:genome@v1:${name}@${second}:`);
   });
 
   test('makes way for a third, so that no more than two are held', async () => {
@@ -219,7 +226,7 @@ test('a node that was launched without pools gets one, and gives it up when it h
   expect(bed.status('genome')).toMatchObject({ removed: true, mountable: true, reservedMiB: 10 * GIB });
   pool.users = 0;
   await wait(1);
-  await wait(60);
+  await wait(90);
   expect([bed.status('genome'), attribute(), bed.covered]).toEqual([undefined, 'none', 0]);
 });
 
@@ -235,7 +242,7 @@ test('a first IPC namespace needs a new instance, and the pool stays as the last
   await deploy({ genome: version('v2', 12) });
   await deploy({ genome: { ...version('v3', 30), ipcNamespace: true }, index: version('v1', 1) });
   expect(lacks()).toEqual(['fixed pool-ipc-runtime']);
-  await wait(60);
+  await wait(90);
   expect([attribute(), freeGiB()]).toEqual([':genome@v2:index@v1:', 87]);
 });
 
@@ -271,8 +278,8 @@ describe('a live pool whose name the stack takes', () => {
   test('is replaced like any old version', async () => {
     await bed.ask('create', 'weights', { size: 4 * GIB, s3: SOURCE, sourceVersion: 'old' });
     await deploy({ ...STANDING, weights: version('v1', 2) });
-    expect(attribute()).toBe(':genome@v1:weights@old:weights@v1:');
-    await wait(60);
+    expect(attribute()).toBe(':weights@old:genome@v1:weights@v1:');
+    await wait(90);
     expect(freeGiB()).toBe(88);
   });
 });

@@ -31,6 +31,8 @@ export class PoolNode {
   readonly node: SimulatedNode;
   pools: Pools;
   ports;
+  /** Of the daemon, so that what an earlier one left running has no effect. */
+  private life?: object;
 
   /** @param afterEffect called between any two effects on the storage */
   static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING) {
@@ -108,6 +110,7 @@ export class PoolNode {
     ecs.settle();
     for (const task of ecs.tasksOn(this.node.arn))
       if (task.lastStatus === 'RUNNING') ecs.containerExited(task.arn, 137);
+    this.life = undefined;
     this.storage.powerOff();
     this.node.bootId += '+';
     await this.load(failureOf);
@@ -141,9 +144,10 @@ export class PoolNode {
   }
 
   private start(ports) {
-    const { agent } = this.node;
+    const life = {};
+    this.life = life;
     const storage = this.storage.port(() => {
-      if (agent !== this.node.agent || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
+      if (life !== this.life || this.node.crashAfter-- <= 0) throw new Error('the agent has crashed');
       this.afterEffect(this);
     });
     const spec = poolsSpecOf(ports.spec, ports.launched, ports.state.read());

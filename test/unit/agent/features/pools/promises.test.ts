@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
 import * as fc from 'fast-check';
 import { sum } from '../../../../../lib/model/quantities';
 import { sized } from '../../../../support/soak';
@@ -33,32 +34,72 @@ const kinds: Record<string, [weight: number, fields?: object]> = {
   crash: [6, { after: fc.nat(12) }],
   reboot: [1],
 };
-const histories = fc.array(
-  fc.oneof(
-    ...Object.entries(kinds).map(([kind, [weight, fields]]) => ({
-      weight,
-      arbitrary: fc.record({ kind: fc.constant(kind), ...fields }),
-    })),
-  ),
-  { minLength: 15, maxLength: 60, size: 'max' },
-);
+const definition = fc.record({
+  size: fc.constantFrom(4 * GIB, 10 * GIB, 10 * GIB, 20 * GIB),
+  source: fc.record({ s3: fc.constant(SOURCE), version: fc.constantFrom('v1', 'v2', 'v3') }),
+});
+const deploys: typeof kinds = {
+  deploy: [6, { pools: fc.record({ genome: definition, weights: definition }, { requiredKeys: ['genome'] }) }],
+  rollBack: [3],
+  advance: [16, kinds.advance[1]],
+  startReader: [4, { name: fc.constantFrom(...NAMES, 'genome@v1', 'genome@v2') }],
+  idle: [2, { minutes: fc.constantFrom(31, 91) }],
+};
+const historiesOf = (steps: typeof kinds) =>
+  fc.array(
+    fc.oneof(
+      ...Object.entries(steps).map(([kind, [weight, fields]]) => ({
+        weight,
+        arbitrary: fc.record({ kind: fc.constant(kind), ...fields }),
+      })),
+    ),
+    { minLength: 15, maxLength: 60, size: 'max' },
+  );
+const histories = fc.oneof(historiesOf(kinds), historiesOf({ ...kinds, ...deploys }));
+
+interface Past {
+  /** Newest last. */
+  readonly stacks: object[];
+  /** MiB that the boot loaded, until placeholders have first held it all. */
+  loadedAtBoot: number;
+  /** What task definitions asked for until the last deploy, and for how long they must still be able to. */
+  changeover?: { readonly label: string; readonly until: number };
+}
+
+const asStored = (value) => JSON.parse(JSON.stringify(value));
+const memoryOf = (bed: PoolNode) => sum(NAMES.map((pool) => bed.storage.memoryOf(pool)));
 
 /** What must hold between any two effects. */
-function violation(bed: PoolNode): string | undefined {
+function violation(bed: PoolNode, past: Past): string | undefined {
   if (bed.storage.forgottenInUse.length > 0) return 'promise 2: memory was handed back while in use';
-  const memory = sum(NAMES.map((pool) => bed.storage.memoryOf(pool)));
-  if (memory > bed.covered) return `promise 2: pools take ${memory} MiB, and the scheduler leaves them ${bed.covered}`;
+  const [memory, { covered }] = [memoryOf(bed), bed];
+  if (covered >= past.loadedAtBoot) past.loadedAtBoot = 0;
+  if (memory > Math.max(covered, past.loadedAtBoot))
+    return `promise 2: pools take ${memory} MiB, and the scheduler leaves them ${covered}`;
   for (const pool of NAMES) {
-    const offered = bed.storage.offered(pool);
-    if (offered && !(offered.isMounted && offered.isSealed)) return `${pool} is offered half loaded`;
+    const running = bed.node.placeholders(`pool:${pool}`).filter(({ lastStatus }) => lastStatus === 'RUNNING');
+    const own = (STANDING[pool]?.size ?? 0) + sum(running.map(({ needs }) => needs.memory));
+    if (past.stacks.length === 1 && bed.storage.memoryOf(pool) > own) return `promise 2: ${pool} has another's room`;
   }
-  return bed.storage.offered('genome') ? undefined : 'the standing pool is missing';
+  for (const label of bed.storage.links.keys()) {
+    const offered = bed.storage.offered(label);
+    if (!(offered?.isMounted && offered.isSealed)) return `${label} is offered half loaded`;
+    const [, version] = label.split('@');
+    if (version && version !== offered.manifest.definition.source.version) return `${label} is another version`;
+  }
+  const { changeover } = past;
+  if (changeover && bed.node.time < changeover.until && !bed.storage.offered(changeover.label))
+    return `${changeover.label} went during the changeover`;
+  return undefined;
 }
 
 async function play(steps, { hidesUsers = false } = {}): Promise<void> {
   let violated: string | undefined;
+  const past: Past = { stacks: [STANDING], loadedAtBoot: 0 };
+  let mayBeWithheld = false;
   const check = (node: PoolNode) => {
-    violated ??= violation(node);
+    violated ??= violation(node, past);
+    if (!mayBeWithheld && !node.storage.offered('genome')) violated ??= 'the standing pool is missing';
   };
   const bed = await PoolNode.boot(check);
   const { node, storage } = bed;
@@ -75,8 +116,26 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
     if (isFinal) return;
     assert(issuedAt > (known?.issuedAt ?? 0), 'a late request was accepted');
     newest.set(name, { kind, issuedAt, size });
+    if (name === 'genome') past.changeover = undefined;
+  };
+  const deploy = (pools) => {
+    // A node with a full disk cannot store the spec.
+    if (node.diskFull) return;
+    const before = past.stacks.at(-1);
+    for (const pool of NAMES) if (!isDeepStrictEqual(before[pool], pools[pool])) newest.delete(pool);
+    const { version } = storage.offered('genome')?.manifest.definition.source ?? {};
+    const isConverged = version && !mayBeWithheld && !bed.status('genome').state.match(/loading|waiting/);
+    past.changeover = isConverged ? { label: `genome@${version}`, until: node.time + 90 * MINUTE } : undefined;
+    past.stacks.push(pools);
+    bed.deploy(pools);
   };
   const actions = {
+    deploy: ({ pools }) => deploy(asStored(pools)),
+    rollBack: () => deploy(past.stacks.at(-2) ?? STANDING),
+    idle: ({ minutes }) => {
+      node.ecs.settle();
+      return bed.pass(minutes * MINUTE);
+    },
     pass: ({ afterMs }) => bed.pass(afterMs),
     advance: async ({ failure }) => {
       for (let turn = 0; turn < 2; turn++) {
@@ -101,9 +160,13 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
     faults: ({ faults: [...coming] }) => Object.assign(node, { fault: () => coming.shift() }),
     diskFull: ({ full }) => Object.assign(node, { diskFull: full }),
     crash: ({ after }) => Object.assign(node, { crashAfter: after }),
-    reboot: () => {
+    reboot: async () => {
       readers = [];
-      return bed.reboot();
+      past.changeover = undefined;
+      await bed.reboot();
+      past.loadedAtBoot = past.stacks.length > 1 ? memoryOf(bed) : 0;
+      // A queued job can beat the placeholders of what was not held at launch.
+      mayBeWithheld = past.loadedAtBoot > STANDING.genome.size;
     },
   };
   for (const step of steps) {
@@ -117,33 +180,56 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
   for (const task of jobs.filter((arn) => node.ecs.task(arn).desiredStatus !== 'STOPPED')) {
     node.ecs.stopTask({ cluster: node.spec.cluster, task });
   }
+  for (let hours = 0; hours < (past.stacks.length > 1 ? 2 : 0); hours++) {
+    await bed.settle();
+    node.time += 91 * MINUTE;
+  }
   // A node that has not seen a job come and go finds the room only by trying, ever more rarely.
   const isWaiting = () => NAMES.some((pool) => bed.status(pool)?.state === 'waiting');
   for (let round = 0; round < 2 || (round < 20 && isWaiting()); round++) {
     node.time += 5 * MINUTE;
     await bed.settle();
   }
-  assert.equal(violated ?? violation(bed), undefined);
-  for (const pool of NAMES) checkAtRest(bed, pool, newest.get(pool));
+  mayBeWithheld = false;
+  check(bed);
+  assert.equal(violated, undefined);
+  const held = Math.max(memoryOf(bed), STANDING.genome.size);
+  if (past.stacks.length === 1) assert.equal(bed.covered, held, 'promise 3: the reservations are not the pools');
+  else assert(bed.covered <= Math.max(held, sum(node.spec.reservations.map(({ memory }) => memory))) + leftByLive(bed));
+  for (const pool of NAMES) checkAtRest(bed, pool, newest.get(pool), past.stacks.at(-1)[pool]);
 }
 
-function checkAtRest(bed: PoolNode, pool: string, newest): void {
+/** A live pool has placeholders of its own, even where the node registered without more than the stack now needs. */
+const leftByLive = (bed: PoolNode) => (bed.status('weights')?.kind === 'live' ? bed.storage.memoryOf('weights') : 0);
+
+function checkAtRest(bed: PoolNode, pool: string, newest, standing): void {
   const [offered, status] = [bed.storage.offered(pool), bed.status(pool)];
-  const placed = sum(bed.node.placeholders(`pool:${pool}`).map(({ needs }) => needs.memory));
   assert.equal(bed.storage.memoryOf(pool), offered?.size ?? 0, 'promise 3: an old version remains');
-  assert.equal(placed + (STANDING[pool]?.size ?? 0), offered?.size ?? 0, 'promise 3: the reservation is not the pool');
+  assert.equal(status?.reservedMiB ?? 0, Math.max(offered?.size ?? 0, standing?.size ?? 0), 'promise 3: room is left');
   assert.equal(bed.node.instance.attributes['hpc.pools'].includes(`:${pool}`), offered !== undefined);
   assert.equal(status?.sizeMiB, offered?.size, 'promise 4: the status is not what is mounted');
+
+  if (standing && !bed.lacks.some(({ message }) => message.includes(`"${pool}"`))) {
+    assert.equal(offered.size, standing.size, 'promise 9: another size, and no lack');
+    if (!status.refreshed)
+      assert.deepEqual(asStored(offered.manifest.definition), standing, 'promise 9: not as the stack says');
+    if (!newest) assert(!status.refreshed, 'a refresh outlasted a deploy');
+  }
+  // Loads succeed by now and there is room, so only a shrink can be left.
+  for (const { code } of bed.lacks) assert.equal(code, 'pool-resize-failed');
+  if (!newest && !standing) assert.equal(offered, undefined, 'a pool that was removed remains');
 
   if (!newest || status?.failure) return;
   assert.equal(status?.state ?? 'ready', 'ready');
   if (newest.kind === 'cancel') return;
   assert.equal(offered === undefined, newest.kind === 'delete', `the newest request was ${newest.kind}`);
   if (offered && newest.size) assert.equal(offered.size, newest.size);
-  if (newest.kind === 'refresh') assert.equal(offered.manifest.generation, newest.issuedAt);
+  // A refresh may have failed while the stack's own version was still due, which has been loaded since.
+  if (newest.kind === 'refresh' && !offered.manifest.fromStack)
+    assert.equal(offered.manifest.generation, newest.issuedAt);
 }
 
-test('pools never take more than is reserved, never show a half, and end as the newest request asked', async () => {
+test('pools never take more than is reserved, never show a half, and end as the newest request or deploy asked', async () => {
   await fc.assert(
     fc.asyncProperty(histories, (steps) => play(steps)),
     settings,
@@ -151,7 +237,7 @@ test('pools never take more than is reserved, never show a half, and end as the 
 }, 3_600_000);
 
 test('without a look for users, some history hands back memory that is in use', async () => {
-  const blind = fc.asyncProperty(histories, (steps) => play(steps, { hidesUsers: true }));
+  const blind = fc.asyncProperty(historiesOf(kinds), (steps) => play(steps, { hidesUsers: true }));
   const { errorInstance } = await fc.check(blind, { ...settings, numRuns: Math.max(numRuns, 100), endOnFailure: true });
   expect(String(errorInstance)).toContain('promise 2');
 });
