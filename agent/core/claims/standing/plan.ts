@@ -13,7 +13,10 @@ import { combine, covers, floorOf, heldForGood, NOTHING, withOverhead } from '..
  * Placeholders hold the rest.
  */
 
-export type RoomFacts = Pick<NodeFacts, 'spec' | 'launched' | 'heldAtBoot' | 'registered'>;
+export interface RoomFacts extends Pick<NodeFacts, 'spec' | 'launched' | 'heldAtBoot' | 'registered'> {
+  /** MiB that modules have in use, by the name of their reservation. */
+  readonly inUse?: ReadonlyMap<string, number>;
+}
 
 /** Why a reservation does not grow: the instance is too small, or live holds with no end are in its way. */
 export type Hindrance = 'instance' | 'holds';
@@ -65,7 +68,7 @@ export function withRoomInUse(facts: RoomFacts, state: State, inUse: ReadonlyMap
     const wanted = reservations.get(name) ?? { name, ...NOTHING };
     if (memory > wanted.memory) reservations.set(name, { ...wanted, memory });
   }
-  return { spec: { ...spec, reservations: [...reservations.values()] }, launched, heldAtBoot, registered };
+  return { spec: { ...spec, reservations: [...reservations.values()] }, launched, heldAtBoot, registered, inUse };
 }
 
 /** @param reliesOnDaemon whether the DAEMON service's placeholder is counted on to stay, or to come */
@@ -74,7 +77,8 @@ export function allot(facts: RoomFacts, state: State, reliesOnDaemon: boolean): 
   const record = recordOf(facts, state);
   const had = spec.reservations.map((each) => ({
     name: each.name,
-    ...least(each, named(record.had, each.name) ?? NOTHING),
+    // A name that is new to the stack brings along what it has in use.
+    ...least(each, named(record.had, each.name) ?? { memory: facts.inUse?.get(each.name) ?? 0, cpu: 0 }),
   }));
   const { credit, bySetting, unused } = shareSetting(
     settingOf(facts),
@@ -165,7 +169,10 @@ export function withAllotment(
 ): State {
   const had = allotment.standing.had.map((before) => {
     const { name, memory, cpu } = named(facts.spec.reservations, before.name) ?? before;
-    return covers(held.get(name) ?? NOTHING, { memory, cpu }) ? { name, memory, cpu } : before;
+    const has = held.get(name) ?? NOTHING;
+    if (covers(has, { memory, cpu })) return { name, memory, cpu };
+    // Its module relies on whatever is both held and in use.
+    return { ...before, memory: Math.max(before.memory, Math.min(has.memory, facts.inUse?.get(name) ?? 0)) };
   });
   const standing = { ...allotment.standing, had };
   const isImplied = state.standing !== undefined || standing.credit.length === 0;
