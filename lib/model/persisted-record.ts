@@ -57,8 +57,10 @@ export function verbOf({ heldBy, endedBy }: PersistedKind, holding: Holding | un
 }
 
 export function recordText(record: PersistedRecord): string {
-  // Parameter Store refuses a value with "{{", which in JSON can only be part of a string.
-  const text = JSON.stringify(record).replace(/\{(?=\{)/g, '\\u007b');
+  // Parameter Store reserves double braces, which in a record can only be part of a string.
+  const text = JSON.stringify(record)
+    .replace(/\{(?=\{)/g, '\\u007b')
+    .replace(/\}(?=\})/g, '\\u007d');
   const { length } = new TextEncoder().encode(text);
   if (length <= MAX_VALUE_BYTES) return text;
   throw new InputError(

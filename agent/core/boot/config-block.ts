@@ -6,6 +6,9 @@ const MARKER = /^\s*# (BEGIN|END) cdk-ecs-hpc/;
 /** The first lines of every block. */
 const OPENING = /^ECS_CLUSTER=.*\s+ECS_RESERVED_MEMORY=\d+\s+ECS_INSTANCE_ATTRIBUTES=.*"hpc\.capacity"/;
 
+/** Whether a boot has written to the file before. */
+export const hasBlock = (text: string) => text.split('\n').some((line) => MARKER.test(line));
+
 export function withLines(text: string, lines: readonly string[]): string {
   return `${text}${/(^|\n)$/.test(text) ? '' : '\n'}${lines.map((line) => `${line}\n`).join('')}`;
 }

@@ -22,13 +22,17 @@ import { withBlock, withLines, withoutBlocks } from './config-block';
 
 export { parseEcsConfig, reservedMemoryOf };
 
-/** @param stackText the settings that come from props. Those that `text` has lost are put back. */
+/**
+ * @param stackText the settings that come from props. Those that `text` has lost are put back.
+ * @param persistedMiB what the first boot held for persisted changes
+ */
 export function mergeEcsConfig(
   text: string,
   spec: CoreSpec,
   hostSize: Amounts,
   stackText = '',
   modules: readonly Module[] = [],
+  persistedMiB = 0,
 ): string {
   const fromStack = parseEcsConfig(stackText);
   const theirText = withoutBlocks(text, () => Object.keys(ourSettings(new Map(), spec, hostSize, modules)));
@@ -37,7 +41,7 @@ export function mergeEcsConfig(
   // A file that came from elsewhere may have attributes of its own.
   const attributes = JSON.stringify({ ...attributesOf(theirs), ...attributesOf(fromStack) });
   const settings = new Map([...fromStack, ...theirs]).set('ECS_INSTANCE_ATTRIBUTES', attributes);
-  return withBlock(withLines(theirText, lost), ourSettings(settings, spec, hostSize, modules));
+  return withBlock(withLines(theirText, lost), ourSettings(settings, spec, hostSize, modules, persistedMiB));
 }
 
 function ourSettings(
@@ -45,8 +49,13 @@ function ourSettings(
   spec: CoreSpec,
   hostSize: Amounts,
   modules: readonly Module[],
+  persistedMiB = 0,
 ): Record<string, string | number> {
-  const reservedMemory = mergedReservedMemory(theirs, spec, hostSize);
+  // The user may have raised their own amount since, and the ECS agent would read too much as none.
+  const reservedMemory = Math.min(
+    mergedReservedMemory(theirs, spec, hostSize) + persistedMiB,
+    MAX_RESERVED_MEMORY_SETTING,
+  );
   return {
     ECS_CLUSTER: checkedCluster(theirs, spec.cluster),
     ECS_RESERVED_MEMORY: reservedMemory,

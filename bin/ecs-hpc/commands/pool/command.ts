@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { POOL_CANCEL, POOL_DELETE, POOL_VERBS } from '../../../../lib/model/features/pools/verbs';
 import type { Verb } from '../../../../lib/model/verbs/verb';
-import { changeFleet } from '../../fleet/change';
+import { changeOrPersist } from '../../fleet/persist';
 import type { CommonOptions } from '../../fleet/select/selection';
 import type { AddCommand } from '../cli';
 import { addVerbCommand, changeSession } from '../verb-command';
@@ -22,7 +22,7 @@ export const addPoolCommands: AddCommand = (program, cli) => {
     addVerbCommand(program, cli, verb, {
       options: [{ option: new Option('--wait', WAITS_UNTIL.get(verb) ?? 'stay until there is room') }],
       run: (request, options: PoolOptions) =>
-        changeFleet(changeSession(cli, options), {
+        changeOrPersist(changeSession(cli, options), {
           verb,
           request,
           isRemoval: verb === POOL_DELETE,

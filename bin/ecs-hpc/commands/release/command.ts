@@ -1,12 +1,12 @@
 import { RELEASE } from '../../../../lib/model/verbs/core';
-import { changeFleet } from '../../fleet/change';
+import { changeOrPersist } from '../../fleet/persist';
 import type { AddCommand } from '../cli';
 import { addVerbCommand, changeSession } from '../verb-command';
 
 export const addReleaseCommand: AddCommand = (program, cli) =>
   addVerbCommand(program, cli, RELEASE, {
     run: (request, options) =>
-      changeFleet(changeSession(cli, options), {
+      changeOrPersist(changeSession(cli, options), {
         verb: RELEASE,
         request,
         activity: `Releasing "${request.name}"`,

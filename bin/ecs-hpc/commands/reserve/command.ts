@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { InputError } from '../../../../lib/model/quantities';
 import { RESERVE, type ReserveRequest } from '../../../../lib/model/verbs/core';
-import { changeFleet } from '../../fleet/change';
+import { changeOrPersist } from '../../fleet/persist';
 import type { CommonOptions } from '../../fleet/select/selection';
 import type { Report } from '../../output/report';
 import type { AddCommand, Cli } from '../cli';
@@ -24,7 +24,7 @@ function reserve(cli: Cli, request: ReserveRequest, options: ReserveOptions): Pr
   if (options.wait && now) {
     throw new InputError('--wait stays until there is room and --now refuses when there is none; give only one');
   }
-  return changeFleet(changeSession(cli, options), {
+  return changeOrPersist(changeSession(cli, options), {
     verb: RESERVE,
     request,
     activity: `Reserving "${name}"`,

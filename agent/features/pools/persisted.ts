@@ -1,0 +1,19 @@
+import type { PoolsSpecPart } from '../../../lib/model/features/pools';
+import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
+import { InputError } from '../../../lib/model/quantities';
+import type { PersistedSteps } from '../../core/persisted/ports';
+import { decidePool } from './desired';
+import type { PoolsStatePart } from './schemas';
+
+export const PERSISTED_POOLS: PersistedSteps<PoolsSpecPart, PoolsStatePart> = {
+  changedAt: (state, name) => state.own.pools?.find((pool) => pool.name === name)?.issuedAt,
+  takeAtBoot(before, request, { spec: { pools: spec }, reservable, now }) {
+    if (!spec) throw new InputError('the stack has no livePools');
+    const limits = { spec, reservable: reservable.memory, usedBytes: 0 };
+    const { state, desired } = decidePool(before, request as PoolRequest, limits, now.wall);
+    const { name, issuedAt, current, next } = desired;
+    // Passes keep the claim from here on. This one makes the changes that follow it in the boot leave room.
+    const memory = !current && next?.definition.size;
+    return memory ? state.withClaim(name, { memory, cpu: 0, issuedAt, origin: 'persisted' }) : state;
+  },
+};
