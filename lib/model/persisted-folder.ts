@@ -14,6 +14,11 @@ export interface PersistedFolder {
 
 const KEYS_PER_REMOVAL = 10;
 
+/** Each stack that has had the capacity has a folder below this. It lies beside the records, which every CLI lists. */
+export function persistedRoot(cluster: string, capacity: string): string {
+  return `/ecs-hpc/${cluster}/persisted/${capacity}`;
+}
+
 /** A parameter as `GetParametersByPath` returns it. */
 export function storedParameter(
   path: string,

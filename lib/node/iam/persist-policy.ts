@@ -1,19 +1,27 @@
 import type { IConstruct } from 'constructs';
+import { persistedRoot } from '../../model/persisted-folder';
 import { arnIn, type Permission } from './permissions';
 
-/* Access to one capacity's persisted changes, which are the parameters below `path`. */
+const READ = ['ssm:GetParametersByPath'];
+const WRITE = ['ssm:PutParameter', 'ssm:DeleteParameters'];
+const wildcardReason = "Each persisted change is a parameter of its own, named at run time in the capacity's folder.";
 
-export function toReadPersisted(scope: IConstruct, path: string): Permission[] {
-  return [{ actions: ['ssm:GetParametersByPath'], resources: [arnIn(scope, 'ssm', `parameter${path}`)] }];
+/** Nodes write too: when a document is sent without the CLI, they store the change. */
+export function persistAsNode(scope: IConstruct, path: string | undefined): Permission[] {
+  if (path === undefined) return [];
+  return [
+    { actions: READ, resources: [arnIn(scope, 'ssm', `parameter${path}`)] },
+    { actions: WRITE, resources: [arnIn(scope, 'ssm', `parameter${path}/*`)], wildcardReason },
+  ];
 }
 
-/** Operators need it, and so do nodes: when a document is sent without the CLI, they store the change. */
-export function toWritePersisted(scope: IConstruct, path: string): Permission[] {
-  return [
-    {
-      actions: ['ssm:PutParameter', 'ssm:DeleteParameters'],
-      resources: [arnIn(scope, 'ssm', `parameter${path}/*`)],
-      wildcardReason: "Each persisted change is a parameter of its own, named at run time in the capacity's folder.",
-    },
-  ];
+/** The folder's own name has the stack's id, which a role in another stack would have to import. */
+export function persistAsOperator(
+  scope: IConstruct,
+  access: 'read' | 'write',
+  cluster: string,
+  capacity: string,
+): Permission {
+  const resources = [arnIn(scope, 'ssm', `parameter${persistedRoot(cluster, capacity)}/*`)];
+  return { actions: access === 'read' ? READ : WRITE, resources, wildcardReason };
 }
