@@ -23,6 +23,8 @@ import { Loop } from './core/node/loop';
 import type { NodeFacts } from './core/node/ports';
 import { NodeReconciler } from './core/node/reconciler';
 import { CHECK_EVERY_MS, SILENCE_LIMIT_MS, Watchdog } from './core/node/watchdog';
+import { readHeldAtBoot } from './core/persisted/held-at-boot';
+import { openPersisted } from './core/persisted/parameter-store';
 import { servePlaceholderImage } from './core/placeholder-image/registry';
 import { openStore } from './core/state/file';
 import { keepCopyOfSpec } from './core/state/spec';
@@ -72,7 +74,7 @@ function readFacts(host: Host): NodeFacts {
   const hostSize = readHostSize(host);
   return {
     ...specs,
-    heldAtBoot: {},
+    heldAtBoot: readHeldAtBoot(host) ?? {},
     spareAttributes: MAX_ATTRIBUTES - new Set([...attributeNames, ...agentAttributeNames(specs.spec)]).size,
     agent: readBuild(),
     bootId: readBootId(host),
@@ -147,6 +149,7 @@ export async function runDaemon(host: Host): Promise<never> {
     instance,
     log,
     ecs: new EcsApi(ecsClient, spec),
+    persisted: openPersisted(spec),
     containers: new DockerContainers(host, spec.placeholder.image),
     taskCgroup: new HostTaskCgroup(host),
     introspect: (followed) => introspect(host.introspectionUrl, followed),

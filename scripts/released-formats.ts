@@ -12,6 +12,8 @@ const SOURCES = {
   spec: ['lib/model/features/index.ts', 'NodeSpec'],
   applied: ['agent/core/convergence/plan.ts', 'AppliedFields'],
   state: ['agent/modules.ts', 'StoredState'],
+  'held-at-boot': ['agent/core/persisted/held-at-boot.ts', 'HeldAtBoot'],
+  'persisted-record': ['lib/model/persisted-record.ts', 'PersistedRecord'],
   'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
   'gpu-arrival': ['agent/features/gpu/records.ts', 'GpuInventory'],
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],

@@ -28,6 +28,8 @@ export interface CapacityRecord {
   readonly association?: string;
   /** As in the spec. */
   readonly persistedPath?: string;
+  /** The names of the stack's own claims, such as `pool:weights`, which cannot be persisted. */
+  readonly standingNames?: readonly string[];
 }
 
 /** The folder of a cluster's records. Each is named after its capacity. */

@@ -10,6 +10,8 @@ export const NODE_PATHS = {
   /** A copy of the ECS settings that come from props, since the user's commands may overwrite `ecsConfig`. */
   stackEcsConfig: '/etc/ecs-hpc/ecs.config',
   state: '/var/lib/ecs-hpc/state.json',
+  /** What the first boot added to `ECS_RESERVED_MEMORY` for persisted changes. */
+  heldAtBoot: '/var/lib/ecs-hpc/held-at-boot.json',
   /** Where pools keep files on disk. With an instance store, a folder of that is mounted here. */
   poolFiles: '/var/lib/ecs-hpc/pools',
   bootLog: '/var/log/ecs-hpc/boot.log',

@@ -41,6 +41,8 @@ export interface ReservationStatus {
   readonly issuedAt?: string;
   readonly expiresAt?: string;
   readonly untilIdle?: boolean;
+  /** The whole capacity has it, by `--persist`. */
+  readonly persisted?: boolean;
   readonly detail?: string;
 }
 

@@ -14,6 +14,7 @@ import type { NodeSpec } from '../model/features';
 import { NODE_PATHS } from '../model/layout';
 import type { LeavingSpec } from '../model/leaving';
 import { TAGS } from '../model/names';
+import { persistedRoot } from '../model/persisted-folder';
 import { usesNodeImage } from '../model/placeholders';
 import { SPEC_VERSION } from '../model/spec';
 import { APPLY, CORE_VERBS } from '../model/verbs/core';
@@ -286,8 +287,8 @@ export class NodeAgent extends MonitoredNodes {
       cluster: this.cluster.clusterName,
       capacity: this.capacityName,
       logGroup: this.logGroup.logGroupName,
-      // Beside the folder of the records, which every CLI lists. A stack's id ends in a UUID that no later stack has.
-      persistedPath: `/ecs-hpc/${this.cluster.clusterName}/persisted/${this.capacityName}/${Fn.select(2, Fn.split('/', Aws.STACK_ID))}`,
+      // A stack's id ends in a UUID that no later stack has.
+      persistedPath: `${persistedRoot(this.cluster.clusterName, this.capacityName)}/${Fn.select(2, Fn.split('/', Aws.STACK_ID))}`,
       placeholder: {
         image,
         liveFamily: this.familyName('live'),
@@ -379,6 +380,7 @@ export class NodeAgent extends MonitoredNodes {
       revision: this.deployedSpec().stack?.revision,
       association: this.updates?.association.attrAssociationId,
       persistedPath,
+      standingNames: this._nodes.spec.reservations.map(({ name }) => name),
     });
     new ssm.CfnParameter(this, 'Record', {
       name: `${capacityRecordsPath(cluster)}/${capacity}`,

@@ -83,6 +83,17 @@ function programAt(tree: string) {
       (file) => store(file).state,
       (file, state) => store(file).commit(state),
     ),
+    'held-at-boot': stored(NODE_PATHS.heldAtBoot, () => ({
+      version: 1,
+      memory: from('agent/core/persisted/held-at-boot').readHeldAtBoot(host),
+    })),
+    'persisted-record': {
+      open: (value) => {
+        const parameter = { key: 'pool/weights/1f0c2a9be47d', value, writtenAt: Date.parse('2027-02-01') };
+        const { key, id, kind, writtenAt, ...record } = from('lib/model/persisted-record').readChange(parameter);
+        return record;
+      },
+    },
     'pool-manifest': stored(
       '/run/ecs-hpc/pool-versions/genome.0a1b2c3d/manifest.json',
       () => pools().read('genome.0a1b2c3d'),
@@ -115,7 +126,7 @@ const STORED = Object.keys(recorded).flatMap((name) =>
   name === 'reply' ? [] : name === 'cpu-assignment' ? 'cpus' : name,
 );
 /** The first release never looks at these. */
-const NEWER_FORMATS = ['applied'];
+const NEWER_FORMATS = ['held-at-boot', 'persisted-record', 'applied'];
 const SAMPLES = STORED.flatMap(samplesOf);
 
 function valuesAt(value, [key, ...deeper]: string[]) {

@@ -21,11 +21,11 @@ import { mergeEcsConfig, parseEcsConfig, reservedMemoryOf } from './ecs-config';
 /** Puts the standing things in place. It runs at every boot, before the ECS agent, and throws the cause if it cannot. */
 export async function boot(host: Host, modules: readonly Module[]): Promise<void> {
   const specs = readSpecs(host, modules);
-  const { spec } = specs;
+  const { spec, launched } = specs;
   const runPhase = async (phase: keyof BootSteps) => {
     for (const { name, boot: steps } of modules) {
       const readState = () => new ModuleState(name, openStore(host.path(NODE_PATHS.state), modules, Date.now()).state);
-      await steps?.[phase]?.({ host, spec, launched, heldAtBoot: {}, readState });
+      await steps?.[phase]?.({ host, spec, launched, heldAtBoot: readHeldAtBoot(host) ?? {}, readState });
     }
   };
   await runPhase('sizing');

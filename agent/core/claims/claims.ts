@@ -93,6 +93,7 @@ function claimFor(request: ReserveRequest | ReleaseRequest, issuedAt: number): C
     issuedAt,
     expiresAt: request.forMs === undefined ? undefined : issuedAt + request.forMs,
     untilIdle: request.untilIdle ? 'armed' : undefined,
+    origin: request.persist ? 'persisted' : undefined,
   };
 }
 

@@ -32,6 +32,7 @@ export function liveStatus(
     issuedAt: claim.recovered ? undefined : formatTime(claim.issuedAt),
     expiresAt: claim.expiresAt === undefined ? undefined : formatTime(claim.expiresAt),
     untilIdle: claim.untilIdle && true,
+    persisted: claim.origin === 'persisted' || undefined,
     detail: state === 'held' ? heldDetail(claim, held, circumstances) : circumstances.obstacle,
   };
 }

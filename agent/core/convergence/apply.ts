@@ -119,6 +119,8 @@ async function takeSpec(host: Host, modules: readonly Module[], spec: CoreSpec):
   const { now, next } = await compare(host, modules, spec);
   if (next) await switchTo(host, next);
   else if (await needsRestart(host, spec)) await startAgent(host, readBuild().build);
+  // A daemon that has just started reads the persisted changes by itself.
+  else await ask(host, { verb: 'catchup' });
   const inForce = next ? follow(now.launched, next, modules).spec : now.spec;
   updateBootSettings(host, inForce);
   // The new daemon leaves the cap alone, so the last one that was set would stay until a reboot.

@@ -4,6 +4,7 @@ import type { CoreSpec } from '../../../lib/model/spec';
 import type { Host } from '../../platform/host';
 import type { Handler } from '../control/submission';
 import type { NodePart } from '../node/part';
+import type { PersistedSteps } from '../persisted/ports';
 import type { ModuleState } from './module-state';
 import type { ModulePorts, Platform } from './ports';
 
@@ -32,6 +33,8 @@ export interface Module<SpecPart extends object = object, StatePart extends obje
     before: CoreSpec & SpecPart,
   ): HeldBack<SpecPart> | undefined;
   readonly boot?: BootSteps<SpecPart, StatePart>;
+  /** For a module whose verbs have `persistedAs`. */
+  readonly persisted?: PersistedSteps<SpecPart, StatePart>;
   /** The work of those local commands that need the spec, by the name that they give to `runWithSpec`. */
   readonly specCommands?: Readonly<Record<string, SpecCommand<SpecPart>>>;
   /** Called once when the daemon starts, whether or not the spec asks for the feature. */

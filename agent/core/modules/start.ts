@@ -5,6 +5,7 @@ import { reservationHandlers } from '../claims/submit';
 import { Router } from '../control/router';
 import { answered, commitChange, handle } from '../control/submission';
 import type { NodeReconciler } from '../node/reconciler';
+import { startPersisted } from '../persisted/start';
 import { retireHandler } from '../retirement/submit';
 import type { Module, RunningModule } from './module';
 import { ModuleState, ownedBy } from './module-state';
@@ -28,14 +29,17 @@ export function startModules(
     if (started.part) node.add(started.part);
   }
   node.standing.reallot();
+  const changeHandlers = [
+    ...reservationHandlers(node),
+    ...[...running.values()].flatMap(({ handlers = [] }) => handlers),
+  ];
   return new Router([
     handle(STATUS, () => {
       const status = node.status();
       return answered({ outcome: 'done', message: `the node is ${status.state}`, status });
     }),
-    ...reservationHandlers(node),
     retireHandler(node),
-    ...[...running.values()].flatMap(({ handlers = [] }) => handlers),
+    ...startPersisted(node, modules, changeHandlers, wake),
   ]);
 }
 

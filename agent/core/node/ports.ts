@@ -7,6 +7,7 @@ import type { Log } from '../../platform/log';
 import type { Followed } from '../convergence/plan';
 import type { Roll } from '../leaving/budget-plan';
 import type { MembershipRecord } from '../membership/record';
+import type { PersistedPort } from '../persisted/parameter-store';
 import type { Store } from '../state/store';
 
 /* Everything that the reconcilers know of the world. `daemon.ts` wires it to the machine and to AWS. */
@@ -117,6 +118,8 @@ export interface NodeContext extends NodeFacts, Clock {
   readonly membershipRecord: BootRecord<MembershipRecord>;
   readonly ecs: Ecs;
   readonly instance: Instance;
+  /** Absent where the spec has no folder for persisted changes. */
+  readonly persisted?: PersistedPort;
   readonly containers: Containers;
   readonly taskCgroup: TaskCgroup;
   readonly log: Log;

@@ -1,4 +1,3 @@
-import { parseClaimName } from '../../../lib/model/claims';
 import type { Lack } from '../../../lib/model/convergence';
 import { claimOf, type PersistedEntry, titleOf } from '../../../lib/model/persisted';
 import { type ReservationStatus, toAmounts } from '../../../lib/model/protocol';
@@ -20,17 +19,17 @@ export function letGo(state: State, entries: readonly PersistedEntry[]): Lack[] 
     }));
 }
 
-/** The persisted reservations that the node holds only part of. A module reports on its own claims. */
+/** The persisted claims that the node holds only part of. */
 export function partlyHeld(state: State, statuses: readonly ReservationStatus[]): Lack[] {
   return statuses
-    .filter(({ name }) => claimNamed(state, name)?.origin === 'persisted' && !parseClaimName(name)?.owner)
+    .filter(({ name }) => claimNamed(state, name)?.origin === 'persisted')
     .filter((status) => status.state === 'waiting' || status.state === 'starting')
     .map(({ name, state: phase, held, wanted, detail }) => ({
       code: 'persisted-partial',
       kind: phase === 'starting' ? 'working' : 'blocked',
       persisted: true,
       message:
-        `the persisted reservation "${name}" holds ${formatAmounts(toAmounts(held))} of ` +
+        `the persisted "${name}" holds ${formatAmounts(toAmounts(held))} of ` +
         `${formatAmounts(toAmounts(wanted))}${because(detail)}`,
     }));
 }

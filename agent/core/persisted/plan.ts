@@ -27,6 +27,11 @@ function changedAt(state: State, entry: PersistedEntry, modules: readonly Module
   return claim?.recovered ? undefined : claim?.issuedAt;
 }
 
+export function failureOf(state: State, entry: PersistedEntry, modules: readonly Module[]): string | undefined {
+  const { owner } = entry.kind;
+  return owner && entry.holding && stepsOf(entry, modules)?.failureOf(new ModuleState(owner, state), entry.name);
+}
+
 /** A reservation that the node gave up when the stack took its name. Later nodes hold it again once the stack lets go. */
 function wasTakenOver(state: State, entry: PersistedEntry): boolean {
   const claim = entry.holding && entry.kind.owner === undefined ? claimNamed(state, entry.name) : undefined;

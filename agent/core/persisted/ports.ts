@@ -8,6 +8,8 @@ import type { ModuleState } from '../modules/module-state';
 export interface PersistedSteps<SpecPart extends object = object, StatePart extends object = object> {
   /** The issue time of the node's newest change to the name, if it knows of one. */
   changedAt(state: ModuleState<StatePart>, name: string): number | undefined;
+  /** Why the node's newest change to the name came to nothing, after it was accepted. */
+  failureOf(state: ModuleState<StatePart>, name: string): string | undefined;
   /** Stores a request, with its claim, before there is a daemon. Throws an `InputError` to refuse. */
   takeAtBoot(
     state: ModuleState<StatePart>,

@@ -12,7 +12,7 @@ import type { Observation } from '../node/ports';
 import type { NodeReconciler } from '../node/reconciler';
 import { letGo, partlyHeld } from './lacks';
 import type { PersistedPort } from './parameter-store';
-import { replayOf, untaken } from './plan';
+import { failureOf, replayOf, untaken } from './plan';
 
 /** Until about then, ECS's lists or Systems Manager may not show a new node, so a change can pass it by. */
 const READ_AGAIN_AFTER_JOIN_MS = 5 * 60_000;
@@ -64,13 +64,18 @@ export class PersistedChanges implements NodePart {
       if (refusal?.issuedAt !== entry.issuedAt) return [];
       return [{ code: 'persisted-refused', message: `cannot take the persisted ${titleOf(entry)}: ${refusal.cause}` }];
     });
+    const failed = this.known.entries.flatMap((entry) => {
+      const cause = failureOf(this.node.context.store.state, entry, this.modules);
+      const message = `the persisted ${titleOf(entry)} failed: ${cause}; mend that, and persist it again`;
+      return cause ? [{ code: 'persisted-failed', message }] : [];
+    });
     const skipped = this.known.unreadable.slice(0, 1).map(({ key, cause }) => {
       const others = this.known.unreadable.length - 1;
       const message = `${this.port.path}/${key} ${cause}${others > 0 ? `; ${others} more cannot be read either` : ''}`;
       return { code: 'persisted-unreadable', message };
     });
     return [
-      ...[...this.problems, ...refused, ...skipped].map(
+      ...[...this.problems, ...refused, ...failed, ...skipped].map(
         (lack): Lack => ({ ...lack, kind: 'blocked', persisted: true }),
       ),
       ...letGo(this.node.context.store.state, this.known.entries),

@@ -159,7 +159,9 @@ function targetsAfter(
     const definition = definitionOf(request);
     if (!newest) return { next: { generation, definition } };
     // A persisted `create` says all that the pool is to be, so it may amount to a refresh or a resize.
-    if (!request.persist && !isSame(definition, newest))
+    // What tasks wrote to a pool of the node's own is not given up for it, though.
+    const losesData = known?.origin !== 'persisted' && !newest.source && !isSameContent(definition, newest);
+    if (request.persist ? losesData : !isSame(definition, newest))
       throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
     const isStale = ((next ?? current)?.generation ?? 0) < (request.refreshedAt ?? 0);
     if (isStale || !isSameContent(definition, newest)) return { current, next: { generation, definition } };

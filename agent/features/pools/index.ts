@@ -4,6 +4,7 @@ import type { Module } from '../../core/modules/module';
 import { bootPools } from './boot';
 import { followPools, poolsSpecOf } from './follow';
 import { HostPools } from './host/versions';
+import { PERSISTED_POOLS } from './persisted';
 import { Pools } from './reconciler';
 import { PoolsSpecPartSchema, PoolsStatePart } from './schemas';
 import { poolHandlers } from './submit';
@@ -18,6 +19,7 @@ export const POOLS: Module<PoolsSpecPart, PoolsStatePart> = {
   spec: PoolsSpecPartSchema,
   state: PoolsStatePart,
   follow: followPools,
+  persisted: PERSISTED_POOLS,
   boot: { data: bootPools },
   start(ports, { host }) {
     const spec = poolsSpecOf(ports.spec, ports.launched, ports.state.read());

@@ -2,11 +2,17 @@ import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { InputError } from '../../../lib/model/quantities';
 import type { PersistedSteps } from '../../core/persisted/ports';
-import { decidePool } from './desired';
+import { decidePool, type PoolsState } from './desired';
 import type { PoolsStatePart } from './schemas';
 
+const stored = (state: PoolsState, name: string) => state.own.pools?.find((pool) => pool.name === name);
+
 export const PERSISTED_POOLS: PersistedSteps<PoolsSpecPart, PoolsStatePart> = {
-  changedAt: (state, name) => state.own.pools?.find((pool) => pool.name === name)?.issuedAt,
+  changedAt: (state, name) => stored(state, name)?.issuedAt,
+  failureOf(state, name) {
+    const pool = stored(state, name);
+    return pool?.origin === 'persisted' ? pool.failure : undefined;
+  },
   takeAtBoot(before, request, { spec: { pools: spec }, reservable, now }) {
     if (!spec) throw new InputError('the stack has no livePools');
     const limits = { spec, reservable: reservable.memory, usedBytes: 0 };

@@ -28,6 +28,7 @@ const capacityRecord = schemaFor<CapacityRecord>()(
     revision: z.string().optional(),
     association: z.string().optional(),
     persistedPath: z.string().optional(),
+    standingNames: z.array(z.string()).optional(),
   }),
 );
 

@@ -44,7 +44,7 @@ export function defaultActivity(verb: Verb, name?: string): string {
 export async function changeFleet<V extends Verb>(session: Session, change: Change<V>): Promise<Report> {
   const { account, selection, terminal } = session;
   const { verb, request }: Order = change;
-  const issuedAt = Date.now();
+  const issuedAt = typeof request.issuedAt === 'number' ? request.issuedAt : Date.now();
   const name = typeof request.name === 'string' ? request.name : undefined;
   const run: ChangeRun = {
     command: verb.name,
@@ -74,9 +74,11 @@ export async function changeFleet<V extends Verb>(session: Session, change: Chan
     : await sendToAll(session, fleet.targets, order, change.follow?.(issuedAt));
 
   const isToWholeCapacity = !verb.isReadOnly && !run.dryRun && !selection.instanceIds && !sent.ignoresJoinedAndLeft;
-  const report = isToWholeCapacity
-    ? await reportOnCapacity(session, fleet, run, sent.results, change.isRemoval)
-    : changeReport(run, fleet.nonTargets, sent.results, terminal.style, sent.remark);
+  // An instance that joins meanwhile reads a persisted change by itself.
+  const report =
+    isToWholeCapacity && !request.persist
+      ? await reportOnCapacity(session, fleet, run, sent.results, change.isRemoval)
+      : changeReport(run, fleet.nonTargets, sent.results, terminal.style, sent.remark);
   if (!sent.shortfall) return report;
   const { code, message } = sent.shortfall;
   return { ...report, json: { ...report.json, code, message }, complaint: message };

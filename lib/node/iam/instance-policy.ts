@@ -7,6 +7,7 @@ import type { CoreSpec } from '../../model/spec';
 import { forAssociatedInstance } from './association-permissions';
 import { forLeaving } from './leaving-policy';
 import { acknowledgeWildcards, arnIn, type Permission, taggedAs, withinCluster } from './permissions';
+import { persistAsNode } from './persist-policy';
 
 interface InstancePolicyProps {
   readonly cluster: ecs.ICluster;
@@ -145,6 +146,7 @@ function forNodeAgent(
       resources: [logGroupArn],
       wildcardReason: 'Each instance writes to a stream of its own in this log group.',
     },
+    ...persistAsNode(scope, spec.persistedPath),
     { actions: ['s3:GetObject'], resources: [agentArchiveArn] },
   ];
 }

@@ -5,6 +5,7 @@ import { capacityRecordsPath } from '../../model/capacity-record';
 import type { VerbDocument } from '../documents';
 import { toDescribeAssociation } from './association-permissions';
 import { acknowledgeWildcards, arnIn, type Permission, toSendTo, withinCluster } from './permissions';
+import { persistAsOperator } from './persist-policy';
 import { keepWithinIamLimits } from './policy-limits';
 
 const isReadOnly = ({ verb }: VerbDocument) => verb.isReadOnly;
@@ -30,6 +31,7 @@ export class OperatorGrants {
     this.operators.push(grantee);
     return grantAll(grantee, [
       ...this.toRun(this.documents),
+      persistAsOperator(this.scope, 'write', this.cluster.clusterName, this.capacity),
       {
         actions: ['ssm:CancelCommand'],
         resources: ['*'],
@@ -61,6 +63,7 @@ export class OperatorGrants {
     return [
       { actions: ['ssm:GetParameter'], resources: [`${records}/${capacity}`] },
       { actions: ['ssm:GetParametersByPath'], resources: [records] },
+      persistAsOperator(scope, 'read', cluster.clusterName, capacity),
       {
         actions: ['autoscaling:DescribeAutoScalingGroups'],
         resources: ['*'],

@@ -1,3 +1,4 @@
+import { settingOf } from '../../../agent/core/claims/standing/plan';
 import type { Router } from '../../../agent/core/control/router';
 import type { Submission } from '../../../agent/core/control/submission';
 import { follow } from '../../../agent/core/convergence/plan';
@@ -41,6 +42,8 @@ export class SimulatedNode {
   private fixedLacks = [];
   heldAtBoot = {};
   spareAttributes = 2;
+  /** The capacity's persisted changes, for a node from `SimulatedFolder.launch`. */
+  persisted?;
   readonly arn: string;
   agent: NodeReconciler;
   disk = JSON.stringify(EMPTY_STATE);
@@ -77,6 +80,7 @@ export class SimulatedNode {
   /**
    * @param tamper may alter each new store, to show what a rule is worth
    * @param modules there is no host, so the spec must not ask for one that needs it
+   * @param booted the fields that its first boot has set
    */
   constructor({
     memory = 100 * GIB,
@@ -85,7 +89,9 @@ export class SimulatedNode {
     tamper = (_store) => {},
     modules = MODULES,
     world = undefined as World | undefined,
+    booted = {},
   } = {}) {
+    Object.assign(this, booted);
     this.world = world;
     this.time = world?.time ?? this.time;
     this.ecs = world?.ecs ?? new EcsModel({ now: () => this.time });
@@ -99,12 +105,12 @@ export class SimulatedNode {
     for (const family of liveFamilies(placeholder))
       this.define(family, { name: PLACEHOLDER_CONTAINER, memoryReservation: 6 });
     this.define('job', { name: 'job', memoryReservation: 6 });
-    const { setting, daemon } = standingHolders(reservations);
+    const { daemon } = standingHolders(reservations);
     if (daemon && !world) this.addDaemonService(placeholder.standingFamily, daemon);
     this.arn = this.ecs.registerInstance({
       cluster,
       ec2InstanceId: world?.instanceId ?? 'i-0123456789abcdef0',
-      memory: memory - setting,
+      memory: memory - settingOf(this as never),
       cpu,
       attributes: fixedAttributes(this.spec),
       capacityProvider: 'provider',
@@ -139,10 +145,11 @@ export class SimulatedNode {
       agent: { version: '0.0.0', build: 'simulated' },
       bootId: this.bootId,
       hostSize: this.size,
-      registered: { ...this.size, memory: this.size.memory - standingHolders(this.launched.reservations).setting },
+      registered: { ...this.size, memory: this.size.memory - settingOf(this as never) },
       mayWaitInWarmPool: true,
       gateWasOpen: this.inMemory.gateOpen === true,
       store,
+      persisted: this.persisted,
       membershipRecord: {
         read: () => this.inMemory.membership,
         write: (record) => {

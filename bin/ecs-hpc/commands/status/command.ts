@@ -11,6 +11,7 @@ import { Session } from '../../fleet/session';
 import type { Report } from '../../output/report';
 import type { AddCommand, Cli } from '../cli';
 import type { StatusDisplay, StatusSection } from './display';
+import { readPersistedStatus } from './persisted';
 import { statusReport } from './status-report';
 
 interface StatusOptions extends CommonOptions {
@@ -49,15 +50,16 @@ async function status(
   terminal.progress('Finding instances');
   const fleet = await findFleet(account);
   const asksNodes = options.nodes ?? (section !== undefined || fleet.targets.length <= INSTANCES_PER_CALL);
-  const [answers, groups] = await Promise.all([
+  const [answers, groups, persisted] = await Promise.all([
     asksNodes ? askStatus(session, fleet.targets, 'Asking the nodes') : undefined,
     // The groups only add a flag, which is not worth losing the rest for. `doctor` says why they cannot be read.
     describeGroups(account, fleet.targets).catch(() => []),
+    readPersistedStatus(account, fleet),
   ]);
   const isOutdated = outdatedAmong(groups);
   const comparisons = cli.features.flatMap((feature) => feature.comparison ?? []);
   return statusReport(
-    { selection, fleet, answers, isOutdated, now: Date.now(), displays, comparisons, sections },
+    { selection, fleet, answers, isOutdated, persisted, now: Date.now(), displays, comparisons, sections },
     terminal.style,
   );
 }

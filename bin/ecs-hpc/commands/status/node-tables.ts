@@ -34,6 +34,7 @@ function lease(reservation: ReservationStatus, displays: readonly StatusDisplay[
   const { kind, expiresAt, untilIdle } = reservation;
   if (expiresAt) return `ends ${timeLeft(expiresAt, now)}`;
   if (untilIdle) return 'until idle';
+  if (reservation.persisted) return 'persisted';
   const ofFeature = displays.map(({ leaseOf }) => leaseOf?.(reservation)).find(Boolean);
   return ofFeature ?? (kind === 'live' ? 'until released' : '-');
 }

@@ -25,6 +25,7 @@ import type { StatusDisplay, StatusSection } from './display';
 import type { InstanceStatus } from './instance-status';
 import { layOutMemory } from './memory-layout';
 import { nodeTables } from './node-tables';
+import { type PersistedStatus, persistedBlocks } from './persisted';
 import { statusText } from './status-text';
 
 export interface StatusInput {
@@ -33,6 +34,7 @@ export interface StatusInput {
   /** Absent where the nodes were not asked. */
   readonly answers?: readonly Answer[];
   readonly isOutdated?: (target: Target) => boolean | Failure;
+  readonly persisted?: ReadonlyMap<string, PersistedStatus>;
   readonly now: number;
   readonly displays: readonly StatusDisplay[];
   readonly comparisons?: readonly Comparison[];
@@ -58,7 +60,17 @@ function statusFromEcs(target: Target): InstanceStatus {
 }
 
 export function statusReport(
-  { selection, fleet, answers, isOutdated, now, displays, comparisons = [], sections = [] }: StatusInput,
+  {
+    selection,
+    fleet,
+    answers,
+    isOutdated,
+    persisted = new Map(),
+    now,
+    displays,
+    comparisons = [],
+    sections = [],
+  }: StatusInput,
   style: Style,
 ): Report {
   const flagged = (target: Target, status: InstanceStatus, report: SelfReport): InstanceStatus => {
@@ -77,7 +89,11 @@ export function statusReport(
   ].sort(byCapacityAndId);
   const capacities = fleet.records
     .filter(({ capacity }) => !selection.instanceIds || instances.some((instance) => instance.capacity === capacity))
-    .map(({ capacity, version, documents, ...rest }) => ({ name: capacity, ...rest }))
+    .map(({ capacity, version, documents, ...rest }) => ({
+      name: capacity,
+      ...rest,
+      persisted: persisted.get(capacity),
+    }))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const names = capacities.map(({ name }) => name);
   const all = count(instances.length, 'instance');
@@ -104,6 +120,7 @@ export function statusReport(
         style,
         answers ? nodeTables : attributeTables,
       ),
+      ...persistedBlocks(persisted, style),
       ...(answers ? [] : [message]),
       ...sections.flatMap(({ draw }) => draw(instances, style)),
     ].join('\n\n'),

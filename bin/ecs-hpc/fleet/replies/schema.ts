@@ -22,6 +22,7 @@ const reservation = schemaFor<ReservationStatus>()(
     issuedAt: z.string().optional(),
     expiresAt: z.string().optional(),
     untilIdle: z.boolean().optional(),
+    persisted: z.boolean().optional(),
     detail: z.string().optional(),
   }),
 );
