@@ -28,7 +28,11 @@ async function trial(changes = {}, { signal = undefined, patienceMs = 30_000 } =
     'aws sts': () => ({ Account: ACCOUNT }),
     'aws cloudformation': () => ({ Stacks: stacks }),
     'aws ecs list-task-definitions': () => ({ taskDefinitionArns: ['revision-1'] }),
-    'aws autoscaling update': async (line) => void (line.includes('--min-size 1') && (await sandbox.launch())),
+    'aws autoscaling update': async (line) => void (/--min-size [12]/.test(line) && (await sandbox.launch())),
+    [`cdk deploy ${STACK} -c monitoringGiB=6`]: async () => {
+      const changed = await synthesize({ context: { monitoringGiB: '6' } });
+      await sandbox.deploy(changed).finally(() => fs.rmSync(changed, { recursive: true }));
+    },
     'cdk deploy': () =>
       stacks.push({ StackName: STACK, Outputs: [{ OutputKey: 'ClusterName', OutputValue: sandbox.cluster }] }),
     ...changes,
@@ -54,9 +58,11 @@ const fails = () => Promise.reject(new Error('it broke'));
 test('the example is deployed, probed, played on and emptied before it is destroyed', async () => {
   const { failure, ran, told } = await trial();
   expect(failure).toBeUndefined();
-  expect(told).toMatch(/probe-memory +ok.*ECS refused it: RESOURCE:MEMORY.*is still RUNNING.*ecs-hpc retire/s);
+  expect(told).toMatch(
+    /probe-memory +ok.*ECS refused it: RESOURCE:MEMORY.*is still RUNNING.*the deploy reached.*association +ok.*ecs-hpc retire/s,
+  );
   expect(ran).toMatch(/cdk deploy.*--min-size 1.*deregister-task-definition.*--min-size 0[^\n]*\ncdk destroy[^\n]*$/s);
-  expect(sandbox.nodes.map(({ terminated }) => terminated)).toEqual([true]);
+  expect(sandbox.nodes.map(({ terminated }) => terminated)).toEqual([true, true]);
 }, 240_000);
 
 test.each([

@@ -2,6 +2,7 @@ import { strict as assert } from 'node:assert';
 import { once } from 'node:events';
 import type { ECS } from '@aws-sdk/client-ecs';
 import { runCli } from '../e2e/cli';
+import { playFleetScenario } from '../e2e/demo/fleet-scenario';
 import { type Narration, operatorWith } from '../e2e/demo/operator';
 import { JOB_FAMILY, type Operator, playScenario } from '../e2e/demo/scenario';
 import { eventually } from '../support/eventually';
@@ -42,8 +43,7 @@ class Trial {
     const { tools, narration } = this;
     narration.step('Deploy the example (bin/app.ts)');
     await tools.run('npm', 'run', 'bundle');
-    this.signal?.throwIfAborted();
-    await tools.run('cdk', 'deploy', STACK, '--require-approval', 'never', '--no-notices');
+    await this.deploy();
     const { Outputs } = await this.findStack();
     const cluster = Outputs.find(({ OutputKey }) => OutputKey === 'ClusterName').OutputValue;
     const env = { ...tools.env, ECS_HPC_CLUSTER: cluster };
@@ -67,13 +67,26 @@ class Trial {
     narration.step('Check what the library assumes about AWS');
     await operator.ecsHpc('doctor --capacity gpu --probe');
     await playScenario(cluster, operator, narration);
+    const addInstance = async () => void (await this.resize('--min-size', '2', '--max-size', '2'));
+    await playFleetScenario(cluster, operator, { deploy: (context) => this.deploy(context), addInstance }, narration);
+
+    narration.step('Check what it assumes about associations and termination protection');
+    await operator.ecsHpc('doctor --capacity gpu');
+  }
+
+  private async deploy(context: Record<string, string> = {}): Promise<void> {
+    this.signal?.throwIfAborted();
+    const flags = Object.entries(context).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+    await this.tools.run('cdk', 'deploy', STACK, ...flags, '--require-approval', 'never', '--no-notices');
   }
 
   /** Takes every step, whichever fail, and returns what went wrong. */
   async tearDown(): Promise<string[]> {
     this.narration.step('Tear down');
     const destroy = () => this.tools.run('cdk', 'destroy', STACK, '--force', '--no-notices');
-    const steps = this.group ? [() => this.removeJobs(), () => this.emptyGroup(), destroy] : [destroy];
+    const steps = this.group
+      ? [() => this.removeJobs(), () => this.emptyGroup(), () => this.removePersisted(), destroy]
+      : [destroy];
     const problems: string[] = [];
     for (const step of steps) await step().catch((error) => problems.push(error.message));
     return problems;
@@ -87,7 +100,14 @@ class Trial {
     for (const arn of taskDefinitionArns) await this.aws('ecs', 'deregister-task-definition', '--task-definition', arn);
   }
 
-  /** Termination protection would hold `cdk destroy` up for ever. */
+  /** CloudFormation did not create these, so it leaves them. */
+  private async removePersisted(): Promise<void> {
+    const path = `/ecs-hpc/${this.deployed.cluster}/persisted`;
+    const { Parameters = [] } = await this.aws('ssm', 'get-parameters-by-path', '--recursive', '--path', path);
+    for (const { Name } of Parameters) await this.aws('ssm', 'delete-parameter', '--name', Name);
+  }
+
+  /** Sooner than `cdk destroy` would by itself, and whatever state the trial ended in. */
   private async emptyGroup(): Promise<void> {
     try {
       await this.resize('--min-size', '0');

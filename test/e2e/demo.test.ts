@@ -14,6 +14,10 @@ test('npm start plays the whole scenario and says that it is not AWS', async () 
     '10 GiB more',
     'is RUNNING',
     'is still RUNNING',
+    'the deploy reached the running',
+    '--persist',
+    'registered 7,168 MiB less',
+    'was not drained',
     'Every step held',
   ];
   expect(stdout).toMatch(new RegExp(inOrder.join('.*'), 's'));

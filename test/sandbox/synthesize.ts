@@ -13,16 +13,20 @@ export interface SynthesizeOptions {
   /** Defaults to a new temporary folder, which is the caller's to remove. */
   readonly outdir?: string;
   readonly env?: NodeJS.ProcessEnv;
+  /** As `cdk synth -c` gives it. */
+  readonly context?: Record<string, string>;
 }
 
 /**
  * Runs an app as the CDK CLI would, with the context in cdk.json, and returns its cloud assembly's folder.
  * Within one run of jest, later callers get a copy of the first one's assembly.
  */
-export async function synthesize({ app = 'bin/app.ts', outdir, env }: SynthesizeOptions = {}): Promise<string> {
+export async function synthesize(options: SynthesizeOptions = {}): Promise<string> {
+  const { app = 'bin/app.ts', outdir, env, context: given } = options;
   const folder = outdir ?? fs.mkdtempSync(path.join(os.tmpdir(), 'cdk.out-'));
   const { SHARED_ASSEMBLIES } = process.env;
-  const shared = SHARED_ASSEMBLIES && !env && path.join(SHARED_ASSEMBLIES, encodeURIComponent(app));
+  const shared =
+    SHARED_ASSEMBLIES && !env && path.join(SHARED_ASSEMBLIES, encodeURIComponent(app + (JSON.stringify(given) ?? '')));
   if (shared && fs.existsSync(shared)) {
     fs.cpSync(shared, folder, { recursive: true });
     return folder;
@@ -31,7 +35,7 @@ export async function synthesize({ app = 'bin/app.ts', outdir, env }: Synthesize
   const settings = {
     CDK_OUTDIR: folder,
     CDK_VALIDATION: 'false',
-    CDK_CONTEXT_JSON: JSON.stringify({ ...context, 'aws:cdk:enable-path-metadata': true }),
+    CDK_CONTEXT_JSON: JSON.stringify({ ...context, ...given, 'aws:cdk:enable-path-metadata': true }),
   };
   try {
     await promisify(execFile)(process.execPath, ['--import', 'tsx', app], {

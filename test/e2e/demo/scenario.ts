@@ -20,13 +20,13 @@ export const JOB_FAMILY = 'ecs-hpc-scenario';
 /** It only sleeps: ECS counts what a task declares, not what it uses. */
 const JOB = { name: 'job', image: 'public.ecr.aws/docker/library/busybox:stable', command: ['sleep', '7200'] };
 
-const GIB = 1024;
+export const GIB = 1024;
 const FIRST_TASK = 80 * GIB;
 const SECOND_TASK = 32 * GIB;
 
-const mib = (amount: number) => `${amount.toLocaleString('en-US')} MiB`;
+export const mib = (amount: number) => `${amount.toLocaleString('en-US')} MiB`;
 const shortId = (arn: string) => arn.slice(arn.lastIndexOf('/') + 1).slice(0, 8);
-const memoryOf = (resources) => resources.find(({ name }) => name === 'MEMORY').integerValue;
+export const memoryOf = (resources) => resources.find(({ name }) => name === 'MEMORY').integerValue;
 
 /** Reserves, shrinks and releases beside a running task, on a cluster of one instance. Throws where a step does not hold. */
 export async function playScenario(cluster: string, operator: Operator, { step, fact }: Narrator): Promise<void> {
