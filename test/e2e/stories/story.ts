@@ -1,0 +1,169 @@
+import * as fs from 'node:fs';
+import * as os from 'node:os';
+import * as path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as ecs from 'aws-cdk-lib/aws-ecs';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as s3 from 'aws-cdk-lib/aws-s3';
+import { App, Stack } from 'aws-cdk-lib/core';
+import * as today from '../../../lib';
+import { Sandbox } from '../../sandbox';
+import type { LocalNode } from '../../sandbox/node/local-node';
+import type { SandboxOptions } from '../../sandbox/sandbox';
+import { eventually } from '../../support/eventually';
+import { runCliJson } from '../cli';
+import { mountCheckingRuntime } from './runtime';
+
+export const GIB = 1024;
+export const MINUTE = 60_000;
+/** Agents keep real time, and the machine may be busy. */
+export const PATIENCE = 5 * MINUTE;
+
+interface Parts {
+  readonly stack: Stack;
+  readonly cluster: ecs.Cluster;
+  readonly capacity: today.HpcCapacity;
+  readonly models: s3.IBucket;
+}
+
+export interface AppOptions {
+  readonly instanceType?: string;
+  readonly props?: (models: s3.IBucket) => Partial<today.HpcCapacityProps>;
+  readonly add?: (parts: Parts) => void;
+  /** The release of the library that the team has installed. */
+  readonly library?: typeof today;
+}
+
+/** A team's stack with the capacity `fleet`, in one sandbox for a test file. Each test goes on from the one before. */
+export class Story {
+  sandbox: Sandbox;
+  private readonly folder = fs.mkdtempSync(path.join(os.tmpdir(), 'ecs-hpc-story-'));
+  private readonly watches: NodeJS.Timeout[] = [];
+
+  constructor() {
+    afterAll(async () => {
+      this.watches.forEach(clearInterval);
+      await this.sandbox?.stop();
+      fs.rmSync(this.folder, { recursive: true });
+    }, PATIENCE);
+  }
+
+  synthesize({ instanceType = 'm7i.2xlarge', props, add, library = today }: AppOptions = {}): string {
+    const app = new App({ outdir: fs.mkdtempSync(path.join(this.folder, 'assembly-')) });
+    const stack = new Stack(app, 'Story');
+    const vpc = new ec2.Vpc(stack, 'Vpc', { maxAzs: 1, restrictDefaultSecurityGroup: false });
+    const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
+    const models = s3.Bucket.fromBucketName(stack, 'Models', 'models');
+    const instanceTypes = [new ec2.InstanceType(instanceType)];
+    const capacity = new library.HpcCapacity(stack, 'Fleet', { cluster, instanceTypes, maxCapacity: 10, ...props?.(models) });
+    capacity.grantOperate(new iam.Role(stack, 'Operator', { assumedBy: new iam.AccountRootPrincipal() }));
+    add?.({ stack, cluster, capacity, models });
+    return app.synth().directory;
+  }
+
+  /** The bucket `models` has the versions `v1` to `v3`, each one file that holds its version's name. */
+  async start(app: string, options?: Partial<SandboxOptions>): Promise<void> {
+    this.sandbox = await Sandbox.start({ app, instances: 0, runtime: mountCheckingRuntime, ...options });
+    for (const version of ['v1', 'v2', 'v3']) this.sandbox.s3.put('models', `${version}/model`, version);
+    this.sandbox.ecs.registerTaskDefinition({
+      family: 'job',
+      containerDefinitions: [{ name: 'job', image: 'example/job', memory: GIB }],
+    });
+  }
+
+  /** Returns once they are in service. */
+  async launch(count: number, options = {}): Promise<LocalNode[]> {
+    const nodes = await Promise.all(Array.from({ length: count }, () => this.sandbox.launch(options)));
+    await until(() => expect(nodes.map((node) => node.attributes()['hpc.state'])).toEqual(nodes.map(() => 'ready')));
+    return nodes;
+  }
+
+  deploy(app: string): Promise<void> {
+    return this.sandbox.deploy(app, { timeoutMs: PATIENCE });
+  }
+
+  /** The CLI's JSON, and its exit status as `exit`, for the role that the stack lets operate the capacity. */
+  cli(args: string) {
+    return runCliJson(args, this.sandbox.env('Operator'));
+  }
+
+  /** What `status` says of each node, in the order given. */
+  async status(nodes: LocalNode[]) {
+    const { instances } = await this.cli('status --capacity fleet');
+    return nodes.map(({ id }) => instances.find(({ instanceId }) => instanceId === id));
+  }
+
+  /** Waits until `status` gives the nodes these states against the stack. A failure shows the reasons. */
+  expectAgainstStack(nodes: LocalNode[], ...states: string[]): Promise<void> {
+    const expected = nodes.map((_, index) => ({ state: states[index] ?? states[0] }));
+    return until(async () => {
+      const stacks = (await this.status(nodes)).map(({ stack }) => stack);
+      expect(stacks).toEqual(expected.map((it) => expect.objectContaining(it)));
+    });
+  }
+
+  /** The checks of `doctor` on how the fleet follows its stack, where they warn or fail. */
+  async findings() {
+    const { checks } = await this.cli('doctor --capacity fleet');
+    const ids = ['node-health', 'accounting', 'agent-versions', 'convergence', 'differences', 'association', 'leaving'];
+    expect(checks.map(({ id }) => id)).toEqual(expect.arrayContaining(['convergence', 'differences']));
+    return checks.filter(({ id, status }) => ids.includes(id) && ['warn', 'fail'].includes(status));
+  }
+
+  /** Starts a user's task on the node, and returns its ARN once it runs. */
+  async startJob(node: LocalNode, memory = GIB): Promise<string> {
+    const { tasks, failures } = this.sandbox.ecs.startTask({
+      cluster: this.sandbox.cluster,
+      taskDefinition: 'job',
+      containerInstances: [node.containerInstanceArn],
+      overrides: { containerOverrides: [{ name: 'job', memory }] },
+    });
+    expect(failures).toEqual([]);
+    await until(() => this.expectRunning([tasks[0].taskArn]));
+    return tasks[0].taskArn;
+  }
+
+  expectRunning(arns: string[]): void {
+    const running = { desiredStatus: 'RUNNING', lastStatus: 'RUNNING' };
+    expect(arns.map((arn) => this.sandbox.ecs.task(arn))).toMatchObject(arns.map(() => running));
+  }
+
+  /** No node has been drained or terminated so far, even for a moment. */
+  expectNoneLeft(): void {
+    const leaving = /^(ecs:UpdateContainerInstancesState|autoscaling:Terminate)/;
+    expect(this.sandbox.calls.filter(({ action }) => leaving.test(action))).toEqual([]);
+    expect(this.inService()).toHaveLength(this.sandbox.nodes.length);
+  }
+
+  inService(): LocalNode[] {
+    return this.sandbox.nodes.filter(
+      ({ terminated, containerInstanceArn: arn }) =>
+        !terminated && arn && this.sandbox.ecs.instance(arn).status === 'ACTIVE',
+    );
+  }
+
+  /** From now on, `most` is the highest that `measure` has been. */
+  watch(measure: () => number): { most: number } {
+    const seen = { most: measure() };
+    this.watches.push(setInterval(() => Object.assign(seen, { most: Math.max(seen.most, measure()) }), 20));
+    return seen;
+  }
+}
+
+/** With pauses, since a check may run the CLI. */
+export function until<T>(check: () => T | Promise<T>, timeoutMs = PATIENCE): Promise<T> {
+  return eventually(async () => {
+    try {
+      return await check();
+    } catch (error) {
+      await sleep(500);
+      throw error;
+    }
+  }, timeoutMs);
+}
+
+/** Fails as soon as `check` does. */
+export async function throughout(durationMs: number, check: () => void): Promise<void> {
+  for (const end = performance.now() + durationMs; performance.now() < end; await sleep(250)) check();
+}
