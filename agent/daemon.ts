@@ -1,7 +1,6 @@
 import * as fs from 'node:fs';
 import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { ECSClient } from '@aws-sdk/client-ecs';
-import { agentAttributeNames } from '../lib/model/catalog';
 import { attributesOf } from '../lib/model/ecs-config';
 import { NODE_PATHS } from '../lib/model/layout';
 import { MAX_ATTRIBUTES } from '../lib/model/names';
@@ -13,6 +12,7 @@ import { answer } from './core/control/answer';
 import { fitReply } from './core/control/reply-budget';
 import { claimSocket, serve } from './core/control/server';
 import { type ApplyOptions, apply } from './core/convergence/apply';
+import { countAttributes } from './core/convergence/attributes';
 import { readSpecs } from './core/convergence/record';
 import { MembershipRecord } from './core/membership/record';
 import { startModules } from './core/modules/start';
@@ -75,7 +75,7 @@ function readFacts(host: Host): NodeFacts {
   return {
     ...specs,
     heldAtBoot: readHeldAtBoot(host) ?? {},
-    spareAttributes: MAX_ATTRIBUTES - new Set([...attributeNames, ...agentAttributeNames(specs.spec)]).size,
+    spareAttributes: MAX_ATTRIBUTES - countAttributes(attributeNames, specs),
     agent: readBuild(),
     bootId: readBootId(host),
     hostSize,

@@ -118,7 +118,7 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
       terminateIdleInstances: terminatesIdleInstances(props),
     });
     this.agent._leaveEmptiedGroup();
-    this.agent._keepEcsSettings(ecsSettings);
+    this.agent._keepEcsSettings(ecsSettings, props.attributes);
     this.logGroup = this.agent.logGroup;
     this._nodes = this.agent._nodes;
     this._network = new CapacityNetwork(this, {

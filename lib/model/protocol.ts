@@ -137,3 +137,6 @@ export interface CoreReply<Status extends CoreStatus = CoreStatus> {
 
 /** Both programs exit with these. The documents turn `waiting` into success. */
 export const EXIT_CODES = { done: 0, refused: 1, usage: 2, waiting: 3 } as const;
+
+/** In the refusal of every release's `upgrade`, by which the `apply` document knows to try again. */
+export const UPGRADE_RUNNING = 'another upgrade is running';

@@ -38,6 +38,8 @@ export interface CoreSpec {
   readonly drainTimeoutMs: number;
   readonly enforceReservations: boolean;
   readonly stack?: StackVersion;
+  /** The user's own, from the `attributes` prop. A new instance gets them from its ECS settings. */
+  readonly attributes?: Readonly<Record<string, string>>;
   readonly leaving?: LeavingSpec;
   /** The folder in Parameter Store that holds the capacity's persisted changes. A new stack gets a new one. */
   readonly persistedPath?: string;

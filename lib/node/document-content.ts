@@ -1,6 +1,6 @@
 import { Fn, Lazy } from 'aws-cdk-lib/core';
 import { NODE_PATHS } from '../model/layout';
-import { type CoreReply, EXIT_CODES } from '../model/protocol';
+import { type CoreReply, EXIT_CODES, UPGRADE_RUNNING } from '../model/protocol';
 import { formatDuration, InputError, sum } from '../model/quantities';
 import { APPLY, MAX_APPLY_WAIT_MS, UPGRADE } from '../model/verbs/core';
 import { commandOf, descriptionOf, documentNameOf, flagOf, maxLengthOf } from '../model/verbs/requests';
@@ -11,6 +11,7 @@ import type { Parameter, Verb } from '../model/verbs/verb';
 const MAX_DOCUMENT_BYTES = 64 * 1024;
 /** What a verb may take once the agent answers. An upgrade that rolls back is the longest. */
 const WORK_SECONDS = 900;
+const UPGRADE_PATIENCE_SECONDS = 180;
 
 /**
  * SSM pastes values into a root shell as they are. Each lands between single quotes, and these characters
@@ -136,10 +137,16 @@ function applyScript(settings: DocumentSettings): string[] {
   const installed = `"$(readlink "$ECS_HPC_ROOT${NODE_PATHS.install}/current")"`;
   return [
     ...awaitAgent(settings, BOOTED),
-    `if [ ${installed} != 'versions/${settings.agent.build}' ]; then`,
+    'waited=0',
+    `until [ ${installed} = 'versions/${settings.agent.build}' ]; do`,
     `  if [ '{{ DryRun }}' = true ]; then ${upgrade} --dry-run && exit 0; exit ${EXIT_CODES.refused}; fi`,
-    `  reply=$(${upgrade}) || { printf '%s\\n' "$reply"; exit ${EXIT_CODES.refused}; }`,
-    'fi',
+    `  reply=$(${upgrade}) && break`,
+    // An operator may be upgrading the node at this moment, which must not fail the deploy.
+    `  case $reply in *'${UPGRADE_RUNNING}'*) [ "$waited" -lt ${UPGRADE_PATIENCE_SECONDS} ] ;; *) false ;; esac ||`,
+    `    { printf '%s\\n' "$reply"; exit ${EXIT_CODES.refused}; }`,
+    '  sleep 2',
+    '  waited=$((waited + 2))',
+    'done',
     ...runAgent(APPLY, settings, [`--spec='${spec}'`]),
   ];
 }

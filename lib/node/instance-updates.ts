@@ -117,7 +117,7 @@ export class InstanceUpdates extends Construct {
       }),
       inlinePolicies: { Dispatch: new iam.PolicyDocument({ statements }) },
     });
-    for (const permission of permissions) acknowledgeWildcards(role, permission);
+    acknowledgeWildcards(role, () => permissions);
     return role;
   }
 }

@@ -85,6 +85,7 @@ export class NodeAgent extends MonitoredNodes {
   private readonly versioning: StackVersioning;
   private readonly updates?: InstanceUpdates;
   private leaving: LeavingSpec;
+  private attributes?: Record<string, string>;
 
   constructor(scope: Construct, id: string, props: NodeAgentProps) {
     super(scope, id, props.cluster.clusterName);
@@ -128,6 +129,7 @@ export class NodeAgent extends MonitoredNodes {
       ...identity,
       reservations: reservations(),
       ...settings,
+      attributes: this.attributes,
       leaving: this.leaving,
       ...this.featureSpecs(),
     });
@@ -212,11 +214,12 @@ export class NodeAgent extends MonitoredNodes {
   }
 
   /**
-   * Has the agent put these lines back in `ecs.config` if the user's commands lose them.
+   * Has the agent put these lines back in `ecs.config` if the user's commands lose them, and put `attributes` when a deploy changes them.
    *
    * @internal
    */
-  public _keepEcsSettings(lines: string[]): void {
+  public _keepEcsSettings(lines: string[], attributes: Record<string, string> = {}): void {
+    if (Object.keys(attributes).length > 0) this.attributes = attributes;
     this.bootCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
   }
 

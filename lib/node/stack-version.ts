@@ -5,6 +5,7 @@ import type { LaunchSpec, StackVersion } from '../model/convergence';
 import { fingerprint, fingerprintOfText, stableText } from '../private/fingerprint';
 import { type LaunchResource, launchDataOf, launchResourceOf } from './launch-resource';
 import { withoutAgentLines } from './user-data/install';
+import { withoutAttributesProp } from './user-data/settings-block';
 
 /* A node that differs in its launch settings is replaced, so they leave out whatever a node does not miss. */
 
@@ -48,7 +49,7 @@ export class StackVersioning {
     return {
       image: isKnown ? image : undefined,
       instanceTypes: this.instanceTypes.map(String).sort(byLiteralName),
-      userData: fingerprintOfText(withoutAgentLines(stableText(group, group.userData.render()))),
+      userData: fingerprintOfText(withoutAttributesProp(withoutAgentLines(stableText(group, group.userData.render())))),
       settings: fingerprint(group, { settings, purchase, image: isKnown ? undefined : image }),
     };
   }

@@ -86,7 +86,9 @@ async function compare(host: Host, modules: readonly Module[], spec: CoreSpec) {
   const last = readApplied(host, modules);
   const now = follow(launched, last, modules);
   const isNews = !isDeepStrictEqual(spec, last?.spec ?? launched);
-  return { now, next: isNews ? nextApplied(now, last, spec, await readMachine(host, launched)) : undefined };
+  if (!isNews) return { now, next: undefined };
+  const own = readAttributes(host, NODE_PATHS.stackEcsConfig);
+  return { now, next: nextApplied(now, last, spec, await readMachine(host, launched), own) };
 }
 
 async function readMachine(host: Host, { region }: CoreSpec): Promise<Machine> {
@@ -95,12 +97,16 @@ async function readMachine(host: Host, { region }: CoreSpec): Promise<Machine> {
   const [image, instanceType] = await Promise.all(
     [instance.image(), instance.type()].map((answer) => answer.catch(() => undefined)),
   );
+  const attributes = readAttributes(host, NODE_PATHS.ecsConfig);
+  return { image, instanceType, attributes: attributes && Object.keys(attributes) };
+}
+
+function readAttributes(host: Host, file: string): Record<string, string> | undefined {
   try {
-    const settings = parseEcsConfig(readIfPresent(host.path(NODE_PATHS.ecsConfig)) ?? '');
-    return { image, instanceType, attributes: Object.keys(attributesOf(settings)) };
+    return attributesOf(parseEcsConfig(readIfPresent(host.path(file)) ?? ''));
   } catch {
     // The daemon reports a damaged ecs.config.
-    return { image, instanceType };
+    return undefined;
   }
 }
 

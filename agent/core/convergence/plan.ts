@@ -1,8 +1,9 @@
-import { agentAttributeNames } from '../../../lib/model/catalog';
+import { isDeepStrictEqual } from 'node:util';
 import type { Lack, LaunchSpec } from '../../../lib/model/convergence';
 import { MAX_ATTRIBUTES } from '../../../lib/model/names';
 import type { CoreSpec } from '../../../lib/model/spec';
 import type { Module } from '../modules/module';
+import { attributesChangedBy, countAttributes } from './attributes';
 
 /* Which parts of a later spec a running node takes, and what it lacks for good. */
 
@@ -27,6 +28,8 @@ export interface Applied<Spec extends CoreSpec = CoreSpec> {
   readonly machine: Machine;
   /** For a node whose own spec has no launch settings: those of the first spec that reached it. */
   readonly adopted?: LaunchSpec;
+  /** The attributes that any deploy so far has changed or removed. The node leaves the rest as ECS has them. */
+  readonly changedAttributes?: readonly string[];
 }
 
 /** The fields that are not a spec, which `npm run api:check` holds to what releases wrote. */
@@ -39,6 +42,8 @@ export interface Followed {
   readonly launched: CoreSpec;
   /** What only a new instance can have. */
   readonly fixedLacks: readonly Lack[];
+  /** As in `Applied`. Absent until a deploy has reached the node. */
+  readonly changedAttributes?: readonly string[];
 }
 
 export function onlyAtLaunch(code: string, what: string): Lack {
@@ -47,7 +52,7 @@ export function onlyAtLaunch(code: string, what: string): Lack {
 
 export function follow(launched: CoreSpec, applied: Applied | undefined, modules: readonly Module[]): Followed {
   if (!applied) return { spec: launched, launched, fixedLacks: [] };
-  const { spec: wanted, before = launched, machine } = applied;
+  const { spec: wanted, before = launched, machine, changedAttributes = [] } = applied;
   const heldBack = modules.flatMap((module) => module.follow?.(launched, wanted, before) ?? []);
   const kept = new Set(heldBack.flatMap(({ keptReservations = [] }) => keptReservations));
   const reservations = [
@@ -62,8 +67,8 @@ export function follow(launched: CoreSpec, applied: Applied | undefined, modules
   );
   const fixedLacks = [...launchLacks(launched, applied), ...heldBack.flatMap(({ lacks }) => lacks)];
 
-  const attributes = new Set([...(machine.attributes ?? []), ...agentAttributeNames(spec)]).size;
-  if (attributes <= MAX_ATTRIBUTES) return { spec, launched, fixedLacks };
+  const attributes = countAttributes(machine.attributes ?? [], { spec, changedAttributes });
+  if (attributes <= MAX_ATTRIBUTES) return { spec, launched, fixedLacks, changedAttributes };
   // ECS would refuse every attribute from then on, `hpc.state` too.
   const message =
     `with those that it was launched with, the stack's spec would need ${attributes} attributes and ECS allows ` +
@@ -72,13 +77,25 @@ export function follow(launched: CoreSpec, applied: Applied | undefined, modules
     spec: { ...before, stack: wanted.stack, leaving: wanted.leaving, logGroup: wanted.logGroup },
     launched,
     fixedLacks: [{ code: 'attributes', kind: 'fixed', message }, ...fixedLacks],
+    changedAttributes,
   };
 }
 
-/** The record of a spec that has just reached the node. */
-export function nextApplied(now: Followed, last: Applied | undefined, spec: CoreSpec, machine: Machine): Applied {
+/**
+ * The record of a spec that has just reached the node.
+ * @param ownAttributes what the `attributes` prop gave the instance at its launch, which an older spec does not say
+ */
+export function nextApplied(
+  now: Followed,
+  last: Applied | undefined,
+  spec: CoreSpec,
+  machine: Machine,
+  ownAttributes?: CoreSpec['attributes'],
+): Applied {
   const adopted = now.launched.stack ? undefined : (last?.adopted ?? spec.stack?.launch);
-  return { ...last, version: APPLIED_VERSION, spec, before: now.spec, machine, adopted };
+  const before = last ? now.spec : { attributes: ownAttributes, ...now.spec };
+  const changedAttributes = [...new Set([...(last?.changedAttributes ?? []), ...attributesChangedBy(before, spec)])];
+  return { ...last, version: APPLIED_VERSION, spec, before, machine, adopted, changedAttributes };
 }
 
 function launchLacks(launched: CoreSpec, { spec: wanted, machine, adopted }: Applied): Lack[] {
@@ -87,11 +104,14 @@ function launchLacks(launched: CoreSpec, { spec: wanted, machine, adopted }: App
   // An image may be named by a parameter that EC2 resolves, and then only the names can be compared.
   const image = (wants.image?.startsWith('ami-') && machine.image) || has.image;
   const { instanceType } = machine;
+  // A group of the user's own may launch what the stack's settings do not say, and would only do so again.
+  const isLaunchedSo = isDeepStrictEqual(launched.stack?.launch, wants);
   // What either side does not know is no reason to replace a node.
   const differ = (a: unknown, b: unknown) => a !== undefined && b !== undefined && a !== b;
   const changes = {
-    image: differ(image, wants.image) && `the stack has the image ${wants.image} in place of ${image}`,
+    image: !isLaunchedSo && differ(image, wants.image) && `the stack has the image ${wants.image} in place of ${image}`,
     'instance-type':
+      !isLaunchedSo &&
       instanceType &&
       wants.instanceTypes?.includes(instanceType) === false &&
       `the stack has other instance types than ${instanceType}`,

@@ -27,6 +27,7 @@ function read(host: Host, file: string, modules: readonly Module[]): Applied | u
       attributes: z.optional(z.readonly(z.array(z.string()))),
     }),
     adopted: z.optional(LaunchSpecSchema),
+    changedAttributes: z.optional(z.readonly(z.array(z.string()))),
   });
   return readStored(host, file, APPLIED_VERSION, schema);
 }

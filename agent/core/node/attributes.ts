@@ -1,6 +1,8 @@
+import type { Lack } from '../../../lib/model/convergence';
 import { ATTRIBUTES } from '../../../lib/model/names';
 import type { CoreStatus, Problem } from '../../../lib/model/protocol';
 import { Retrier } from '../../platform/retrier';
+import { deployedAttributes, staleAttributes } from '../convergence/attributes';
 import type { NodeContext } from './ports';
 
 export function attributesOf({ state, reserved }: Pick<CoreStatus, 'state' | 'reserved'>): Record<string, string> {
@@ -18,15 +20,27 @@ const LONGEST_WAIT_MS = 15_000;
 /** Puts the attributes when they change, and once at start, which corrects what a crash or a reboot left. */
 export class AttributePublisher {
   private readonly publishing: Retrier;
+  private readonly clearing: Retrier;
+  private isCleared = false;
+  private hasPut = false;
   private waitingSince?: number;
   private last?: { readonly containerInstance: string; readonly attributes: Record<string, string> };
 
   constructor(private readonly context: NodeContext) {
     this.publishing = new Retrier(context, 'publish attributes');
+    this.clearing = new Retrier(context, 'delete attributes');
   }
 
   get problems(): Problem[] {
-    return this.publishing.problems;
+    return [...this.publishing.problems, ...this.clearing.problems];
+  }
+
+  /** A deploy's tasks may be placed by the attributes that it has changed. */
+  get lacks(): Lack[] {
+    if (!this.context.changedAttributes?.length || (this.isCleared && this.hasPut)) return [];
+    const error = this.clearing.error ?? this.publishing.error;
+    const message = `ECS does not have the stack's attributes yet${error ? `: ${error}` : ''}`;
+    return [{ code: 'attributes-pending', kind: error ? 'blocked' : 'working', message }];
   }
 
   get error(): string | undefined {
@@ -39,7 +53,10 @@ export class AttributePublisher {
   }
 
   /** @param isMidChange whether placeholders are still starting or stopping */
-  async reconcile(containerInstance: string, attributes: Record<string, string>, isMidChange = false): Promise<void> {
+  async reconcile(containerInstance: string, reported: Record<string, string>, isMidChange = false): Promise<void> {
+    const attributes = { ...deployedAttributes(this.context), ...reported };
+    // First, since the new ones may need their places.
+    if (!this.isCleared) await this.clear(containerInstance, staleAttributes(this.context, attributes));
     const wanted = { containerInstance, attributes };
     const known = this.last?.containerInstance === containerInstance ? this.last.attributes : {};
     const changed = Object.keys(attributes).filter((name) => attributes[name] !== known[name]);
@@ -53,7 +70,15 @@ export class AttributePublisher {
       this.last = undefined;
       await this.context.ecs.putAttributes(containerInstance, attributes);
       this.last = wanted;
+      this.hasPut = true;
       this.waitingSince = undefined;
+    });
+  }
+
+  private async clear(containerInstance: string, names: readonly string[]): Promise<void> {
+    await this.clearing.attempt(async () => {
+      await this.context.ecs.deleteAttributes(containerInstance, names);
+      this.isCleared = true;
     });
   }
 }

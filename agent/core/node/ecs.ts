@@ -1,4 +1,5 @@
 import {
+  DeleteAttributesCommand,
   DescribeContainerInstancesCommand,
   DescribeServicesCommand,
   DescribeTasksCommand,
@@ -12,7 +13,7 @@ import {
   UpdateContainerInstancesStateCommand,
 } from '@aws-sdk/client-ecs';
 import type { LeavingMark } from '../../../lib/model/leaving';
-import { ATTRIBUTES, PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
+import { ATTRIBUTES, MAX_ATTRIBUTES, PLACEHOLDER_CONTAINER, TAGS } from '../../../lib/model/names';
 import { liveFamilies, reservationOfGroup, taskGroupOf } from '../../../lib/model/placeholders';
 import { MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import type { CoreSpec } from '../../../lib/model/spec';
@@ -192,6 +193,14 @@ export class EcsApi implements Ecs {
   async putAttributes(containerInstance: string, values: Readonly<Record<string, string>>): Promise<void> {
     const attributes = Object.entries(values).map(([name, value]) => ({ name, value, targetId: containerInstance }));
     await this.client.send(new PutAttributesCommand({ cluster: this.cluster, attributes }));
+  }
+
+  async deleteAttributes(containerInstance: string, names: readonly string[]): Promise<void> {
+    const all = names.map((name) => ({ name, targetId: containerInstance }));
+    for (let at = 0; at < all.length; at += MAX_ATTRIBUTES) {
+      const attributes = all.slice(at, at + MAX_ATTRIBUTES);
+      await this.client.send(new DeleteAttributesCommand({ cluster: this.cluster, attributes }));
+    }
   }
 
   private async listAll(status: InstanceStatus, terms: readonly string[]): Promise<string[]> {

@@ -66,6 +66,7 @@ export interface Ecs {
   drain(containerInstance: string): Promise<void>;
   activate(containerInstance: string): Promise<void>;
   putAttributes(containerInstance: string, attributes: Readonly<Record<string, string>>): Promise<void>;
+  deleteAttributes(containerInstance: string, names: readonly string[]): Promise<void>;
 }
 
 export interface Instance {

@@ -95,7 +95,7 @@ export class NodeReconciler {
   get convergence(): ConvergenceStatus {
     return convergenceOf(
       this.context,
-      [this.standing, ...this.parts].flatMap(({ lacks = [] }) => lacks),
+      [this.standing, this.attributes, ...this.parts].flatMap(({ lacks = [] }) => lacks),
     );
   }
 

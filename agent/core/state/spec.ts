@@ -35,6 +35,7 @@ const CoreSpecSchema = schemaFor<CoreSpec>()(
     drainTimeoutMs: z.number(),
     enforceReservations: z.boolean(),
     stack: z.optional(z.object({ revision: z.string(), launch: LaunchSpecSchema })),
+    attributes: z.optional(z.record(z.string(), z.string())),
     leaving: z.optional(
       z.object({
         maxUnavailablePercent: z.number(),

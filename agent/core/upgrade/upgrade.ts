@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import type { CoreReply } from '../../../lib/model/protocol';
+import { type CoreReply, UPGRADE_RUNNING } from '../../../lib/model/protocol';
 import { InputError, quote } from '../../../lib/model/quantities';
 import type { CoreSpec } from '../../../lib/model/spec';
 import { readIfPresent, writeAtomically } from '../../platform/files';
@@ -48,7 +48,7 @@ function checkOptions(options: UpgradeOptions): void {
 
 async function upgradeAlone(host: Host, options: UpgradeOptions): Promise<string> {
   const unlock = tryLock(host.path(UPGRADE_LOCK));
-  if (!unlock) throw new Error('another upgrade is running on this node; try again when it has ended');
+  if (!unlock) throw new Error(`${UPGRADE_RUNNING} on this node; try again when it has ended`);
   try {
     return await moveToBuild(host, options);
   } finally {

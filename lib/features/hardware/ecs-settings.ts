@@ -3,11 +3,10 @@ import { Token } from 'aws-cdk-lib/core';
 import type { HpcCapacityProps } from '../../capacity/hpc-capacity-props';
 import { NODE_PATHS } from '../../model/layout';
 import { InputError, quote } from '../../model/quantities';
+import { ATTRIBUTES_SETTING, settingsBlock } from '../../node/user-data/settings-block';
 import { tokenNotAllowed } from '../../private/validation';
 
-const ATTRIBUTES_SETTING = 'ECS_INSTANCE_ATTRIBUTES';
 const SPOT_DRAINING = 'ECS_ENABLE_SPOT_INSTANCE_DRAINING';
-const END = 'ECS_HPC_SETTINGS';
 
 /** The settings that are the library's, and what to do instead. */
 const TAKEN = new Map([
@@ -24,7 +23,7 @@ export function addEcsSettings(group: autoscaling.AutoScalingGroup, props: HpcCa
   if (attributes.length > 0) lines.push(`${ATTRIBUTES_SETTING}=${JSON.stringify(Object.fromEntries(attributes))}`);
   // The user's last line may lack its line break.
   if (props.userData) group.addUserData(`echo >>${NODE_PATHS.ecsConfig}`);
-  if (lines.length > 0) group.addUserData(`cat >>${NODE_PATHS.ecsConfig} <<'${END}'`, ...lines, END);
+  group.addUserData(...settingsBlock(lines));
   // The stock `spotInstanceDraining` does nothing for a group with a launch template.
   group.addUserData(`echo ${SPOT_DRAINING}=true >> ${NODE_PATHS.ecsConfig}`);
   return [...lines, `${SPOT_DRAINING}=true`];

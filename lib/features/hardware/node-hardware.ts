@@ -1,6 +1,6 @@
 import { Size } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { type HardwareSpec, HUGE_PAGE_MIB } from '../../model/features/hardware/spec';
+import { type HardwareSpec, HUGE_PAGE_MIB, HUGE_PAGE_RESERVATIONS } from '../../model/features/hardware/spec';
 import { InputError, MIN_MEMORY_MIB, sum } from '../../model/quantities';
 import type { Hardware } from '../../node/instance-types';
 import type { FeatureReservation } from '../../node/standing-reservations';
@@ -36,8 +36,12 @@ export function hugePageReservations(options: HardwareOptions): FeatureReservati
 function hugePagesOf({ efa, efaHugePages, hugePages }: HardwareOptions) {
   if (efaHugePages && !efa) throw new InputError('efaHugePages is set, but efa is not; set efa, or use hugePages');
   return [
-    { prop: 'efaHugePages', name: 'efa-huge-pages', size: efa ? (efaHugePages ?? EFA_HUGE_PAGES) : undefined },
-    { prop: 'hugePages', name: 'huge-pages', size: hugePages },
+    {
+      prop: 'efaHugePages',
+      name: HUGE_PAGE_RESERVATIONS.efa,
+      size: efa ? (efaHugePages ?? EFA_HUGE_PAGES) : undefined,
+    },
+    { prop: 'hugePages', name: HUGE_PAGE_RESERVATIONS.other, size: hugePages },
   ].flatMap(({ prop, name, size }) => (size ? [{ prop, name, mib: wholePagesMiB(prop, size) }] : []));
 }
 

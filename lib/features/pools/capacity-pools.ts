@@ -10,7 +10,7 @@ import {
 import { InputError } from '../../model/quantities';
 import type { StandingReservation } from '../../model/spec';
 import type { FeatureContext } from '../../node/feature';
-import { acknowledgeWildcardsLate, type Permission } from '../../node/iam/permissions';
+import { acknowledgeWildcards, type Permission } from '../../node/iam/permissions';
 import { keepInstancePolicyWithinIamLimits } from '../../node/iam/policy-limits';
 import { checkReservationsFit } from '../../node/standing-reservations';
 import { checkedFor, inform, invalid } from '../../private/validation';
@@ -110,7 +110,7 @@ export class CapacityPools extends Construct {
     this.policy ??= new iam.Policy(this, 'Policy', { roles: [group.role] });
     keepInstancePolicyWithinIamLimits(this.policy);
     this.policy.addStatements(...permissions.map((permission) => new iam.PolicyStatement(permission)));
-    acknowledgeWildcardsLate(this.policy, () => permissions);
+    acknowledgeWildcards(this.policy, () => permissions);
     // An instance loads its pools as it boots.
     const resource = group.node.defaultChild;
     resource?.node.addDependency(this.policy);

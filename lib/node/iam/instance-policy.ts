@@ -27,10 +27,7 @@ export function instancePolicy(scope: Construct, id: string, props: InstancePoli
     ...(props.associatedDocument ? forAssociatedInstance(scope, props.associatedDocument) : []),
     ...forNodeAgent(scope, props),
   ];
-  for (const permission of permissions) {
-    policy.addStatements(new iam.PolicyStatement(permission));
-    acknowledgeWildcards(policy, permission);
-  }
+  addPermissions(policy, permissions);
   return policy;
 }
 
@@ -50,10 +47,12 @@ export function allowInstanceTags(policy: iam.Policy, userData: string): void {
       wildcardReason: 'ec2:DescribeTags has no resource-level permissions.',
     },
   ];
-  for (const permission of permissions) {
-    policy.addStatements(new iam.PolicyStatement(permission));
-    acknowledgeWildcards(policy, permission);
-  }
+  addPermissions(policy, permissions);
+}
+
+function addPermissions(policy: iam.Policy, permissions: readonly Permission[]): void {
+  policy.addStatements(...permissions.map((permission) => new iam.PolicyStatement(permission)));
+  acknowledgeWildcards(policy, () => permissions);
 }
 
 /** The stock constructs grant these only to a group in the cluster's own stack. */
@@ -110,6 +109,7 @@ function forNodeAgent(
   const stopTask = withinCluster(cluster, scope, 'task', ['ecs:StopTask']);
   return [
     withinCluster(cluster, scope, 'container-instance', [
+      'ecs:DeleteAttributes',
       'ecs:DescribeContainerInstances',
       'ecs:PutAttributes',
       'ecs:UpdateContainerInstancesState',

@@ -3,7 +3,7 @@ import { Lazy, Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { fingerprint } from '../../private/fingerprint';
 import { inform } from '../../private/validation';
-import { acknowledgeWildcardsLate, type Permission } from './permissions';
+import { acknowledgeWildcards, type Permission } from './permissions';
 import { holdersOf, LASTING_GRANTS_ID } from './policy-holders';
 import { DEFAULT_MANAGED_QUOTA, EMPTY_DOCUMENT, MAX_MANAGED_SIZE } from './policy-limits';
 import { sizeOf } from './policy-size';
@@ -32,7 +32,7 @@ export class LastingGrants extends iam.CfnManagedPolicy {
     });
     const usualId = () => Stack.of(this).getLogicalId(this);
     this.overrideLogicalId(Lazy.uncachedString({ produce: () => usualId() + fingerprint(this, this.fitting()) }));
-    acknowledgeWildcardsLate(this, () => this.fitting());
+    acknowledgeWildcards(this, () => this.fitting());
     this.node.addValidation({
       validate: () => {
         this.reportGaps();

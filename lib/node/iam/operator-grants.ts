@@ -91,7 +91,7 @@ export function grantAll(grantee: iam.IGrantable, permissions: Permission[]): ia
   const { grantPrincipal } = grantee;
   const children = Construct.isConstruct(grantPrincipal) ? grantPrincipal.node.children : [];
   for (const policy of children.filter((child) => child instanceof iam.Policy)) {
-    for (const permission of permissions) acknowledgeWildcards(policy, permission);
+    acknowledgeWildcards(policy, () => permissions);
   }
   const grant = grants.reduce((all, each) => all.combine(each));
   // The grantee may be a policy itself, or stand for a principal, as one with conditions does.

@@ -13,18 +13,15 @@ export interface Permission {
   readonly wildcardReason?: string;
 }
 
-export function acknowledgeWildcards(policy: IConstruct, { resources, wildcardReason }: Permission): void {
-  if (wildcardReason === undefined) return;
-  for (const resource of resources.filter((each) => each.includes('*'))) {
-    acknowledgeWildcard(policy, resource, wildcardReason);
-  }
-}
-
-/** For resources that may be in another stack. How the template spells those is settled only when validations run. */
-export function acknowledgeWildcardsLate(policy: IConstruct, permissions: () => readonly Permission[]): void {
+/** How the template spells a resource of another stack is settled only when validations run, so this waits for them. */
+export function acknowledgeWildcards(policy: IConstruct, permissions: () => readonly Permission[]): void {
   policy.node.addValidation({
     validate: () => {
-      for (const permission of permissions()) acknowledgeWildcards(policy, permission);
+      for (const { resources, wildcardReason } of permissions()) {
+        if (wildcardReason === undefined) continue;
+        const wildcards = resources.filter((each) => each.includes('*'));
+        for (const resource of wildcards) acknowledgeWildcard(policy, resource, wildcardReason);
+      }
       return [];
     },
   });

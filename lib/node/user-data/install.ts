@@ -6,6 +6,7 @@ import type { Construct } from 'constructs';
 import { NODE_PATHS } from '../../model/layout';
 import { InputError, quote } from '../../model/quantities';
 import type { CoreSpec } from '../../model/spec';
+import { warn } from '../../private/validation';
 import { asDeployed } from './text';
 
 /** EC2's limit, before base64 encoding. */
@@ -17,7 +18,8 @@ const RUN = path.posix.dirname(NODE_PATHS.gate);
 /** Removed when user data is seen to fail. Unlike writing a file, that works on a full disk. */
 const USER_DATA_OK = '/var/lib/ecs-hpc/user-data-ok';
 const SET_UP_END = 'ECS_HPC_SET_UP';
-const FILE_END = 'ECS_HPC';
+/** Short, like all that we write here: each byte is one that the user's own commands cannot have. */
+const FILE_END = 'END';
 /** The first and the last of the agent's lines. */
 const MARK_FAILURE = `[ "$exitCode" = 0 ] || rm -f ${USER_DATA_OK}`;
 const REOPEN_EXIT_TRAP = 'function exitTrapRest(){';
@@ -43,7 +45,9 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
     throw new InputError('the user data already installs the agent; give each group its own, and one NodeAgent');
   }
 
-  const commands = beforeAllCommands(setUp(options));
+  let isLean = false;
+  const spec = () => (isLean ? leanSpec(options.spec()) : options.spec());
+  const commands = beforeAllCommands(setUp({ ...options, spec }));
   try {
     userData.addOnExitCommands(MARK_FAILURE, ...commands);
   } catch {
@@ -55,14 +59,25 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
 
   scope.node.addValidation({
     validate: () => {
+      isLean = false;
       const { bytes } = deployed();
       if (bytes <= MAX_USER_DATA_BYTES) return [];
-      return [
-        `the user data may reach ${bytes} bytes with the agent's lines, and EC2 allows ${MAX_USER_DATA_BYTES}; ` +
-          'move long scripts to an S3 asset, with addS3DownloadCommand and addExecuteFileCommand',
-      ];
+      const excess = `the user data may reach ${bytes} bytes with the agent's lines, and EC2 allows ${MAX_USER_DATA_BYTES}`;
+      const fix = 'move long scripts to an S3 asset, with addS3DownloadCommand and addExecuteFileCommand';
+      isLean = true;
+      if (deployed().bytes > MAX_USER_DATA_BYTES) return [`${excess}; ${fix}`];
+      const cost =
+        'so part of the spec is left out: a new instance holds no persisted change and does not leave when idle ' +
+        "until the stack's association or ecs-hpc apply has reached it";
+      warn(scope, 'userDataNearlyFull', `${excess}, ${cost}; ${fix}`);
+      return [];
     },
   });
+}
+
+/** Without what a node can do without until the `apply` document reaches it, so that an app that once fitted still does. */
+function leanSpec({ stack, attributes, leaving, persistedPath, ...rest }: CoreSpec): CoreSpec {
+  return rest;
 }
 
 /**

@@ -2,7 +2,7 @@ import * as path from 'node:path';
 import { buildSync } from 'esbuild';
 import { MODULES } from '../../../agent/modules';
 import { ALL_VERBS } from '../../../lib/model/catalog';
-import { UPGRADE } from '../../../lib/model/verbs/core';
+import { APPLY, UPGRADE } from '../../../lib/model/verbs/core';
 import { SimulatedNode } from './simulated-node';
 
 test("the command's bundle has neither zod nor the AWS SDK, which every Run Command would have to parse", () => {
@@ -21,11 +21,21 @@ test("the command's bundle has neither zod nor the AWS SDK, which every Run Comm
   expect([...packages]).toEqual(['commander']);
 });
 
-test.each(ALL_VERBS.filter((verb) => verb !== UPGRADE))('the daemon has a handler for $name', async ({ name }) => {
-  const [verb, action] = name.split('-');
-  const submission = await new SimulatedNode().send({ verb, action, name: 'cache', memory: 64, cpu: 0, dryRun: true });
-  expect(submission.isFinal).toBe(true);
-});
+test.each(ALL_VERBS.filter((verb) => verb !== UPGRADE && verb !== APPLY))(
+  'the daemon has a handler for $name',
+  async ({ name }) => {
+    const [verb, action] = name.split('-');
+    const submission = await new SimulatedNode().send({
+      verb,
+      action,
+      name: 'cache',
+      memory: 64,
+      cpu: 0,
+      dryRun: true,
+    });
+    expect(submission.isFinal).toBe(true);
+  },
+);
 
 test.each([
   [{ verb: 'disk', action: 'claim' }, 'verb'],

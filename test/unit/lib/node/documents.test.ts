@@ -4,6 +4,7 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import * as fc from 'fast-check';
+import { NODE_PATHS } from '../../../../lib/model/layout';
 import { UPGRADE } from '../../../../lib/model/verbs/core';
 import { documentContent } from '../../../../lib/node/document-content';
 import { only, resources, userDataOf, withCapacity } from '../fixtures';
@@ -98,6 +99,26 @@ describe('the shell text', () => {
       `--sha256=${sha256}`,
       `--build=${agentBuild}`,
     ]);
+  });
+
+  describe('of apply', () => {
+    const agent = (upgrade) => `if [ "$1" = upgrade ]; then ${upgrade}; else echo "$1"; fi`;
+    const BUSY = 'echo another upgrade is running on this node; exit 1';
+    beforeEach(() => {
+      fs.mkdirSync(path.dirname(path.join(root, NODE_PATHS.gate)), { recursive: true });
+      fs.writeFileSync(path.join(root, NODE_PATHS.gate), '');
+      install('readlink', 'echo versions/older');
+      install('sleep', ': >"$ECS_HPC_ROOT/slept"');
+    });
+
+    test.each([
+      ['applies nothing after a failed upgrade', 'echo rolled back; exit 1', 1, 'rolled back'],
+      ["waits for an operator's upgrade", `[ -e "$ECS_HPC_ROOT/slept" ] || { ${BUSY}; }`, 0, 'apply'],
+      ['does not wait for ever', BUSY, 1, 'another upgrade is running on this node'],
+    ])('%s', (_, upgrade, status, line) => {
+      install('ecs-hpc-agent', agent(upgrade));
+      expect(run('apply')).toEqual({ status, lines: [line] });
+    });
   });
 
   test.each([

@@ -1,7 +1,7 @@
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as s3 from 'aws-cdk-lib/aws-s3';
-import { CfnDynamicReference, CfnDynamicReferenceService, Size, Tags } from 'aws-cdk-lib/core';
+import { Aws, CfnDynamicReference, CfnDynamicReferenceService, Size, Tags } from 'aws-cdk-lib/core';
 import { PoolSource, PurchaseOption } from '../../../../lib';
 import { capacityRecordsPath } from '../../../../lib/model/capacity-record';
 import { addAgent, clusterStack, launchData, newApp, only, resources, specOf, types, withCapacity } from '../fixtures';
@@ -58,6 +58,7 @@ test.each([
   ['a pool', [], {}, ({ capacity }) => capacity.addPool('more', { size: Size.gibibytes(1) })],
   ['another type', ['instanceTypes'], { instanceTypes: types('g6e.8xlarge', 'g6e.4xlarge') }, undefined],
   ['an ECS setting', ['userData'], { ecsConfig: { ECS_CONTAINER_STOP_TIMEOUT: '1m' } }, undefined],
+  ['an attribute', [], { attributes: { team: 'ml', region: Aws.REGION } }, undefined],
   ['a late command', ['userData'], {}, ({ capacity }) => capacity.autoScalingGroup.addUserData('true')],
   ['an on-exit command', ['userData'], {}, ({ capacity }) => capacity.autoScalingGroup.userData.addOnExitCommands(':')],
   ['a volume', ['settings'], { rootVolumeSize: Size.gibibytes(200) }, undefined],
@@ -78,6 +79,12 @@ test.each([
   const { revision, launch } = specOf(build(props, change)).stack;
   expect(revision).not.toBe(usual.revision);
   expect(Object.keys(launch).filter((field) => String(launch[field]) !== String(usual.launch[field]))).toEqual(fields);
+});
+
+test('attributes beside other ECS settings are in the spec, and in no launch setting', () => {
+  const ecsConfig = { ECS_CONTAINER_STOP_TIMEOUT: '1m' };
+  const [without, added] = [{}, { attributes: { team: 'ml' } }].map((props) => specOf(build({ ecsConfig, ...props })));
+  expect([added.attributes, added.stack.launch]).toEqual([{ team: 'ml' }, without.stack.launch]);
 });
 
 test('an image that is a dynamic reference is left unknown', () => {

@@ -11,7 +11,7 @@ import {
   verbNameOf,
 } from '../../../../../lib/model/verbs/requests';
 import type { Parameter, Verb } from '../../../../../lib/model/verbs/verb';
-import { documentContent } from '../../../../../lib/node/document-content';
+import { documentContent, REVISION_PARAMETER } from '../../../../../lib/node/document-content';
 
 const SAMPLING = { seed: 7, numRuns: 400 };
 const SETTINGS = { capacity: 'gpu', startupTimeoutMs: 1000, agent: { source: 's3://a/b', sha256: 'c', build: 'd' } };
@@ -78,7 +78,11 @@ test.each(ALL_VERBS)('a request for $name reaches the daemon as it was typed', (
     expect(validateRequest(verb, onSocket)).toEqual(request);
   }
   expect(requests.length).toBeGreaterThan(50);
-  expect([...used].sort()).toEqual(Object.keys(declared).sort());
+  expect([...used].sort()).toEqual(
+    Object.keys(declared)
+      .filter((name) => name !== REVISION_PARAMETER)
+      .sort(),
+  );
 });
 
 test("validation drops what is not the verb's, and refuses a field that is", () => {

@@ -1,0 +1,30 @@
+import * as path from 'node:path';
+import { Annotations, Match } from 'aws-cdk-lib/assertions';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as ecs from 'aws-cdk-lib/aws-ecs';
+import { App, Stack } from 'aws-cdk-lib/core';
+import { MAX_USER_DATA_BYTES } from '../../lib/node/user-data/install';
+import { asDeployed } from '../../lib/node/user-data/text';
+import { describeWithRelease, releasedTree, TODAY } from './release';
+
+function build(tree: string, instanceType: string, ownBytes: number) {
+  const { HpcCapacity } = require(path.join(tree, 'lib'));
+  const stack = new Stack(new App(), 'Full');
+  const cluster = new ecs.Cluster(stack, 'Cluster', { vpc: new ec2.Vpc(stack, 'Vpc', { maxAzs: 1 }) });
+  const { autoScalingGroup: group } = new HpcCapacity(stack, 'Batch', {
+    cluster,
+    instanceTypes: [new ec2.InstanceType(instanceType)],
+    attributes: { team: 'ml' },
+  });
+  group.addUserData('#'.repeat(ownBytes));
+  return { stack, bytes: () => asDeployed(stack.resolve(group.userData.render())).bytes };
+}
+
+describeWithRelease('user data that filled all of its room', () => {
+  test.each(['m7i.2xlarge', 'p5.48xlarge'])('still fits on %s, and is told what that costs', (instanceType) => {
+    const room = MAX_USER_DATA_BYTES - build(releasedTree(), instanceType, 0).bytes();
+    const { stack, bytes } = build(TODAY, instanceType, room);
+    Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp('part of the spec is left out'));
+    expect(bytes()).toBeLessThanOrEqual(MAX_USER_DATA_BYTES);
+  });
+});
