@@ -11,7 +11,6 @@ import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
 import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../model/capacity-record';
 import type { NodeSpec } from '../model/features';
-import { NODE_PATHS } from '../model/layout';
 import type { LeavingSpec } from '../model/leaving';
 import { TAGS } from '../model/names';
 import { persistedRoot } from '../model/persisted-folder';
@@ -41,7 +40,7 @@ import { StackVersioning } from './stack-version';
 import { checkReservationsFit, combineReservations, readReservations } from './standing-reservations';
 import { dependOnRoutes } from './subnet-routes';
 import { userDataFindings } from './user-data/checks';
-import { installAgent, writeFile } from './user-data/install';
+import { installAgent } from './user-data/install';
 import { visibleUserData } from './user-data/text';
 
 /** Properties of a `NodeAgent`. */
@@ -81,10 +80,10 @@ export class NodeAgent extends MonitoredNodes {
   private readonly documents: Documents;
   private readonly operatorGrants: OperatorGrants;
   private readonly placeholders: Placeholders;
-  private readonly bootCommands: string[];
   private readonly versioning: StackVersioning;
   private readonly updates?: InstanceUpdates;
   private leaving: LeavingSpec;
+  private ecsSettings: readonly string[] = [];
   private attributes?: Record<string, string>;
 
   constructor(scope: Construct, id: string, props: NodeAgentProps) {
@@ -144,7 +143,6 @@ export class NodeAgent extends MonitoredNodes {
 
     const asset = new AgentAsset(this, 'Archive');
     this.placeholders = new Placeholders(this, 'Placeholders', spec);
-    this.bootCommands = this.allFeatures.flatMap((feature) => feature.bootCommands ?? []);
     const policy = this.install(asset, updateSettings !== undefined);
 
     const agent = { source: asset.s3ObjectUrl, sha256: asset.sha256, build: asset.agentBuild };
@@ -220,7 +218,7 @@ export class NodeAgent extends MonitoredNodes {
    */
   public _keepEcsSettings(lines: string[], attributes: Record<string, string> = {}): void {
     if (Object.keys(attributes).length > 0) this.attributes = attributes;
-    this.bootCommands.push(writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n')));
+    this.ecsSettings = lines;
   }
 
   /**
@@ -314,7 +312,8 @@ export class NodeAgent extends MonitoredNodes {
         spec: () => this.deployedSpec(),
         source: asset.s3ObjectUrl,
         sha256: asset.sha256,
-        commands: this.bootCommands,
+        commands: this.allFeatures.flatMap((feature) => feature.bootCommands ?? []),
+        ecsSettings: () => this.ecsSettings,
         ecsDropIns: this.allFeatures.flatMap((feature) => feature.ecsDropIns ?? []),
       }),
     );

@@ -15,6 +15,7 @@ function build(tree: string, instanceType: string, ownBytes: number) {
     cluster,
     instanceTypes: [new ec2.InstanceType(instanceType)],
     attributes: { team: 'ml' },
+    ecsConfig: { ECS_CONTAINER_STOP_TIMEOUT: '2m' },
   });
   group.addUserData('#'.repeat(ownBytes));
   return { stack, bytes: () => asDeployed(stack.resolve(group.userData.render())).bytes };

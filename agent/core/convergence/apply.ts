@@ -87,8 +87,7 @@ async function compare(host: Host, modules: readonly Module[], spec: CoreSpec) {
   const now = follow(launched, last, modules);
   const isNews = !isDeepStrictEqual(spec, last?.spec ?? launched);
   if (!isNews) return { now, next: undefined };
-  const own = readAttributes(host, NODE_PATHS.stackEcsConfig);
-  return { now, next: nextApplied(now, last, spec, await readMachine(host, launched), own) };
+  return { now, next: nextApplied(now, last, spec, await readMachine(host, launched), readOwnAttributes(host, spec)) };
 }
 
 async function readMachine(host: Host, { region }: CoreSpec): Promise<Machine> {
@@ -99,6 +98,13 @@ async function readMachine(host: Host, { region }: CoreSpec): Promise<Machine> {
   );
   const attributes = readAttributes(host, NODE_PATHS.ecsConfig);
   return { image, instanceType, attributes: attributes && Object.keys(attributes) };
+}
+
+/** What the `attributes` prop gave the instance. Without a copy, only the names that the prop still has are known to be its. */
+function readOwnAttributes(host: Host, { attributes = {} }: CoreSpec): Record<string, string> | undefined {
+  if (fs.existsSync(host.path(NODE_PATHS.stackEcsConfig))) return readAttributes(host, NODE_PATHS.stackEcsConfig);
+  const registered = Object.entries(readAttributes(host, NODE_PATHS.ecsConfig) ?? {});
+  return Object.fromEntries(registered.filter(([name]) => Object.hasOwn(attributes, name)));
 }
 
 function readAttributes(host: Host, file: string): Record<string, string> | undefined {

@@ -17,7 +17,7 @@ const UNITS = '/etc/systemd/system';
 const RUN = path.posix.dirname(NODE_PATHS.gate);
 /** Removed when user data is seen to fail. Unlike writing a file, that works on a full disk. */
 const USER_DATA_OK = '/var/lib/ecs-hpc/user-data-ok';
-const SET_UP_END = 'ECS_HPC_SET_UP';
+const SET_UP_END = 'HPC_SET_UP';
 /** Short, like all that we write here: each byte is one that the user's own commands cannot have. */
 const FILE_END = 'END';
 /** The first and the last of the agent's lines. */
@@ -32,8 +32,10 @@ export interface InstallOptions {
   /** The `s3://` URL of the agent's archive. */
   readonly source: string;
   readonly sha256: string;
-  /** More commands to run before the user's own. They can be added to until synthesis. */
+  /** More commands to run before the user's own. */
   readonly commands?: readonly string[];
+  /** The ECS settings that come from props, of which the agent gets a copy. Asked at synthesis. */
+  readonly ecsSettings?: () => readonly string[];
   /** More files of `agent/install` to install as systemd drop-ins of `ecs.service`. */
   readonly ecsDropIns?: readonly string[];
 }
@@ -47,7 +49,8 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
 
   let isLean = false;
   const spec = () => (isLean ? leanSpec(options.spec()) : options.spec());
-  const commands = beforeAllCommands(setUp({ ...options, spec }));
+  const ecsSettings = () => (isLean ? [] : (options.ecsSettings?.() ?? []));
+  const commands = beforeAllCommands(setUp({ ...options, spec, ecsSettings }));
   try {
     userData.addOnExitCommands(MARK_FAILURE, ...commands);
   } catch {
@@ -126,6 +129,10 @@ function setUp(options: InstallOptions): string[] {
   });
   const file = (folder: string, name: string) =>
     writeFile(`${folder}/${name}`, readCompact(name).replace('{{startupTimeout}}', startupTimeout));
+  const copyOfSettings = () => {
+    const lines = options.ecsSettings?.() ?? [];
+    return lines.length > 0 ? [writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n'))] : [];
+  };
   const folders = [NODE_PATHS.spec, NODE_PATHS.state, NODE_PATHS.bootLog].map((each) => path.posix.dirname(each));
 
   return [
@@ -144,7 +151,7 @@ function setUp(options: InstallOptions): string[] {
     ),
     ...['ecs-gate.conf', ...ecsDropIns].map((name) => file(`${UNITS}/ecs.service.d`, name)),
     `ln -sf ${NODE_PATHS.install}/current/install/launch.sh /usr/local/bin/ecs-hpc-agent`,
-    Lazy.uncachedString({ produce: () => [...commands, `touch ${USER_DATA_OK}`].join('\n') }),
+    Lazy.uncachedString({ produce: () => [...commands, ...copyOfSettings(), `touch ${USER_DATA_OK}`].join('\n') }),
     'systemctl daemon-reload',
     // The unit waits for user data to end, so waiting for the unit would never end.
     'systemctl start --no-block ecs-hpc-boot',
@@ -160,7 +167,7 @@ function setUp(options: InstallOptions): string[] {
   ];
 }
 
-export function writeFile(target: string, content: string): string {
+function writeFile(target: string, content: string): string {
   return `cat >${target} <<'${FILE_END}'\n${content}\n${FILE_END}`;
 }
 
