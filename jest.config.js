@@ -27,5 +27,6 @@ module.exports = {
     tier('unit', ['unit']),
     tier('e2e', ['e2e', 'sandbox', 'compat', 'aws', 'support']),
     tier('host', ['host']),
+    tier('stories', ['stories']),
   ],
 };

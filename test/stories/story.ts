@@ -7,12 +7,14 @@ import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { App, Stack } from 'aws-cdk-lib/core';
-import * as today from '../../../lib';
-import { Sandbox } from '../../sandbox';
-import type { LocalNode } from '../../sandbox/node/local-node';
-import type { SandboxOptions } from '../../sandbox/sandbox';
-import { eventually } from '../../support/eventually';
-import { runCliJson } from '../cli';
+import * as today from '../../lib';
+import { NODE_PATHS } from '../../lib/model/layout';
+import { runCliJson } from '../e2e/cli';
+import { Sandbox } from '../sandbox';
+import type { LocalNode } from '../sandbox/node/local-node';
+import type { SandboxOptions } from '../sandbox/sandbox';
+import { eventually } from '../support/eventually';
+import { AWS_STAND_IN } from './builds';
 import { mountCheckingRuntime } from './runtime';
 
 export const GIB = 1024;
@@ -56,7 +58,12 @@ export class Story {
     const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
     const models = s3.Bucket.fromBucketName(stack, 'Models', 'models');
     const instanceTypes = [new ec2.InstanceType(instanceType)];
-    const capacity = new library.HpcCapacity(stack, 'Fleet', { cluster, instanceTypes, maxCapacity: 10, ...props?.(models) });
+    const capacity = new library.HpcCapacity(stack, 'Fleet', {
+      cluster,
+      instanceTypes,
+      maxCapacity: 10,
+      ...props?.(models),
+    });
     capacity.grantOperate(new iam.Role(stack, 'Operator', { assumedBy: new iam.AccountRootPrincipal() }));
     add?.({ stack, cluster, capacity, models });
     return app.synth().directory;
@@ -64,7 +71,8 @@ export class Story {
 
   /** The bucket `models` has the versions `v1` to `v3`, each one file that holds its version's name. */
   async start(app: string, options?: Partial<SandboxOptions>): Promise<void> {
-    this.sandbox = await Sandbox.start({ app, instances: 0, runtime: mountCheckingRuntime, ...options });
+    const node = { standIns: { aws: AWS_STAND_IN }, ...options?.node };
+    this.sandbox = await Sandbox.start({ app, instances: 0, runtime: mountCheckingRuntime, ...options, node });
     for (const version of ['v1', 'v2', 'v3']) this.sandbox.s3.put('models', `${version}/model`, version);
     this.sandbox.ecs.registerTaskDefinition({
       family: 'job',
@@ -77,6 +85,17 @@ export class Story {
     const nodes = await Promise.all(Array.from({ length: count }, () => this.sandbox.launch(options)));
     await until(() => expect(nodes.map((node) => node.attributes()['hpc.state'])).toEqual(nodes.map(() => 'ready')));
     return nodes;
+  }
+
+  /** The node that the group has launched, once `holdAt: 'registration'` has stopped it. */
+  heldReplacement(): Promise<LocalNode> {
+    return until(() => {
+      const held = this.sandbox.nodes.filter(
+        (it) => !it.containerInstanceArn && fs.existsSync(it.path(NODE_PATHS.gate)),
+      );
+      expect(held.length).toBe(1);
+      return held[0];
+    });
   }
 
   deploy(app: string): Promise<void> {
@@ -134,6 +153,11 @@ export class Story {
     const leaving = /^(ecs:UpdateContainerInstancesState|autoscaling:Terminate)/;
     expect(this.sandbox.calls.filter(({ action }) => leaving.test(action))).toEqual([]);
     expect(this.inService()).toHaveLength(this.sandbox.nodes.length);
+  }
+
+  /** The calls that IAM has denied so far. */
+  refusedCalls(): string[] {
+    return this.sandbox.calls.filter(({ outcome }) => /AccessDenied/.test(outcome)).map(({ action }) => action);
   }
 
   inService(): LocalNode[] {

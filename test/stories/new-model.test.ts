@@ -1,7 +1,7 @@
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { Size } from 'aws-cdk-lib/core';
-import { PoolSource } from '../../../lib';
-import type { LocalNode } from '../../sandbox/node/local-node';
+import { PoolSource } from '../../lib';
+import type { LocalNode } from '../sandbox/node/local-node';
 import { modelIn } from './runtime';
 import { MINUTE, Story, until } from './story';
 

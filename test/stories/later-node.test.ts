@@ -1,7 +1,7 @@
-import { PoolSource } from '../../../lib';
+import { Size } from 'aws-cdk-lib/core';
+import { PoolSource } from '../../lib';
 import { modelIn } from './runtime';
 import { MINUTE, Story, until } from './story';
-import { Size } from 'aws-cdk-lib/core';
 
 /* Two nodes are refreshed to v2, and then the group scales out. */
 
@@ -20,7 +20,6 @@ const app = (version: string) =>
 const refresh = (pool: string, flags = '') =>
   story.cli(`pool refresh ${pool} --capacity fleet --source s3://models/v2/ --source-version v2 --wait${flags}`);
 const versionsOf = (pool: string) => story.sandbox.nodes.map((node) => modelIn(node, pool));
-
 
 beforeAll(async () => {
   await story.start(app('v1'));
@@ -45,7 +44,9 @@ test('status and doctor name the node that came with the old version', async () 
   for (const pool of ['weights', 'adapter']) {
     expect(differences).toContainEqual({ capacity: 'fleet', subject: `pool "${pool}"`, variants });
   }
-  expect(await story.findings()).toContainEqual(expect.objectContaining({ id: 'differences', instanceIds: [third.id] }));
+  expect(await story.findings()).toContainEqual(
+    expect.objectContaining({ id: 'differences', instanceIds: [third.id] }),
+  );
 });
 
 test('with --persist that node gets the new version, and the next has it before it joins', async () => {

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
-import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
-import type { TaskRuntime } from '../../sandbox/ecs/driver';
-import type { LocalNode } from '../../sandbox/node/local-node';
+import { POOLS_FOLDER } from '../../lib/model/features/pools/spec';
+import type { TaskRuntime } from '../sandbox/ecs/driver';
+import type { LocalNode } from '../sandbox/node/local-node';
 
 /** `mount` is a stand-in, so the links are not also at the path that tasks bind. */
 const LINKS = '/run/ecs-hpc/pool-links';

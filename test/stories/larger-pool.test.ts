@@ -1,7 +1,7 @@
 import { Size } from 'aws-cdk-lib/core';
-import { PoolSource } from '../../../lib';
-import { hardwareOf } from '../../sandbox/node/hardware';
-import type { LocalNode } from '../../sandbox/node/local-node';
+import { PoolSource } from '../../lib';
+import { hardwareOf } from '../sandbox/node/hardware';
+import type { LocalNode } from '../sandbox/node/local-node';
 import { modelIn } from './runtime';
 import { GIB, MINUTE, Story, throughout, until } from './story';
 
