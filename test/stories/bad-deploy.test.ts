@@ -46,8 +46,8 @@ let tasks: string[];
 /** What the nodes answered to the association's latest run, if they failed it. The others must have been spared. */
 async function expectOneFailure(message: RegExp): Promise<void> {
   await story.sandbox.stateManager.idle();
-  const [{ runs }] = story.sandbox.stateManager.associations.values();
-  const tried = [...runs.values()].filter(({ status }) => status !== 'Skipped');
+  const [{ runs }] = story.sandbox.stateManager.associations;
+  const tried = runs.filter(({ status }) => status !== 'Skipped');
   expect(tried.map(({ status, output }) => [status, output])).toEqual([['Failed', expect.stringMatching(message)]]);
 }
 
@@ -81,7 +81,7 @@ test('an agent that does not start is tried on one node, which goes back to the 
   expect(nodes.filter(({ daemon }) => pids.includes(daemon.pid))).toHaveLength(2);
   await expectApplyToStopAtOne();
   await expectAsBefore();
-  expect(await story.findings()).toContainEqual(expect.objectContaining({ id: 'association' }));
+  expect(await story.findings()).toContainEqual(expect.objectContaining({ check: 'association' }));
 });
 
 test('a spec that the agent cannot read is refused by one node', async () => {
@@ -95,7 +95,7 @@ test('a model that does not fit its pool is tried on one node, which keeps the o
   await expectOneFailure(/weights/);
   await expectApplyToStopAtOne();
   await expectAsBefore();
-  expect(await story.findings()).toContainEqual(expect.objectContaining({ id: 'convergence' }));
+  expect(await story.findings()).toContainEqual(expect.objectContaining({ check: 'convergence' }));
 });
 
 test('a deploy of what the stack was before makes every node current', async () => {

@@ -45,7 +45,7 @@ test('one node drains, with no deadline, and the rest stay and say why', async (
   expect(await story.status(draining())).toMatchObject([{ node: { retirement: { openEnded: true } } }]);
   const waiting = { node: { state: 'degraded', leaving: { cause: 'fault', phase: 'waiting' } } };
   expect(await story.status(staying())).toMatchObject(Array(SIZE - 1).fill(waiting));
-  expect(await story.findings()).toContainEqual(expect.objectContaining({ id: 'node-health' }));
+  expect(await story.findings()).toContainEqual(expect.objectContaining({ check: 'node-health' }));
 });
 
 test('the next goes only once the job has ended and the replacement has joined', async () => {

@@ -45,7 +45,7 @@ test('status and doctor name the node that came with the old version', async () 
     expect(differences).toContainEqual({ capacity: 'fleet', subject: `pool "${pool}"`, variants });
   }
   expect(await story.findings()).toContainEqual(
-    expect.objectContaining({ id: 'differences', instanceIds: [third.id] }),
+    expect.objectContaining({ check: 'differences', instanceIds: [third.id] }),
   );
 });
 

@@ -126,8 +126,8 @@ export class Story {
   async findings() {
     const { checks } = await this.cli('doctor --capacity fleet');
     const ids = ['node-health', 'accounting', 'agent-versions', 'convergence', 'differences', 'association', 'leaving'];
-    expect(checks.map(({ id }) => id)).toEqual(expect.arrayContaining(['convergence', 'differences']));
-    return checks.filter(({ id, status }) => ids.includes(id) && ['warn', 'fail'].includes(status));
+    expect(checks.map(({ check }) => check)).toEqual(expect.arrayContaining(['convergence', 'differences']));
+    return checks.filter(({ check, verdict }) => ids.includes(check) && ['warning', 'failed'].includes(verdict));
   }
 
   /** Starts a user's task on the node, and returns its ARN once it runs. */
