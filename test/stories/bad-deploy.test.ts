@@ -19,7 +19,7 @@ const app = ({ library = today, version = 'v1', waits = false } = {}) =>
   story.synthesize({
     library,
     props: () => ({
-      reservations: { monitoring: { cpu: 512 } },
+      reservations: { monitoring: { memory: Size.gibibytes(1) } },
       instanceUpdateTimeout: waits ? Duration.minutes(2) : undefined,
     }),
     add: ({ capacity, models }) =>
@@ -33,7 +33,8 @@ const app = ({ library = today, version = 'v1', waits = false } = {}) =>
 function withUnreadableSpec(assembly: string): string {
   const file = path.join(assembly, 'Story.template.json');
   const template = fs.readFileSync(file, 'utf8');
-  const spoiled = template.replaceAll(`{\\"version\\":${SPEC_VERSION},`, '{\\"version\\":99,');
+  const start = (version: number) => `\\"version\\":${version},\\"region\\"`;
+  const spoiled = template.replaceAll(start(SPEC_VERSION), start(SPEC_VERSION + 1));
   expect(spoiled === template).toBe(false);
   fs.writeFileSync(file, spoiled);
   return assembly;
@@ -110,5 +111,5 @@ test('a deploy that waits for the nodes is rolled back by the bad agent', async 
   expect(story.sandbox.deployer.events.at(-1)).toMatchObject({ status: 'UPDATE_ROLLBACK_COMPLETE' });
   await story.expectAgainstStack(nodes, 'current');
   await expectAsBefore();
-  expect(story.refusedCalls()).toEqual([]);
+  story.expectNoneRefused();
 });

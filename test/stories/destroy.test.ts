@@ -48,5 +48,5 @@ test('when the job ends, so does the deletion, and no node was launched or refus
   await destroyed;
   expect(story.sandbox.deployer.events.at(-1)).toMatchObject({ status: 'DELETE_COMPLETE' });
   expect(story.sandbox.nodes.map(({ terminated }) => terminated)).toEqual([true, true]);
-  expect(story.refusedCalls()).toEqual([]);
+  story.expectNoneRefused();
 });

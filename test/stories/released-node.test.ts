@@ -31,17 +31,15 @@ describeWithRelease('busy nodes of the first release', () => {
   let jobs: string[];
   let roomAtFirst: number;
 
-  async function expectToday(version: string, roomLost: number): Promise<void> {
+  async function expectToday(version: string, roomLostGiB: number[]): Promise<void> {
     await story.expectAgainstStack(nodes, 'current');
     const node = { agent: { build: buildIn(TODAY) }, state: 'ready', problems: [] };
     await until(async () => expect(await story.status(nodes)).toMatchObject(nodes.map(() => ({ node }))));
     expect(nodes.map((it) => modelIn(it, 'weights'))).toEqual(nodes.map(() => version));
-    await until(() =>
-      expect(nodes.map((it) => roomAtFirst - it.remaining().memory)).toEqual(nodes.map(() => roomLost)),
-    );
+    await until(() => expect(nodes.map((it) => (roomAtFirst - it.remaining().memory) / GIB)).toEqual(roomLostGiB));
     story.expectRunning(jobs);
     story.expectNoneLeft();
-    expect(story.refusedCalls()).toEqual([]);
+    story.expectNoneRefused();
   }
 
   beforeAll(async () => {
@@ -65,12 +63,13 @@ describeWithRelease('busy nodes of the first release', () => {
 
   test('are upgraded by the deploy, and take its model and its larger reservation', async () => {
     await story.deploy(app(TODAY, 'v2', 3));
-    await expectToday('v2', 2 * GIB);
+    // The version before stays for a while, and takes 2 GiB.
+    await expectToday('v2', [4, 4]);
   });
 
   test('follow the next deploy too', async () => {
     await story.deploy(app(TODAY, 'v3', 2));
-    await expectToday('v3', GIB);
+    await expectToday('v3', [3, 3]);
     expect(await story.findings()).toEqual([]);
   });
 
@@ -78,6 +77,6 @@ describeWithRelease('busy nodes of the first release', () => {
     const [node] = nodes;
     await node.reboot();
     jobs[0] = await story.startJob(node);
-    await expectToday('v3', GIB);
+    await expectToday('v3', [1, 3]);
   });
 });

@@ -155,9 +155,11 @@ export class Story {
     expect(this.inService()).toHaveLength(this.sandbox.nodes.length);
   }
 
-  /** The calls that IAM has denied so far. */
-  refusedCalls(): string[] {
-    return this.sandbox.calls.filter(({ outcome }) => /AccessDenied/.test(outcome)).map(({ action }) => action);
+  /** IAM has denied no node a call so far. */
+  expectNoneRefused(): void {
+    const calls = this.sandbox.calls.filter(({ caller }) => this.sandbox.nodes.some(({ id }) => id === caller));
+    expect(calls.length).toBeGreaterThan(0);
+    expect(calls.filter(({ outcome }) => outcome.startsWith('AccessDenied'))).toEqual([]);
   }
 
   inService(): LocalNode[] {
