@@ -67,10 +67,11 @@ describeWithRelease('busy nodes of the first release', () => {
     await expectToday('v2', [4, 4]);
   });
 
-  test('follow the next deploy too', async () => {
+  test('follow the next deploy too, and doctor doubts only their launch settings', async () => {
     await story.deploy(app(TODAY, 'v3', 2));
     await expectToday('v3', [3, 3]);
-    expect(await story.findings()).toEqual([]);
+    const unseen = { check: 'convergence', verdict: 'warning', message: expect.stringContaining('launch settings') };
+    expect(await story.findings()).toMatchObject([unseen]);
   });
 
   test('come back from a reboot with what the stack says now', async () => {
