@@ -20,7 +20,7 @@ export const standingNames = ({ reservations }: CoreSpec) => reservations.map(({
 const stepsOf = ({ kind }: PersistedEntry, modules: readonly Module[]) =>
   modules.find(({ name }) => name === kind.owner)?.persisted;
 
-function changedAt(state: State, entry: PersistedEntry, modules: readonly Module[]): number | undefined {
+export function changedAt(state: State, entry: PersistedEntry, modules: readonly Module[]): number | undefined {
   const { owner } = entry.kind;
   if (owner !== undefined) return stepsOf(entry, modules)?.changedAt(new ModuleState(owner, state), entry.name);
   const claim = claimNamed(state, entry.name);
@@ -38,23 +38,38 @@ function wasTakenOver(state: State, entry: PersistedEntry): boolean {
   return claim?.ended === 'released' && claim.origin === 'persisted' && claim.issuedAt >= entry.issuedAt;
 }
 
+/** An idle node that someone drains lets go of what it holds. It may be made active again. */
+export function wasLetGo(state: State, entry: PersistedEntry, modules: readonly Module[]): boolean {
+  const { owner } = entry.kind;
+  if (!entry.holding) return false;
+  if (owner === undefined) return claimNamed(state, entry.name)?.ended === 'draining';
+  return stepsOf(entry, modules)?.wasLetGo(new ModuleState(owner, state), entry.name) === true;
+}
+
 /** The request that gives the node what the capacity has. */
 export function replayOf(state: State, entry: PersistedEntry, modules: readonly Module[]): PersistedRequest {
   // A node that has forgotten the name, or lost its state, knows of nothing newer than the capacity's word.
   const known = changedAt(state, entry, modules);
-  const earliest = known === undefined || wasTakenOver(state, entry) ? (known ?? state.forgottenUpTo) + 1 : 0;
+  const isAnew = known === undefined || wasTakenOver(state, entry) || wasLetGo(state, entry, modules);
+  const earliest = isAnew ? (known ?? state.forgottenUpTo) + 1 : 0;
   return requestFor(entry.kind, entry.name, Math.max(entry.issuedAt, earliest), entry.holding);
 }
 
-/** Endings come first, since they make room. The stack's names, and the node's own later changes, stand. */
+/**
+ * Endings come first, since they make room. The stack's names, and the node's own later changes, stand.
+ *
+ * @param isDrainUndone ECS has answered that the instance is active since it last let go of something
+ */
 export function untaken(
   state: State,
   entries: readonly PersistedEntry[],
   spec: CoreSpec,
   modules: readonly Module[],
+  isDrainUndone = false,
 ): PersistedEntry[] {
   const isNews = (entry: PersistedEntry) => {
     if (standingNames(spec).includes(claimOf(entry))) return false;
+    if (isDrainUndone && wasLetGo(state, entry, modules)) return true;
     const known = changedAt(state, entry, modules);
     if (known !== undefined) return known < entry.issuedAt || wasTakenOver(state, entry);
     return entry.holding !== undefined || claimNamed(state, claimOf(entry))?.recovered === true;

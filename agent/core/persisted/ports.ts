@@ -10,6 +10,8 @@ export interface PersistedSteps<SpecPart extends object = object, StatePart exte
   changedAt(state: ModuleState<StatePart>, name: string): number | undefined;
   /** Why the node's newest change to the name came to nothing, after it was accepted. */
   failureOf(state: ModuleState<StatePart>, name: string): string | undefined;
+  /** Whether the node has given the name up though no request ended it, as for a drain. */
+  wasLetGo(state: ModuleState<StatePart>, name: string): boolean;
   /** Stores a request, with its claim, before there is a daemon. Throws an `InputError` to refuse. */
   takeAtBoot(
     state: ModuleState<StatePart>,

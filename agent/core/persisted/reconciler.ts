@@ -4,15 +4,16 @@ import type { Problem } from '../../../lib/model/protocol';
 import { describeError } from '../../platform/errors';
 import { Backoff } from '../../platform/retrier';
 import { isLive } from '../claims/claims';
+import { DrainProbe } from '../claims/standing/drain-probe';
 import type { Router } from '../control/router';
 import type { Submission } from '../control/submission';
 import type { Module } from '../modules/module';
 import type { NodePart } from '../node/part';
 import type { Observation } from '../node/ports';
 import type { NodeReconciler } from '../node/reconciler';
-import { letGo, partlyHeld } from './lacks';
+import { letGoLack, partlyHeld } from './lacks';
 import type { PersistedPort } from './parameter-store';
-import { failureOf, replayOf, untaken } from './plan';
+import { changedAt, failureOf, replayOf, standingNames, untaken, wasLetGo } from './plan';
 
 /** Until about then, ECS's lists or Systems Manager may not show a new node, so a change can pass it by. */
 const READ_AGAIN_AFTER_JOIN_MS = 5 * 60_000;
@@ -22,7 +23,7 @@ const LONGEST_PAUSE_MS = 10 * 60_000;
 
 /**
  * Keeps the node up with its capacity's persisted changes. It reads them when the daemon first sees the node registered,
- * once more after a boot, and when a command asks. Otherwise it calls nothing.
+ * once more after a boot, and when a command asks. Otherwise it calls nothing, unless a drain made it let go.
  */
 export class PersistedChanges implements NodePart {
   private known: Persisted = { entries: [], unreadable: [] };
@@ -35,6 +36,9 @@ export class PersistedChanges implements NodePart {
   /** What the node was like when it last tried to take them. */
   private triedWith?: string;
   private work?: Promise<void>;
+  private readonly probe: DrainProbe;
+  /** What the node had let go of when the probe began to ask. */
+  private probedFor = '';
 
   /** @param router has the verbs' own handlers */
   constructor(
@@ -45,9 +49,14 @@ export class PersistedChanges implements NodePart {
     private readonly wake: () => void,
   ) {
     this.backoff = new Backoff(node.context, 1000, LONGEST_PAUSE_MS);
+    this.probe = new DrainProbe(node.context);
   }
 
   get problems(): Problem[] {
+    return [...this.unread(), ...this.probe.problems];
+  }
+
+  private unread(): Problem[] {
     const { failure, port } = this;
     const { now, gateWasOpen } = this.node.context;
     // A node that has just booted may have none of them.
@@ -75,10 +84,10 @@ export class PersistedChanges implements NodePart {
       return { code: 'persisted-unreadable', message };
     });
     return [
-      ...[...this.problems, ...refused, ...failed, ...skipped].map(
+      ...[...this.unread(), ...refused, ...failed, ...skipped].map(
         (lack): Lack => ({ ...lack, kind: 'blocked', persisted: true }),
       ),
-      ...letGo(this.node.context.store.state, this.known.entries),
+      ...(this.isDrainUndone ? [] : this.letGo().map(letGoLack)),
       ...partlyHeld(this.node.context.store.state, this.node.live.statuses()),
     ];
   }
@@ -86,6 +95,7 @@ export class PersistedChanges implements NodePart {
   async reconcile(observation: Observation | undefined): Promise<boolean> {
     const { now, gateWasOpen, random } = this.node.context;
     if (observation) this.due ??= gateWasOpen ? [0] : [0, now() + READ_AGAIN_AFTER_JOIN_MS * (1 + random() / 5)];
+    if (observation) await this.watchDrain(observation);
     const isOwed = this.failure !== undefined || this.due?.some((at) => at <= now());
     const mustRead = isOwed === true && this.backoff.isOver;
     const mayNowFit = this.untaken().length > 0 && this.triedWith !== this.circumstances();
@@ -141,6 +151,35 @@ export class PersistedChanges implements NodePart {
     return this.router.submit({ ...request, ...fields });
   }
 
+  private letGo(): PersistedEntry[] {
+    const { store, spec } = this.node.context;
+    if (store.state.retirement) return [];
+    return this.known.entries.filter(
+      (entry) => wasLetGo(store.state, entry, this.modules) && !standingNames(spec).includes(claimOf(entry)),
+    );
+  }
+
+  /** It differs for each drain, so that an answer from before one is never taken for its end. */
+  private get letGoKey(): string {
+    const { state } = this.node.context.store;
+    return this.letGo()
+      .map((entry) => `${claimOf(entry)}@${changedAt(state, entry, this.modules)}`)
+      .join();
+  }
+
+  private get isDrainUndone(): boolean {
+    return this.probe.activeAnswers > 0 && this.probedFor === this.letGoKey;
+  }
+
+  private async watchDrain(observation: Observation): Promise<void> {
+    const { letGoKey } = this;
+    if (letGoKey !== this.probedFor) this.probe.reset();
+    this.probedFor = letGoKey;
+    if (!letGoKey || this.isDrainUndone) return;
+    await this.probe.askIfDue(observation);
+    if (this.isDrainUndone) this.triedWith = undefined;
+  }
+
   private async takeAll(): Promise<void> {
     for (const entry of this.untaken()) {
       const submission = await this.submit(entry);
@@ -156,7 +195,7 @@ export class PersistedChanges implements NodePart {
   private untaken(): PersistedEntry[] {
     const { store, spec } = this.node.context;
     const entries = this.known.entries.filter(({ holding }) => !(holding && store.state.retirement));
-    return untaken(store.state, entries, spec, this.modules);
+    return untaken(store.state, entries, spec, this.modules, this.isDrainUndone);
   }
 
   /** All that may turn a refusal round, and that costs no call to see. */

@@ -2,7 +2,7 @@ import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import type { PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { InputError } from '../../../lib/model/quantities';
 import type { PersistedSteps } from '../../core/persisted/ports';
-import { decidePool, type PoolsState } from './desired';
+import { decidePool, isDeleted, type PoolsState } from './desired';
 import type { PoolsStatePart } from './schemas';
 
 const stored = (state: PoolsState, name: string) => state.own.pools?.find((pool) => pool.name === name);
@@ -12,6 +12,10 @@ export const PERSISTED_POOLS: PersistedSteps<PoolsSpecPart, PoolsStatePart> = {
   failureOf(state, name) {
     const pool = stored(state, name);
     return pool?.origin === 'persisted' ? pool.failure : undefined;
+  },
+  wasLetGo(state, name) {
+    const pool = stored(state, name);
+    return pool !== undefined && isDeleted(pool) && pool.action !== 'delete' && !pool.cancelled;
   },
   takeAtBoot(before, request, { spec: { pools: spec }, reservable, now }) {
     if (!spec) throw new InputError('the stack has no livePools');

@@ -191,6 +191,27 @@ describe('a running node', () => {
     expect([node.reservation('cache').persisted, node.remaining.memory]).toEqual([true, 99 * GIB]);
   });
 
+  test('lets go while an operator drains it, says so, and takes them back each time that is undone', async () => {
+    const node = await joined();
+    const setStatus = (status) =>
+      node.ecs.updateContainerInstancesState({ cluster: 'hpc', containerInstances: [node.arn], status });
+    await ask(node, await folder.persist(reserve('cache', GIB)));
+    for (let drains = 0; drains < 2; drains++) {
+      setStatus('DRAINING');
+      await run(node, 35 * MINUTE, MINUTE);
+      node.calls.length = 0;
+      await run(node, 60 * MINUTE, MINUTE);
+      expect([node.placeholders(), lacks(node)]).toMatchObject([[], [{ code: 'persisted-let-go' }]]);
+      expect(node.calls.length).toBeLessThan(8);
+
+      setStatus('ACTIVE');
+      node.queueJob(GIB);
+      await run(node);
+      expect([heldBy(node, 'cache'), lacks(node)]).toEqual([GIB, []]);
+      for (const { arn, family } of node.ecs.tasksOn(node.arn)) if (family === 'job') node.ecs.containerExited(arn);
+    }
+  });
+
   test('whose spec has no folder names the fix', async () => {
     const reply = await new SimulatedNode().reserve('cache', GIB, { persist: true });
     expect(reply).toMatchObject({ outcome: 'refused', message: expect.stringContaining('ecs-hpc apply') });

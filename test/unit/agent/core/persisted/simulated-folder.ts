@@ -4,6 +4,7 @@ import { Store } from '../../../../../agent/core/state/store';
 import { MODULES } from '../../../../../agent/modules';
 import { planPersist, readPersisted } from '../../../../../lib/model/persisted';
 import { storeChange } from '../../../../../lib/model/persisted-folder';
+import type { Amounts } from '../../../../../lib/model/quantities';
 import { standingHolders } from '../../../../../lib/model/spec';
 import { ApiError } from '../../../../sandbox/api';
 import { GIB, SimulatedNode } from '../../simulated-node';
@@ -61,6 +62,14 @@ export class SimulatedFolder {
 
   /** A node of the capacity, after the real first boot. It takes the options of `SimulatedNode`. */
   async launch({ memory = 100 * GIB, cpu = 16 * 1024, spec = {}, ...options } = {}): Promise<SimulatedNode> {
+    const persisted = this.port((ms) => (node.time += ms));
+    const booted = { ...(await this.boot(spec, { memory, cpu })), persisted };
+    const node = new SimulatedNode({ ...options, memory, cpu, spec: { ...spec, persistedPath: this.path }, booted });
+    return node;
+  }
+
+  /** What the real first boot leaves on a machine, and when it ends. */
+  async boot(spec: object, hostSize: Amounts) {
     const launched = specWith({ ...spec, persistedPath: this.path });
     const store = new Store(EMPTY_STATE, () => {});
     let time = this.time;
@@ -70,7 +79,7 @@ export class SimulatedFolder {
         launched,
         store,
         persisted: this.port((ms) => (time += ms)),
-        hostSize: { memory, cpu },
+        hostSize,
         setting: standingHolders(launched.reservations).setting,
         isFirst: true,
         now: () => time,
@@ -80,13 +89,6 @@ export class SimulatedFolder {
       },
       MODULES,
     );
-    const booted = {
-      time,
-      heldAtBoot,
-      disk: JSON.stringify(store.state),
-      persisted: this.port((ms) => (node.time += ms)),
-    };
-    const node = new SimulatedNode({ ...options, memory, cpu, spec: launched, booted });
-    return node;
+    return { time, heldAtBoot, disk: JSON.stringify(store.state) };
   }
 }

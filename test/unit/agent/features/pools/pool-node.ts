@@ -17,7 +17,7 @@ export const STANDING = { genome: { size: 10 * GIB, source: { s3: SOURCE, versio
 type Standing = Record<string, PoolDefinition>;
 
 /** The pools' share of a spec, as the constructs write it. */
-function specOf(standing: Standing) {
+export function specOf(standing: Standing) {
   const pools = Object.entries(standing);
   const reservations = pools.map(([name, { size }]) => ({ name: reservationNameOf(name), memory: size, cpu: 0 }));
   return { pools: pools.length > 0 ? { standing } : undefined, reservations };
@@ -34,9 +34,12 @@ export class PoolNode {
   /** Of the daemon, so that what an earlier one left running has no effect. */
   private life?: object;
 
-  /** @param afterEffect called between any two effects on the storage */
-  static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING) {
-    const bed = new PoolNode(afterEffect, standing);
+  /**
+   * @param afterEffect called between any two effects on the storage
+   * @param booted as for `SimulatedNode`
+   */
+  static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING, booted = {}) {
+    const bed = new PoolNode(afterEffect, standing, booted);
     await bed.load();
     bed.restart();
     return bed;
@@ -45,10 +48,11 @@ export class PoolNode {
   private constructor(
     private readonly afterEffect: (node: PoolNode) => void,
     standing: Standing,
+    booted: object,
   ) {
     // The first daemon comes before the boot has loaded anything, and so runs without pools.
     const start = (ports) => this.node && this.start(ports);
-    this.node = new SimulatedNode({ spec: specOf(standing), modules: [{ ...POOLS, start }] });
+    this.node = new SimulatedNode({ spec: specOf(standing), booted, modules: [{ ...POOLS, start }] });
   }
 
   /** Gives the node the spec of a stack with these pools. */
