@@ -45,7 +45,8 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
   private readonly looking: Retrier;
   private readonly since: Partial<Record<'busy' | 'empty' | 'idle' | 'outdated', number>> = {};
   private departure?: Departure;
-  private departureEndedAt = Number.NEGATIVE_INFINITY;
+  /** Until then, a read of ECS may still show a drain that the node has undone. */
+  private drainEchoesUntil = Number.NEGATIVE_INFINITY;
   private nextLookAt?: number;
   /** What the last look showed, while the node has had a cause to leave. */
   private seen?: { readonly group: GroupFacts; readonly causes: readonly Cause[]; readonly obstacle?: string };
@@ -57,13 +58,15 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
     this.context = node.context;
     this.budget = new Budget(this.context, () => node.attributes.published(ATTRIBUTES.leaving));
     this.looking = new Retrier(this.context, 'look at the Auto Scaling group');
-    const { departure } = this.context.store.state;
+    const { departure, joinedBoot } = this.context.store.state;
     if (departure) this.departure = new Departure(this.context, departure, true);
+    // An earlier daemon may have undone one just now.
+    if (joinedBoot !== undefined) this.drainEchoesUntil = this.context.now() + STALE_READS_MS;
   }
 
   /** Whether a read of ECS that says DRAINING may be showing a departure's drain, which can be undone. */
   get mayShowOwnDrain(): boolean {
-    return this.departure !== undefined || this.context.now() - this.departureEndedAt < 5 * STALE_READS_MS;
+    return this.departure !== undefined || this.context.now() < this.drainEchoesUntil;
   }
 
   get followsTasks(): boolean {
@@ -261,6 +264,6 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
     });
     if (store.state.departure) return;
     this.departure = this.seen = this.since.idle = undefined;
-    this.departureEndedAt = now();
+    this.drainEchoesUntil = now() + 5 * STALE_READS_MS;
   }
 }

@@ -121,6 +121,20 @@ describe('a node that is leaving', () => {
     expect([node.instance.status, node.reservation('own').state]).toEqual(['ACTIVE', 'held']);
   });
 
+  test.each(['restart', 'reboot'])(
+    'keeps its reservations, though after a %s a read shows the drain',
+    async (mishap) => {
+      const { fleet, node } = await leaving({ staleReadsMs: MINUTE });
+      await fleet.run(50_000);
+      node.submit({ verb: 'reserve', name: 'own', memory: GIB, cpu: 0 });
+      await fleet.runUntil(() => node.instance.status === 'ACTIVE');
+      await fleet.run(20_000);
+      node[mishap]();
+      await fleet.run(3 * MINUTE);
+      expect(node.reservation('own')?.state).toBe('held');
+    },
+  );
+
   test.each(['restart', 'reboot'])('undoes its drain after a %s', async (mishap) => {
     const { fleet, node } = await leaving();
     node[mishap]();
