@@ -29,11 +29,13 @@ const smallestFirst = <T extends Piece>(pieces: readonly T[]) => pieces.toSorted
  */
 export function planResize<T extends Piece>(
   resource: Resource,
-  wanted: number,
+  asked: number,
   pieces: readonly T[],
   tooBig = Number.POSITIVE_INFINITY,
 ): Resize<T> {
   const minimum = ECS_MINIMUM[resource];
+  // `ECS_RESERVED_MEMORY` can leave less for placeholders than the smallest of them holds.
+  const wanted = asked > 0 ? Math.max(asked, minimum) : 0;
   const excess = total(pieces) - wanted;
   if (excess < 0) return { start: growth(-excess, wanted, minimum, tooBig), stop: [] };
 

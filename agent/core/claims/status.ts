@@ -1,5 +1,5 @@
 import { type ReservationStatus, toFigures } from '../../../lib/model/protocol';
-import { type Amounts, formatAmounts, formatTime } from '../../../lib/model/quantities';
+import { type Amounts, formatAmounts, formatTime, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import type { Claim } from '../state/state';
 import { isLive } from './claims';
 import { covers } from './fit';
@@ -33,7 +33,7 @@ export function liveStatus(
     expiresAt: claim.expiresAt === undefined ? undefined : formatTime(claim.expiresAt),
     untilIdle: claim.untilIdle && true,
     persisted: claim.origin === 'persisted' || undefined,
-    detail: state === 'held' ? heldDetail(claim, held, circumstances) : circumstances.obstacle,
+    detail: state === 'held' ? heldDetail(claim, held, credit, circumstances) : circumstances.obstacle,
   };
 }
 
@@ -43,8 +43,10 @@ function stateOf(claim: Claim, held: Amounts, placed: Amounts): ReservationStatu
   return covers(placed, claim) ? 'starting' : 'waiting';
 }
 
-function heldDetail(claim: Claim, held: Amounts, { lostAt }: Circumstances): string | undefined {
+function heldDetail(claim: Claim, held: Amounts, credit: number, { lostAt }: Circumstances): string | undefined {
   const extra = { memory: held.memory - claim.memory, cpu: held.cpu - claim.cpu };
-  if (!covers(claim, held)) return `holds an extra ${formatAmounts(extra)} until a smaller placeholder can start`;
+  // No placeholder is smaller than ECS's minimum.
+  if (!covers(claim, held) && (extra.cpu > 0 || held.memory - credit > MIN_MEMORY_MIB))
+    return `holds an extra ${formatAmounts(extra)} until a smaller placeholder can start`;
   return lostAt === undefined ? undefined : `replaced a placeholder that was stopped from outside at ${lostAt}`;
 }

@@ -54,6 +54,14 @@ describe('a later node', () => {
     expect(node.reservation('cache')).toMatchObject({ state: 'held', held: { memoryMiB: 70 * GIB, cpuUnits: 2048 } });
   });
 
+  test('shrinks to the smallest placeholder when the setting holds all but 1 MiB', async () => {
+    await folder.persist(reserve('cache', 70 * GIB));
+    const node = await joined();
+    await ask(node, await folder.persist(reserve('cache', 64 * GIB)));
+    expect(node.remaining.memory).toBe(100 * GIB - 65_535 - 6);
+    expect(node.reservation('cache')).toMatchObject({ state: 'held', detail: undefined });
+  });
+
   test('says how much it lacks when a task was first', async () => {
     await folder.persist(reserve('cache', 90 * GIB));
     const node = await folder.launch();
