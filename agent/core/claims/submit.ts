@@ -15,9 +15,11 @@ export function reservationHandlers(node: NodeReconciler): Handler[] {
 function submitReservation(node: NodeReconciler, request: ReserveRequest | ReleaseRequest): Submission {
   const { spec } = node.context;
   const { state } = node.context.store;
+  // Only a persisted claim is given what is left over in `ECS_RESERVED_MEMORY`.
+  const leftOver = request.persist ? node.standing.fixedRoom.unusedMiB : 0;
   const limits = {
     standingNames: spec.reservations.map(({ name }) => name),
-    reservable: node.reservable,
+    reservable: { ...node.reservable, memory: node.reservable.memory + leftOver },
     isIdle: !node.isBlind && node.tasks.length === 0,
   };
   const decision = decide(state, request, limits, momentOf(node.context));

@@ -178,6 +178,13 @@ describe('a running node', () => {
     expect([heldBy(node, 'cache'), lacks(node)]).toEqual([30 * GIB, []]);
   });
 
+  test('takes a change that fits only with the memory that the stack no longer needs', async () => {
+    const node = await joined({ spec: { reservations: [{ name: 'os', memory: 60 * GIB, cpu: 0 }] } });
+    node.apply({ reservations: [] });
+    expect(await ask(node, await folder.persist(reserve('cache', 70 * GIB)))).toMatchObject({ outcome: 'done' });
+    expect([node.remaining.memory, lacks(node)]).toEqual([30 * GIB, []]);
+  });
+
   test('gets them back after it has lost its state', async () => {
     const node = await joined();
     await ask(node, await folder.persist(reserve('cache', GIB)));
