@@ -17,6 +17,8 @@ export class Membership {
   record: MembershipRecord;
   private readonly needsStanding: boolean;
   private readonly looking: Retrier;
+  /** Whether this daemon has seen ECS place the DAEMON service's placeholder, whatever came of it. */
+  private wasStandingPlaced = false;
 
   constructor(
     private readonly context: NodeContext,
@@ -54,9 +56,9 @@ export class Membership {
 
   observe({ containerInstance, tasks }: Observation): void {
     const { spec, store, bootId, log } = this.context;
-    const isStandingRunning = tasks.some(
-      ({ family, phase }) => placeholderKind(spec.placeholder, family) === 'standing' && phase === 'running',
-    );
+    const standing = tasks.filter(({ family }) => placeholderKind(spec.placeholder, family) === 'standing');
+    const isStandingRunning = standing.some(({ phase }) => phase === 'running');
+    this.wasStandingPlaced ||= standing.length > 0;
     if (containerInstance !== this.record.containerInstance) this.update({ containerInstance });
     if (this.needsStanding && !isStandingRunning && !store.state.standing?.takenOver) return;
     if (this.record.failure?.isFinal) return;
@@ -96,6 +98,9 @@ export class Membership {
     await this.looking.attempt(async () => {
       const tasks = await countTasks();
       const { containerInstance } = this.record;
+      // A deploy during the boot leaves no service for the node's size. That is no fault, so a busy node stays.
+      const isPassedOver = observation && tasks && !this.wasStandingPlaced;
+      if (isPassedOver && this.record.isComplete) this.update({ isComplete: false });
       const isWorthAsking =
         containerInstance !== undefined && !this.mayHaveJoined && (observation !== undefined || tasks === 0);
       const isDraining = isWorthAsking ? await ecs.isDraining(containerInstance) : undefined;
