@@ -5,13 +5,14 @@ import { fixedAttributes, standingHolders } from '../../../../lib/model/spec';
 import { ApiError } from '../../../sandbox/api';
 import { EcsModel } from '../../../sandbox/ecs/model';
 import { ScalingModel } from '../../../sandbox/scaling/model';
+import type { SimulatedFolder } from '../core/persisted/simulated-folder';
 import { GIB, MINUTE, SimulatedNode } from '../simulated-node';
 import { specWith } from '../spec';
 import { callsOn } from './auto-scaling-calls';
 import { seeded } from './seeded';
 
 const GROUP = 'group';
-const SIZE = { memory: 100 * GIB, cpu: 16 * 1024 };
+export const SIZE = { memory: 100 * GIB, cpu: 16 * 1024 };
 
 export type Member = SimulatedNode & {
   readonly id: string;
@@ -39,14 +40,26 @@ export class Fleet {
   readonly killed: string[] = [];
   /** Called after each node's pass. */
   afterPass = (_node: Member) => {};
-  private readonly booting = new Map<string, { at: number; spec: object }>();
+  private readonly booting = new Map<string, { at: number; spec: object; booted?: object }>();
+  private readonly folder?: SimulatedFolder;
   private readonly random: () => number;
   private readonly modules;
   private launchSpec: object;
   private version = 1;
 
-  constructor({ size = 1, min = 0, spec = {}, seed = 1, staleReadsMs = 0, modules = MODULES, provider = {} } = {}) {
-    this.launchSpec = spec;
+  /** @param folder the capacity's persisted changes; with one, the first nodes come with the first tick */
+  constructor({
+    size = 1,
+    min = 0,
+    spec = {},
+    seed = 1,
+    staleReadsMs = 0,
+    modules = MODULES,
+    provider = {},
+    folder = undefined as SimulatedFolder | undefined,
+  } = {}) {
+    this.folder = folder;
+    this.launchSpec = { ...spec, ...(folder && { persistedPath: folder.path }) };
     this.modules = modules;
     this.random = seeded(seed);
     this.scaling = new ScalingModel({
@@ -104,8 +117,12 @@ export class Fleet {
   deploy(changes, { reachesTemplate = true } = {}): void {
     const spec = { ...this.launchSpec, ...changes };
     for (const node of this.nodes) node.apply(spec);
-    if (!reachesTemplate) return;
-    this.launchSpec = spec;
+    if (reachesTemplate) this.updateResources(changes);
+  }
+
+  /** The second half of a deploy: the launch template, and the DAEMON service. */
+  updateResources(changes): void {
+    this.launchSpec = { ...this.launchSpec, ...changes };
     this.version++;
     this.putDaemonService();
     this.scaling.putGroup({ ...this.scaling.group(GROUP), launch: this.launch });
@@ -132,6 +149,7 @@ export class Fleet {
     for (const end = this.time + ms; this.time < end; ) {
       this.time += tickMs;
       this.scaling.tick();
+      await this.readFolderAtBoot();
       this.boot();
       this.moveHosts();
       for (const node of this.nodes) node.time = this.time;
@@ -177,19 +195,29 @@ export class Fleet {
 
   private moveHosts(): void {
     const due = () =>
-      this.ecs.transitions().find(({ task }) => task.host || this.time - task.createdAt >= this.deliveryMs);
-    for (let next = due(); next; next = due()) this.ecs.step(next);
+      this.ecs.transitions().filter(({ task }) => task.host || this.time - task.createdAt >= this.deliveryMs);
+    for (let all = due(); all.length > 0; all = due()) for (const next of all) this.ecs.step(next);
   }
 
-  private boot(): void {
-    for (const [id, { at, spec }] of this.booting) {
-      if (this.time - at < this.bootMs) continue;
-      this.booting.delete(id);
-      this.members.set(id, this.createNode(id, spec));
+  /** It comes early in the boot, so that a change can fall between it and the registration. */
+  private async readFolderAtBoot(): Promise<void> {
+    const { folder } = this;
+    if (!folder) return;
+    folder.time = Math.max(folder.time, this.time);
+    for (const machine of this.booting.values()) {
+      machine.booted ??= { ...(await folder.boot(machine.spec, SIZE)), persisted: folder.port() };
     }
   }
 
-  private createNode(id: string, spec: object): Member {
+  private boot(): void {
+    for (const [id, { at, spec, booted }] of this.booting) {
+      if (this.time - at < this.bootMs || (this.folder && !booted)) continue;
+      this.booting.delete(id);
+      this.members.set(id, this.createNode(id, spec, booted));
+    }
+  }
+
+  private createNode(id: string, spec: object, booted?: object): Member {
     const part = {};
     const group = (step: () => void) => {
       const around = <T>(action: string, call: () => T): T => {
@@ -207,6 +235,7 @@ export class Fleet {
     const node = new SimulatedNode({
       ...SIZE,
       spec,
+      booted,
       modules: [...this.modules, { name: 'test', start: () => ({ part }) }],
       world: { ecs: this.ecs, instanceId: id, time: this.time, random: this.random, group },
     });
