@@ -123,7 +123,9 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
 
   private get mark(): LeavingMark {
     if (this.departure || this.context.store.state.retirement) return 'yes';
-    return this.budget.mark ?? (this.node.membership.record.joined ? 'no' : 'joining');
+    const { mark = 'no' } = this.budget;
+    // To the others, a node that waits is in service.
+    return mark === 'claimed' || this.node.membership.record.joined ? mark : 'joining';
   }
 
   private get fault(): string | undefined {

@@ -80,3 +80,21 @@ test('a busy node that a deploy passed by during its boot stays, and holds its s
   expect([busy.instance.status, busy.reservation('weights').state, busy.problems]).toEqual(['ACTIVE', 'held', []]);
   expect(fleet.terminated).toEqual([empty.id]);
 });
+
+test('a node that has not joined counts as out, though it waits for a place itself', async () => {
+  const fleet = new Fleet({ size: 2, spec: { reservations: [{ name: 'os', memory: GIB, cpu: 512 }] } });
+  await fleet.run(MINUTE);
+  fleet.ecs.deleteService('hpc', 'standing');
+  fleet.resize({ desiredCapacity: 4 });
+  await fleet.run(MINUTE);
+  for (const { part } of fleet.nodes.slice(2)) part.suspicion = 'a mismatch';
+  await fleet.run(MINUTE);
+  fleet.nodes[0].part.suspicion = 'a mismatch';
+  await fleet.run(8 * MINUTE);
+  expect(fleet.nodes.map(({ instance }) => `${instance.status} ${instance.attributes['hpc.leaving']}`)).toEqual([
+    'ACTIVE waiting',
+    'ACTIVE no',
+    'ACTIVE joining',
+    'ACTIVE joining',
+  ]);
+});
