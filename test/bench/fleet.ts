@@ -4,6 +4,7 @@ import { parseRequest } from '../../lib/model/verbs/requests';
 import { GIB } from '../unit/agent/simulated-node';
 import { release, reserve, status } from '../unit/bin/fleet/simulation/commands';
 import { SELECTION, SimulatedFleet } from '../unit/bin/fleet/simulation/simulated-fleet';
+import { deploy } from './fleet-deploy';
 import { herd } from './fleet-herd';
 import { median } from './statistics';
 
@@ -20,6 +21,8 @@ import { median } from './statistics';
  * statusCalls       every call that `status` makes at 5,000 nodes, with no faults
  * herdShare         the most nodes out at once after the same software fault on all 2,400; see `fleet-herd.ts`. The
  *                   baseline has a budget of 100%
+ * busyDrainedByDeploy  of 2,400 busy nodes, when a deploy resizes the DAEMON placeholder; see `fleet-deploy.ts`. In the
+ *                   baseline a node retires five minutes after it has lost that placeholder, as in version 0.1.0
  * growth            the CLI's CPU time at 5,000 nodes over that at 500, after a run to warm up. It includes parsing
  *                   the replies' JSON, but not the SDK's signing and HTTP
  */
@@ -71,6 +74,7 @@ export async function fleet(): Promise<Record<string, number>> {
   const changes = [warmUp, atQuota, large].flatMap(({ reserving, releasing }) => [reserving, releasing]);
   const smallCpuMs = median([before.cpuMs, after.cpuMs]);
   const braked = await herd();
+  const deployed = await deploy();
   return {
     fleetLost: changes.reduce((total, { lost }) => total + lost, 0),
     writeBudgetShare: Math.max(...changes.map(({ share }) => share)),
@@ -80,6 +84,10 @@ export async function fleet(): Promise<Record<string, number>> {
     herdShareUnbounded: (await herd({ maxUnavailablePercent: 100 })).share,
     herdReadsPerSecond: braked.readsPerSecond,
     herdHours: braked.hours,
+    busyDrainedByDeploy: deployed.busyDrained,
+    busyDrainedByOldRule: (await deploy({ retiresWithoutDaemon: true })).busyDrained,
+    wholeAfterDeploy: deployed.whole,
+    silentlyShortAfterDeploy: deployed.silentlyShort,
     growth: large.cpuMs / smallCpuMs,
     cliCpuMsAt500: smallCpuMs,
     cliCpuMsAt5000: large.cpuMs,

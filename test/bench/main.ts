@@ -23,6 +23,7 @@ const GOALS = {
   starStartVsPrivate: ['≥', 4],
   loadVsS5cmd: ['≥', 1],
   herdShare: ['≤', 0.25],
+  busyDrainedByDeploy: ['≤', 0],
   fleetLost: ['≤', 0],
   writeBudgetShare: ['≤', 0.5],
   reserveMinutes: ['≤', 20],
