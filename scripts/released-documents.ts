@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { ALL_VERBS } from '../lib/model/catalog';
+import { NODE_PATHS } from '../lib/model/layout';
 import { documentContent } from '../lib/node/document-content';
 
 interface Parameter {
@@ -74,8 +75,11 @@ function agentArguments({ parameters = {}, mainSteps }: Content, given: readonly
     .flatMap(({ inputs }) => inputs.runCommand)
     .join('\n')
     .replace(/\{\{ *(\w+) *\}\}/g, (_, name) => pasted(name))
+    .replace(/\$\{Token\[.*?\]\}/g, 'TOKEN')
+    // The node has booted, and has the stack's build.
+    .replaceAll(`$ECS_HPC_ROOT${NODE_PATHS.gate}`, '/')
     .replaceAll('ecs-hpc-agent', 'agent');
-  const standIn = `agent() { printf '%s\\n' "$@"; }`;
+  const standIn = `agent() { printf '%s\\n' "$@"; }; readlink() { echo versions/${ANY_SETTINGS.agent.build}; }`;
   return execFileSync('sh', ['-c', `${standIn}\n${script}`], { encoding: 'utf8' })
     .split('\n')
     .slice(0, -1);

@@ -61,7 +61,9 @@ test('the example is deployed, probed, played on and emptied before it is destro
   expect(told).toMatch(
     /probe-memory +ok.*ECS refused it: RESOURCE:MEMORY.*is still RUNNING.*the deploy reached.*association +ok.*ecs-hpc retire/s,
   );
-  expect(ran).toMatch(/cdk deploy.*--min-size 1.*deregister-task-definition.*--min-size 0[^\n]*\ncdk destroy[^\n]*$/s);
+  expect(ran).toMatch(
+    /cdk deploy.*--min-size 1.*deregister-task-definition.*--min-size 0.*\/persisted.*\ncdk destroy[^\n]*$/s,
+  );
   expect(sandbox.nodes.map(({ terminated }) => terminated)).toEqual([true, true]);
 }, 240_000);
 
@@ -82,7 +84,7 @@ test('a failed deploy is destroyed, and a failed destroy is reported beside it',
 test('an instance that never joins is removed with its group', async () => {
   const { failure, ran } = await trial({ 'aws autoscaling update': () => {} }, { patienceMs: 1 });
   expect(failure).toContain('none has registered');
-  expect(ran).toMatch(/--force-delete.*\ncdk destroy/);
+  expect(ran).toMatch(/--force-delete.*\ncdk destroy/s);
 });
 
 test('Ctrl-C leads to the teardown', async () => {

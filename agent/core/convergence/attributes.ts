@@ -1,7 +1,7 @@
 import { agentAttributeNames } from '../../../lib/model/catalog';
 import { ATTRIBUTES } from '../../../lib/model/names';
 import type { CoreSpec } from '../../../lib/model/spec';
-import type { Followed } from './plan';
+import type { Followed } from './followed';
 
 /* ECS takes an instance's attributes from its settings only once, so the node itself makes a deploy's changes to them. */
 

@@ -4,6 +4,7 @@ import { MAX_ATTRIBUTES } from '../../../lib/model/names';
 import type { CoreSpec } from '../../../lib/model/spec';
 import type { Module } from '../modules/module';
 import { attributesChangedBy, countAttributes } from './attributes';
+import type { Followed } from './followed';
 
 /* Which parts of a later spec a running node takes, and what it lacks for good. */
 
@@ -34,17 +35,6 @@ export interface Applied<Spec extends CoreSpec = CoreSpec> {
 
 /** The fields that are not a spec, which `npm run api:check` holds to what releases wrote. */
 export type AppliedFields = Omit<Applied, 'spec' | 'before'>;
-
-export interface Followed {
-  /** What the node works to. */
-  readonly spec: CoreSpec;
-  /** What the instance registered with ECS by, and so what says the sizes of `ECS_RESERVED_MEMORY` and its daemon. */
-  readonly launched: CoreSpec;
-  /** What only a new instance can have. */
-  readonly fixedLacks: readonly Lack[];
-  /** As in `Applied`. Absent until a deploy has reached the node. */
-  readonly changedAttributes?: readonly string[];
-}
 
 export function onlyAtLaunch(code: string, what: string): Lack {
   return { code, kind: 'fixed', message: `${what}, which only a new instance gets` };

@@ -7,7 +7,8 @@ import { readStored } from '../../platform/stored-file';
 import type { Module } from '../modules/module';
 import { LaunchSpecSchema, readLaunchedSpec, specSchema } from '../state/spec';
 import { lockHolders, UPGRADE_LOCK } from '../upgrade/lock';
-import { APPLIED_VERSION, type Applied, type Followed, follow } from './plan';
+import type { Followed } from './followed';
+import { APPLIED_VERSION, type Applied, follow } from './plan';
 
 /**
  * A spec is on trial until a daemon has stayed up with it. It counts only while the process that tries it is alive,

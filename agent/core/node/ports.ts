@@ -4,7 +4,7 @@ import type { Group } from '../../platform/aws/group';
 import type { BootRecord } from '../../platform/boot-record';
 import type { Clock } from '../../platform/clock';
 import type { Log } from '../../platform/log';
-import type { Followed } from '../convergence/plan';
+import type { Followed } from '../convergence/followed';
 import type { Roll } from '../leaving/budget-plan';
 import type { MembershipRecord } from '../membership/record';
 import type { PersistedPort } from '../persisted/parameter-store';

@@ -49,7 +49,12 @@ const hasCfnLint = (process.env.PATH ?? '')
     const findings = JSON.parse(stdout.toString()).map(
       ({ Rule, Location, Message }) => `${Rule.Id} ${Location.Path?.[1]}: ${Message}`,
     );
-    expect(findings).toEqual([expect.stringMatching(/^E3002 Control: .*NoSuchProperty/)]);
+    // Newer than the schemas in conda-forge's cfn-lint. The CDK's own validation, above, knows them.
+    const isTooNew = (finding) =>
+      /^E3002 \w+UpdatesAssociation\w+: .*'(AssociationDispatchAssumeRole|Tags)'/.test(finding);
+    expect(findings.filter((finding) => !isTooNew(finding))).toEqual([
+      expect.stringMatching(/^E3002 Control: .*NoSuchProperty/),
+    ]);
   },
   600_000,
 );
