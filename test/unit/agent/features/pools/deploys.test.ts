@@ -1,4 +1,5 @@
 import { EMPTY_STATE } from '../../../../../agent/core/state/state';
+import { SimulatedFolder } from '../../core/persisted/simulated-folder';
 import { GIB, MINUTE } from '../../simulated-node';
 import { PoolNode, SOURCE, STANDING } from './pool-node';
 
@@ -285,17 +286,28 @@ describe('a live pool whose name the stack takes', () => {
 });
 
 describe('a persisted pool', () => {
+  beforeEach(async () => {
+    const folder = new SimulatedFolder();
+    Object.defineProperty(folder, 'time', { get: () => bed.node.time });
+    bed = await PoolNode.boot(undefined, STANDING, { persisted: folder.port() }, { persistedPath: folder.path });
+    await bed.settle();
+  });
+
   const persist = (fields = {}, hosts = {}) =>
     bed.ask('create', 'weights', { size: 4 * GIB, s3: SOURCE, persist: true, ...fields }, hosts);
   const origin = () => bed.ports.state.read().claim('weights').origin;
 
-  test('is created, resized and refreshed by one kind of request, until the node changes it itself', async () => {
+  test('is resized and refreshed by persisted changes, until the node changes it itself', async () => {
+    const change = (action: string, fields = {}) => bed.ask(action, 'weights', { ...fields, persist: true });
     await persist();
-    expect([(await persist({ size: 5 * GIB })).pool.sizeMiB, bed.storage.begun]).toEqual([5 * GIB, 2]);
-    const refreshedAt = bed.node.time;
-    for (const _ of [1, 2]) await persist({ refreshedAt });
+    expect([(await change('resize', { size: 5 * GIB })).pool.sizeMiB, bed.storage.begun]).toEqual([5 * GIB, 2]);
+    await change('refresh');
+    await change('resize', { size: 7 * GIB });
     expect([bed.storage.begun, origin()]).toEqual([3, 'persisted']);
-    expect((await persist({ sourceVersion: 'v2' })).pool.sourceVersion).toBe('v2');
+    expect(await change('refresh', { sourceVersion: 'v2' })).toMatchObject({
+      message: expect.stringContaining('is ready'),
+      pool: { sourceVersion: 'v2' },
+    });
     await bed.ask('resize', 'weights', { size: 6 * GIB });
     expect(origin()).toBeUndefined();
   });

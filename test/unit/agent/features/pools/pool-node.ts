@@ -38,8 +38,8 @@ export class PoolNode {
    * @param afterEffect called between any two effects on the storage
    * @param booted as for `SimulatedNode`
    */
-  static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING, booted = {}) {
-    const bed = new PoolNode(afterEffect, standing, booted);
+  static async boot(afterEffect = (_: PoolNode) => {}, standing: Standing = STANDING, booted = {}, spec = {}) {
+    const bed = new PoolNode(afterEffect, standing, booted, spec);
     await bed.load();
     bed.restart();
     return bed;
@@ -49,10 +49,11 @@ export class PoolNode {
     private readonly afterEffect: (node: PoolNode) => void,
     standing: Standing,
     booted: object,
+    spec: object,
   ) {
     // The first daemon comes before the boot has loaded anything, and so runs without pools.
     const start = (ports) => this.node && this.start(ports);
-    this.node = new SimulatedNode({ spec: specOf(standing), booted, modules: [{ ...POOLS, start }] });
+    this.node = new SimulatedNode({ spec: { ...spec, ...specOf(standing) }, booted, modules: [{ ...POOLS, start }] });
   }
 
   /** Gives the node the spec of a stack with these pools. */
