@@ -43,7 +43,7 @@ export function foundOf({ sample, carriedOnWith, expected }: GpuView): number {
   return (sample?.working ?? carriedOnWith)?.length ?? expected;
 }
 
-function shortRegistration({ registered, expected }: GpuView): string | undefined {
+export function shortRegistration({ registered, expected }: GpuView): string | undefined {
   return registered !== undefined && registered < expected
     ? `ECS registered ${registered} of ${expected} GPUs`
     : undefined;
@@ -83,11 +83,11 @@ export function faultsOf(view: GpuView, spec: GpuSpec, now: number): Fault[] {
   if (view.fault) {
     const { message, at } = view.fault;
     // On a node that has registered, any other is a matter for the budget.
-    const onceJoined = spec.onFault === 'retire' && isCertain(view.fault) ? 'retire' : 'report';
+    const onceJoined = spec.onFault === 'retire' && isCertain(view.fault) && !view.isFaultSpared ? 'retire' : 'report';
     faults.push({ reason: `a GPU failed: ${message}`, deadline: at + spec.faultDrainMs, onceJoined });
   }
   // ECS fixes an instance's resources when it registers, so this is a start-up that failed.
-  const reason = spec.onMissing === 'wait' && shortRegistration(view);
+  const reason = spec.onMissing === 'wait' && !view.isRegistrationSpared && shortRegistration(view);
   if (reason) faults.push({ reason, deadline: now + spec.faultDrainMs, onceJoined: 'fail-startup' });
   return faults;
 }

@@ -1,5 +1,5 @@
 import type { GpuStatusPart } from '../../../lib/model/features/gpu';
-import type { GpuSpec } from '../../../lib/model/features/gpu/spec';
+import type { GpuSpec, XidPolicy } from '../../../lib/model/features/gpu/spec';
 import { GPU_ATTRIBUTE, type GpuStatus, gpuSummary } from '../../../lib/model/features/gpu/status';
 import type { Problem } from '../../../lib/model/protocol';
 import type { Fault } from '../../core/membership/plan';
@@ -24,6 +24,7 @@ import {
 } from './plan';
 import type { GpuInventory, Verdict } from './records';
 import type { GpuSample } from './smi-output';
+import { newlySpared, sparedLines } from './spared';
 
 /** One failed sample can be a busy machine or a GPU that is being reset. The second follows this soon. */
 const CONFIRM_AFTER_MS = 10_000;
@@ -32,12 +33,13 @@ const SAMPLE_TIMEOUT_MS = 60_000;
 /** Against a hung driver each run is one more process that cannot be killed, so the pauses double from the first. */
 const WHILE_HUNG_MS = { first: 5 * 60_000, longest: 24 * 3_600_000 };
 
-export interface GpuPorts extends Pick<NodeContext, 'log' | 'now' | 'wallClock' | 'random'> {
+export interface GpuPorts extends Pick<NodeContext, 'spec' | 'log' | 'now' | 'wallClock' | 'random'> {
   readonly inventory: Pick<BootRecord<GpuInventory>, 'read'>;
   readonly verdict: BootRecord<Verdict>;
   reportFault(fault: Fault): void;
   sample(timeoutMs: number): Promise<GpuSample>;
   lacksFabricManager(): Promise<boolean | undefined>;
+  readKernelLog(onText: (text: string) => void): void;
   followKernelLog(onText: (text: string) => void): { readonly error?: string };
   countRegistered(containerInstance: string): Promise<number>;
   /** Asks for a pass, and for a drain if one is due. */
@@ -62,13 +64,19 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
     private readonly ports: GpuPorts,
     private readonly spec: GpuSpec,
     private inventory: GpuInventory,
+    private readonly launched: XidPolicy,
   ) {
     this.comparing = new Retrier(ports, 'read the GPUs that ECS registered');
     this.saving = new Retrier(ports, "store the GPUs' verdict");
     this.verdict = this.saved = ports.verdict.read() ?? {};
     const parser = new KernelLineParser(spec);
+    const spared = sparedLines(spec, this.verdict.mildestXids ?? launched, ports.readKernelLog);
     this.kernelLog = ports.followKernelLog((text) => {
-      for (const finding of parser.push(text)) this.note(finding);
+      for (const finding of parser.push(text)) {
+        const at = finding.fatal ? spared.indexOf(finding.code) : -1;
+        if (at >= 0) spared.splice(at, 1);
+        this.note(at >= 0 ? { ...finding, fatal: false } : finding);
+      }
     });
     if (inventory.expected > 0) void this.keepSampling();
   }
@@ -104,6 +112,9 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
   }
 
   async reconcile(observation: Observation | undefined): Promise<boolean> {
+    // First, since a short registration is reported only until it is spared.
+    this.reportFaults();
+    this.recordSpared();
     const { ports, verdict } = this;
     if (!this.inventory.verified) {
       const { verified, listRefusal } = ports.inventory.read() ?? {};
@@ -115,9 +126,13 @@ export class GpuWatch implements NodePart<GpuStatusPart> {
     const messages = problemsOf(this.view).map(({ message }) => message);
     for (const message of messages) if (!this.logged.includes(message)) ports.log.warn(message);
     this.logged = messages;
-
-    this.reportFaults();
     return false;
+  }
+
+  private recordSpared(): void {
+    const { onStartupFailure } = this.ports.spec;
+    const spared = newlySpared(this.view, { ...this.spec, onStartupFailure }, this.launched);
+    if (Object.keys(spared).length > 0) this.verdict = { ...this.verdict, ...spared };
   }
 
   private reportFaults(): void {

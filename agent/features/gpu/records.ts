@@ -19,6 +19,13 @@ const GpuInventory = z.object({
 const Verdict = z.object({
   fault: z.optional(z.object({ code: z.string(), message: z.string(), at: z.number() })),
   registered: z.optional(z.int()),
+  /** Set once the node's settings have kept it with the fault, or with too few GPUs registered. */
+  isFaultSpared: z.optional(z.boolean()),
+  isRegistrationSpared: z.optional(z.boolean()),
+  /** The mildest lists that have been in force, if those are not the launched ones. */
+  mildestXids: z.optional(
+    z.object({ additionalFatalXids: z.readonly(z.array(z.int())), ignoredXids: z.readonly(z.array(z.int())) }),
+  ),
 });
 
 /** Written by the steps before the ECS agent starts. */

@@ -1,6 +1,6 @@
 import type { GpuSpecPart } from '../../../lib/model/features/gpu';
 import type { ModulePorts, Platform } from '../../core/modules/ports';
-import { KernelLogFollower } from './host/kernel-log';
+import { KernelLogFollower, readKernelLog } from './host/kernel-log';
 import { Nvidia } from './host/nvidia';
 import { countRegisteredGpus } from './host/registered-gpus';
 import { GpuWatch } from './reconciler';
@@ -8,7 +8,7 @@ import { inventoryRecord, verdictRecord } from './records';
 
 /** Nothing on a node that has no GPUs to watch. */
 export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platform): GpuWatch | undefined {
-  const { spec, log, now, wallClock, random, reportFault, wake } = node;
+  const { spec, launched, log, now, wallClock, random, reportFault, wake } = node;
   if (!spec.gpu) return undefined;
   const record = inventoryRecord(host);
   // Without the boot step's record, the least that any type has is safe to insist on.
@@ -18,6 +18,7 @@ export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platfor
 
   const nvidia = new Nvidia(host);
   const ports = {
+    spec,
     log,
     now,
     wallClock,
@@ -27,9 +28,10 @@ export function watchGpus(node: ModulePorts<GpuSpecPart>, { host, ecs }: Platfor
     reportFault,
     sample: (timeoutMs: number) => nvidia.sample(timeoutMs),
     lacksFabricManager: () => nvidia.lacksFabricManager(),
+    readKernelLog: (onText: (text: string) => void) => readKernelLog(host, onText),
     followKernelLog: (onText: (text: string) => void) => new KernelLogFollower(host, onText),
     countRegistered: (containerInstance: string) => countRegisteredGpus(ecs, spec.cluster, containerInstance),
     wake,
   };
-  return new GpuWatch(ports, spec.gpu, inventory);
+  return new GpuWatch(ports, spec.gpu, inventory, launched.gpu ?? spec.gpu);
 }

@@ -24,6 +24,8 @@ function watch({
   stored = undefined,
   sample = sampleOf(4) as unknown,
   registered = 4,
+  launched = undefined,
+  backlog = [] as string[],
 } = {}) {
   const store = new Store(EMPTY_STATE, () => undefined);
   const log = { info: jest.fn(), warn: jest.fn(), flush: jest.fn() };
@@ -40,11 +42,18 @@ function watch({
     sample: jest.fn().mockResolvedValue(sample),
     lacksFabricManager: jest.fn().mockResolvedValue(false),
     followKernelLog: jest.fn().mockReturnValue({}),
+    readKernelLog: jest.fn((onText) => onText(backlog.map((line) => `${line}\n`).join(''))),
     countRegistered: jest.fn().mockResolvedValue(registered),
     wake: jest.fn(),
   };
   const settings = { counts: {}, attempts: 10, intervalMs: 3000, faultDrainMs: HOUR, checkIntervalMs: MINUTE };
-  const feature = new GpuWatch(ports, { ...settings, onMissing: 'wait', onFault: 'retire', ...gpu }, arrived);
+  const feature = new GpuWatch(
+    ports,
+    { ...settings, onMissing: 'wait', onFault: 'retire', ...gpu },
+    arrived,
+    launched ?? gpu,
+  );
+  for (const line of backlog) ports.followKernelLog.mock.calls[0][0](`${line}\n`);
   return {
     ports,
     store,
@@ -230,6 +239,42 @@ describe('too few registered GPUs', () => {
     await node.after(1000);
     await node.after();
     expect(node.feature.status.gpu.registered).toBe(4);
+  });
+});
+
+describe('a deploy that makes the settings stricter', () => {
+  /** The daemon that a deploy starts, after one with `first` has run for a while. */
+  async function deployed(first, next) {
+    const earlier = watch(first);
+    expect((await earlier.after(2 * HOUR)).deadline).toBeUndefined();
+    const stored = earlier.ports.verdict.write.mock.calls.at(-1)[0];
+    return watch({ ...first, gpu: {}, spec: {}, launched: first.launched ?? first.gpu ?? {}, stored, ...next });
+  }
+
+  test.each([
+    ['onFault', { gpu: { onFault: 'report' }, backlog: [xidLine(79)] }, 'gpu-failed'],
+    ['onMissing', { gpu: { onMissing: 'continue' }, registered: 3 }, 'gpu-not-registered'],
+    ['onStartupFailure', { spec: { onStartupFailure: 'keep' }, registered: 3 }, 'gpu-not-registered'],
+  ])('in %s retires no node for what it was kept with', async (_, first, problem) => {
+    const { problems, deadline } = await (await deployed(first, {})).after(HOUR);
+    expect([problems, deadline]).toEqual([[problem], undefined]);
+  });
+
+  test.each([
+    ['a new fatal Xid', 94, {}, { additionalFatalXids: [94] }],
+    ['an Xid that is no longer ignored', 119, { gpu: { ignoredXids: [119] } }, {}],
+    ['the rollback of an ignored Xid', 119, { gpu: { ignoredXids: [119] }, launched: {} }, {}],
+  ])('with %s retires a node only for a later line', async (_, xid, first, gpu) => {
+    const node = await deployed({ ...first, backlog: [xidLine(xid), xidLine(xid)] }, { gpu });
+    expect(await node.after(MINUTE)).toEqual(HEALTHY);
+    expect(node.feature.status.gpu.warnings).toMatchObject([{ code: `xid-${xid}` }]);
+    node.logKernel(xidLine(xid));
+    expect(await node.after()).toMatchObject({ gpu: `failed:xid-${xid}`, deadline: Date.now() + HOUR });
+  });
+
+  test('does not excuse a line that came during the restart, and was fatal all along', async () => {
+    const node = await deployed({}, { gpu: { additionalFatalXids: [94] }, backlog: [xidLine(79)] });
+    expect(await node.after()).toMatchObject({ gpu: 'failed:xid-79', deadline: Date.now() + HOUR });
   });
 });
 
