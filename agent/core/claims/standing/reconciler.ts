@@ -1,11 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Lack } from '../../../../lib/model/convergence';
 import { ATTRIBUTES } from '../../../../lib/model/names';
-import { placeholderKind } from '../../../../lib/model/placeholders';
 import { type FixedRoom, type Problem, type ReservationStatus, toFigures } from '../../../../lib/model/protocol';
 import type { Amounts } from '../../../../lib/model/quantities';
-import { STANDING_TAKEN_OVER, standingHolders } from '../../../../lib/model/spec';
-import { Retrier } from '../../../platform/retrier';
+import { STANDING_TAKEN_OVER } from '../../../../lib/model/spec';
 import type { Membership } from '../../membership/reconciler';
 import type { NodeContext, Observation } from '../../node/ports';
 import type { PlaceholderImage } from '../../placeholder-image/builder';
@@ -14,8 +11,8 @@ import { claimNamed } from '../claims';
 import { STANDING_CLAIM } from '../credit';
 import { covers, NOTHING } from '../fit';
 import type { LiveReservations } from '../reconciler';
-import { amountsOf, heldSlices, isEnding } from '../slices';
-import { DrainProbe } from './drain-probe';
+import { amountsOf, heldSlices } from '../slices';
+import { DaemonPlaceholder } from './daemon-placeholder';
 import { blocked, HINDERED, listed, type Shortage, shortageLacks, starting, unusedLacks } from './lacks';
 import {
   type Allotment,
@@ -30,23 +27,13 @@ import {
   withRoomInUse,
   withStandingClaim,
 } from './plan';
-import { DAEMON_PATIENCE_MS, shouldTakeOver } from './takeover';
 
 const NO_DAEMON = "the DAEMON service's placeholder is not running";
 
 /** Keeps the standing reservations at what the spec says, whatever the node was launched with. */
 export class StandingReservations {
-  /** The size of the DAEMON service's placeholder that the node was launched for. */
-  private readonly daemon?: Amounts;
-  private readonly isResized: boolean;
-  private readonly probe: DrainProbe;
-  private readonly recording: Retrier;
+  private readonly daemon: DaemonPlaceholder;
   private observation?: Observation;
-  private isDaemonPlaced = false;
-  private isDaemonRunning = false;
-  private notRunningSince?: number;
-  /** The node stands in for a placeholder that has gone, and may yet return. */
-  private isStandingIn = false;
   /** MiB that modules have in use, by the name of their reservation. */
   private readonly inUse = new Map<string, number>();
   private memo?: { readonly state: State; readonly reliesOnDaemon: boolean; readonly allotment: Allotment };
@@ -55,12 +42,9 @@ export class StandingReservations {
     private readonly context: NodeContext,
     private readonly live: Pick<LiveReservations, 'hindrance'>,
     private readonly membership: Pick<Membership, 'record' | 'mayHaveJoined'>,
-    private readonly image: Pick<PlaceholderImage, 'doubt'>,
+    image: Pick<PlaceholderImage, 'doubt'>,
   ) {
-    this.daemon = standingHolders(context.launched.reservations).daemon;
-    this.isResized = !isDeepStrictEqual(this.daemon, standingHolders(context.spec.reservations).daemon);
-    this.probe = new DrainProbe(context);
-    this.recording = new Retrier(context, 'record that the node holds its standing room itself');
+    this.daemon = new DaemonPlaceholder(context, membership, image);
   }
 
   /** The most that live claims could ever hold. */
@@ -70,7 +54,7 @@ export class StandingReservations {
 
   /** Whether ECS has yet to place a DAEMON service's placeholder that the node needs. */
   get awaitsDaemon(): boolean {
-    return this.daemon !== undefined && this.observation !== undefined && !this.isTakenOver && !this.isDaemonPlaced;
+    return this.daemon.isAwaited;
   }
 
   get fixedRoom(): FixedRoom {
@@ -84,7 +68,7 @@ export class StandingReservations {
 
   /** No DAEMON service matches this value, so none holds the room a second time after a rollback. */
   get attributes(): Record<string, string> {
-    return this.isTakenOver ? { [ATTRIBUTES.standing]: STANDING_TAKEN_OVER } : {};
+    return this.daemon.isTakenOver ? { [ATTRIBUTES.standing]: STANDING_TAKEN_OVER } : {};
   }
 
   get lacks(): Lack[] {
@@ -98,13 +82,13 @@ export class StandingReservations {
 
   /** Growth that waits is only a lack. Room that a name had, and has lost, is a problem too. */
   get problems(): Problem[] {
-    const own = [...this.probe.problems, ...this.recording.problems];
-    if (!this.observation || !(this.membership.record.joined || this.isOverdue(this.observation.at))) return own;
+    const own = this.daemon.problems;
+    if (!this.observation || !(this.membership.record.joined || this.daemon.isOverdue)) return own;
     const held = this.held();
     const short = this.allotment.standing.had.filter((each) => !covers(held.get(each.name) ?? NOTHING, each));
     if (short.length === 0 || this.context.store.state.departure) return own;
     const message = `standing room for ${listed(short.map(({ name }) => name))} is not all held: ${this.shortage().why}`;
-    const isDaemonMissing = this.daemon && !this.isTakenOver && !this.isDaemonRunning;
+    const isDaemonMissing = this.daemon.isNeeded && !this.daemon.isRunning;
     return [{ code: isDaemonMissing ? 'standing-placeholder-missing' : 'standing-not-held', message }, ...own];
   }
 
@@ -131,17 +115,17 @@ export class StandingReservations {
    * @param inSlices MiB that the standing claim's placeholders hold
    */
   withheldMemory(inSlices: number): number {
-    const daemon = this.daemon?.memory ?? 0;
-    if (this.reliesOnDaemon) return daemon + Math.min(inSlices, this.allotment.byPlaceholders.memory);
-    return Math.min(inSlices + (this.isDaemonRunning ? daemon : 0), this.allotment.byPlaceholders.memory);
+    const daemon = this.daemon.size?.memory ?? 0;
+    if (this.daemon.isReliedOn) return daemon + Math.min(inSlices, this.allotment.byPlaceholders.memory);
+    return Math.min(inSlices + (this.daemon.isRunning ? daemon : 0), this.allotment.byPlaceholders.memory);
   }
 
   statuses(): ReservationStatus[] {
     const held = this.observation ? this.held() : new Map<string, Amounts>();
-    const placed = this.share(this.slices(), this.daemonCounts);
+    const placed = this.share(this.slices(), this.daemon.holdsRoom);
     const bySetting = this.share([], false);
     const shortages = this.shortages();
-    const placeholders = this.slices().length + Number(this.daemonCounts);
+    const placeholders = this.slices().length + Number(this.daemon.holdsRoom);
     return this.facts.spec.reservations.map(({ name, ...wanted }) => {
       const isWholeIn = (shares: ReadonlyMap<string, Amounts>) => covers(shares.get(name) ?? NOTHING, wanted);
       const unheld = this.observation && isWholeIn(placed) ? 'starting' : 'waiting';
@@ -158,32 +142,19 @@ export class StandingReservations {
   }
 
   observe(observation: Observation): void {
-    const { placeholder } = this.context.spec;
-    const tasks = observation.tasks.filter(
-      (task) => placeholderKind(placeholder, task.family) === 'standing' && !isEnding(task),
-    );
-    const wasRunning = this.isDaemonRunning;
     this.observation = observation;
-    this.isDaemonPlaced = tasks.length > 0;
-    this.isDaemonRunning = tasks.some(({ phase }) => phase === 'running');
-    this.notRunningSince = this.isDaemonRunning ? undefined : (this.notRunningSince ?? observation.at);
-    if (this.isDaemonRunning) this.isStandingIn = false;
-    // After `docker image prune`, ECS's replacement for it could never start.
-    if (wasRunning && !this.isDaemonRunning) this.image.doubt();
+    this.daemon.observe(observation);
   }
 
   /** It only changes the state. `LiveReservations` then starts and stops the placeholders. */
   async reconcile(observation: Observation, isIdle: boolean): Promise<void> {
     const { store } = this.context;
     this.reallot();
-    if (store.state.retirement || store.state.departure) return this.probe.reset();
+    if (store.state.retirement || store.state.departure) return this.daemon.probe.reset();
 
-    const isMissed = this.isDaemonMissed(observation.at);
-    if (isMissed || this.hasLetGo) await this.probe.askIfDue(observation);
-    else this.probe.reset();
-    if (isMissed) this.isStandingIn = !this.probe.isDraining;
-    await this.takeOverIfDue(isIdle);
-    if (this.hasLetGo && this.probe.activeAnswers === 0) return;
+    await this.daemon.standInIfMissed(observation, this.hasLetGo);
+    await this.daemon.takeOverIfDue({ isCovered: this.isCovered, isIdle }, this.allotment.standing);
+    if (this.hasLetGo && this.daemon.probe.activeAnswers === 0) return;
     store.remember(withStandingClaim(store.state, this.allotment.byPlaceholders));
   }
 
@@ -191,17 +162,9 @@ export class StandingReservations {
     return withRoomInUse(this.context, this.context.store.state, this.inUse);
   }
 
-  private get isTakenOver(): boolean {
-    return this.context.store.state.standing?.takenOver === true;
-  }
-
-  /** Once it is shed, ECS may give its room away before the node hears of that. */
-  private get daemonCounts(): boolean {
-    return this.isDaemonRunning && !this.isTakenOver;
-  }
-
-  private get reliesOnDaemon(): boolean {
-    return this.daemon !== undefined && !this.isTakenOver && !this.isResized && !this.isStandingIn;
+  /** Whether the node's own placeholders hold all that is allotted to them. */
+  private get isCovered(): boolean {
+    return covers(amountsOf(this.runningSlices()), this.allotment.byPlaceholders);
   }
 
   /** Placeholders would hold up a drain, so they were stopped. They come back if it is undone. */
@@ -211,7 +174,7 @@ export class StandingReservations {
 
   private get allotment(): Allotment {
     const { state } = this.context.store;
-    const { reliesOnDaemon } = this;
+    const reliesOnDaemon = this.daemon.isReliedOn;
     if (this.memo?.state !== state || this.memo.reliesOnDaemon !== reliesOnDaemon) {
       this.memo = { state, reliesOnDaemon, allotment: allot(this.facts, state, reliesOnDaemon) };
     }
@@ -226,33 +189,8 @@ export class StandingReservations {
     if (taken !== store.state) log.info('a live reservation has become a standing one');
     store.remember(taken);
     // What a placeholder that is about to go still holds is not the name's to keep.
-    const held = this.share(this.runningSlices(), this.isDaemonRunning && this.reliesOnDaemon);
+    const held = this.share(this.runningSlices(), this.daemon.isRunning && this.daemon.isReliedOn);
     store.remember(withAllotment(this.facts, store.state, this.allotment, held));
-  }
-
-  private isOverdue(now: number): boolean {
-    return this.membership.mayHaveJoined && now - (this.notRunningSince ?? now) >= DAEMON_PATIENCE_MS;
-  }
-
-  /** After a reboot it has time to come. On a node that has never joined, its absence is a failed start-up. */
-  private isDaemonMissed(now: number): boolean {
-    const { joined, isComplete } = this.membership.record;
-    return this.awaitsDaemon && !this.isResized && (joined || !isComplete || this.isOverdue(now));
-  }
-
-  private async takeOverIfDue(isIdle: boolean): Promise<void> {
-    if (!this.daemon || this.isTakenOver) return;
-    const { isResized, isDaemonPlaced: isPlaced, allotment } = this;
-    const isCovered = covers(amountsOf(this.runningSlices()), allotment.byPlaceholders);
-    if (!shouldTakeOver({ isResized, isPlaced, isCovered, isIdle, activeAnswers: this.probe.activeAnswers })) {
-      return this.recording.reset();
-    }
-    const { store, log } = this.context;
-    // On disk before ECS hears of it. Otherwise, after a restart, the node would rely on a placeholder that is going.
-    await this.recording.attempt(() => {
-      store.commit({ ...store.state, standing: { ...allotment.standing, takenOver: true } });
-      log.info("the node holds the room of the DAEMON service's placeholder itself from now on");
-    });
   }
 
   private slices() {
@@ -271,7 +209,7 @@ export class StandingReservations {
   }
 
   private held(): Map<string, Amounts> {
-    return this.share(this.runningSlices(), this.daemonCounts);
+    return this.share(this.runningSlices(), this.daemon.holdsRoom);
   }
 
   private shortages(): Map<string, Shortage> {
@@ -292,11 +230,11 @@ export class StandingReservations {
   private shortage(): Shortage {
     if (!this.observation) return starting('the ECS agent has not answered yet');
     if (this.context.store.state.retirement) return blocked('the node is retiring');
-    if (this.hasLetGo || this.probe.isDraining) return blocked('the instance is draining');
-    if (this.reliesOnDaemon && !this.isDaemonRunning) {
-      return this.isOverdue(this.observation.at) ? blocked(NO_DAEMON) : starting(NO_DAEMON);
+    if (this.hasLetGo || this.daemon.probe.isDraining) return blocked('the instance is draining');
+    if (this.daemon.isReliedOn && !this.daemon.isRunning) {
+      return this.daemon.isOverdue ? blocked(NO_DAEMON) : starting(NO_DAEMON);
     }
-    if (this.isTakenOver && this.isDaemonPlaced)
+    if (this.daemon.isTakenOver && this.daemon.isPlaced)
       return starting("ECS has yet to stop the DAEMON service's placeholder");
     const hindrance = this.live.hindrance(STANDING_CLAIM);
     return hindrance ? blocked(hindrance) : starting('its placeholders are starting');
@@ -304,8 +242,8 @@ export class StandingReservations {
 
   /** The reservations may be whole, and yet rest on a placeholder that the deploy is about to take away. */
   private handover(): Lack[] {
-    const isResting = this.daemonCounts && !this.reliesOnDaemon;
-    if (!isResting || covers(amountsOf(this.runningSlices()), this.allotment.byPlaceholders)) return [];
+    const isResting = this.daemon.holdsRoom && !this.daemon.isReliedOn;
+    if (!isResting || this.isCovered) return [];
     const { kind, why } = this.shortage();
     const message = `the node does not yet hold the room of the DAEMON service's placeholder itself: ${why}`;
     return [{ code: 'standing-handover', kind, message }];
