@@ -116,7 +116,9 @@ export class Departure {
 
   /** To ask again blindly could shrink the group twice. */
   private async learnAnswer(): Promise<void> {
-    if (await this.context.instance.group.isTerminatingInstance()) this.handOver();
+    const lifecycle = await this.context.instance.group.lifecycle();
+    if (lifecycle === 'terminating') this.handOver();
+    if (lifecycle === 'set-aside') this.isCalledOff = true;
     this.unansweredAt = undefined;
   }
 

@@ -27,6 +27,7 @@ import {
 const CLASSIFY_AFTER_MS = 60_000;
 /** Nodes that fell idle together look at different times, so that each sees the drains of those before it. */
 const LOOK_SPREAD = 0.1;
+const SET_ASIDE = 'someone has put it on standby or detached it, so it is theirs to keep';
 
 /** The rest of the node, as far as leaving depends on it. */
 export interface LeavingNode {
@@ -162,11 +163,13 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
     const known = this.keeper ?? obstacleToReplacement(this.vacancy);
     if (known) return known;
     if (!this.seen) return this.looking.error ?? 'it has yet to look at its group';
+    if (this.seen.obstacle === SET_ASIDE) return SET_ASIDE;
     return this.wantsReplacement ? this.budget.obstacle : 'its group would launch the same instance again';
   }
 
   private get wantsReplacement(): boolean {
-    return this.seen !== undefined && this.causes.includes('outdated') && this.allows('outdated', this.seen.group);
+    if (!this.seen || this.seen.obstacle === SET_ASIDE) return false;
+    return this.causes.includes('outdated') && this.allows('outdated', this.seen.group);
   }
 
   private allows(cause: Cause, group: GroupFacts): boolean {
@@ -211,15 +214,17 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
     await this.looking.attempt(async () => {
       const group = await instance.group.describe();
       const cause = this.causes.find((each) => this.allows(each, group));
-      const obstacle = cause === 'emptied' || cause === 'idle' ? await this.setOut(cause, group) : undefined;
+      const obstacle = cause && (await this.setOut(cause, group));
       this.seen = { group, causes, obstacle };
       this.nextLookAt = now() + interval;
     });
   }
 
-  /** Begins a departure that needs no place in the budget, or says why not. */
+  /** Says why the node cannot go, or else begins a departure, unless that needs a place in the budget. */
   private async setOut(cause: Cause, { desired, min }: GroupFacts): Promise<string | undefined> {
-    const { ecs } = this.context;
+    const { ecs, instance } = this.context;
+    if (cause !== 'emptied' && (await instance.group.lifecycle()) === 'set-aside') return SET_ASIDE;
+    if (cause === 'outdated') return undefined;
     const { containerInstance } = this.node.membership.record;
     if (!containerInstance) return void this.node.retirer.begin(REASONS[cause], NO_DEADLINE);
     const wasDraining = await ecs.isDraining(containerInstance);

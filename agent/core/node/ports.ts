@@ -70,7 +70,7 @@ export interface Ecs {
 }
 
 export interface Instance {
-  readonly group: Pick<Group, 'describe' | 'isTerminatingInstance' | 'terminateInstance'>;
+  readonly group: Pick<Group, 'describe' | 'lifecycle' | 'terminateInstance'>;
   /** Whether a Spot interruption or Auto Scaling is about to take the instance. It costs no API call. */
   isLeaving(): Promise<boolean>;
   /** Whether it is in a warm pool, and so not meant to register yet. */

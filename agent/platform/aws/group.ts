@@ -9,6 +9,9 @@ export interface GroupFacts {
   readonly launchesOtherwise: boolean;
 }
 
+/** `set-aside`: an operator has put the instance on standby, or detached it. */
+export type Lifecycle = 'member' | 'terminating' | 'set-aside';
+
 export interface AutoScalingCalls {
   describeGroups(input: sdk.AutoScalingGroupNamesType): Promise<sdk.AutoScalingGroupsType>;
   describeInstances(input: sdk.DescribeAutoScalingInstancesType): Promise<sdk.AutoScalingInstancesType>;
@@ -19,7 +22,7 @@ type Launch = Pick<sdk.AutoScalingInstanceDetails, 'LaunchTemplate' | 'LaunchCon
 
 /** The Auto Scaling group of this instance. */
 export class Group {
-  /** Its group and its launch never change, so they are read once. */
+  /** Its launch never changes, and its group hardly ever, so they are not read for each look. */
   private member?: sdk.AutoScalingInstanceDetails;
 
   constructor(
@@ -29,6 +32,7 @@ export class Group {
 
   async describe(): Promise<GroupFacts> {
     const member = this.member ?? (await this.describeMember());
+    if (!member) throw new Error(`${await this.instanceId()} is in no Auto Scaling group`);
     const name = member.AutoScalingGroupName ?? '';
     // With its instances, the call is slow and soon throttled in a large group.
     const reply = await this.calls.describeGroups({ AutoScalingGroupNames: [name], IncludeInstances: false });
@@ -40,8 +44,10 @@ export class Group {
     return { min, max, desired, launchesOtherwise: differ(member, launchFor(group, member.InstanceType)) };
   }
 
-  async isTerminatingInstance(): Promise<boolean> {
-    return (await this.describeMember()).LifecycleState?.startsWith('Terminat') ?? false;
+  async lifecycle(): Promise<Lifecycle> {
+    const { LifecycleState: state = '' } = (await this.describeMember()) ?? { LifecycleState: 'Detached' };
+    if (state.startsWith('Terminat')) return 'terminating';
+    return /Standby|Detach/.test(state) ? 'set-aside' : 'member';
   }
 
   /** Auto Scaling itself refuses to shrink a group below its minimum, however many instances ask at once. */
@@ -55,12 +61,10 @@ export class Group {
     }
   }
 
-  private async describeMember(): Promise<sdk.AutoScalingInstanceDetails> {
-    const id = await this.instanceId();
-    const member = (await this.calls.describeInstances({ InstanceIds: [id] })).AutoScalingInstances?.[0];
-    if (!member) throw new Error(`${id} is in no Auto Scaling group`);
-    this.member = member;
-    return member;
+  private async describeMember(): Promise<sdk.AutoScalingInstanceDetails | undefined> {
+    const reply = await this.calls.describeInstances({ InstanceIds: [await this.instanceId()] });
+    this.member = reply.AutoScalingInstances?.[0];
+    return this.member;
   }
 }
 

@@ -11,11 +11,15 @@ export function callsOn(scaling: ScalingModel, around: <T>(action: string, call:
     const { groupName, state, source } = scaling.member(id);
     return { AutoScalingGroupName: groupName, LifecycleState: state, ...source };
   };
+  const isMember = (id: string) => scaling.members.has(id);
   return {
     describeGroups: async ({ AutoScalingGroupNames: names }) =>
       around('DescribeAutoScalingGroups', () => ({ AutoScalingGroups: names.map(describeGroup) }) as never),
     describeInstances: async ({ InstanceIds: ids }) =>
-      around('DescribeAutoScalingInstances', () => ({ AutoScalingInstances: ids.map(describeInstance) }) as never),
+      around(
+        'DescribeAutoScalingInstances',
+        () => ({ AutoScalingInstances: ids.filter(isMember).map(describeInstance) }) as never,
+      ),
     terminate: async ({ InstanceId, ShouldDecrementDesiredCapacity: decrement }) =>
       around('TerminateInstanceInAutoScalingGroup', () => scaling.terminateInstance(InstanceId, { decrement })),
   };

@@ -87,6 +87,30 @@ describe('idle nodes', () => {
   });
 });
 
+describe('an idle node that an operator has taken out of its group', () => {
+  test.each([
+    ['put on standby', (fleet, id) => Object.assign(fleet.scaling.member(id), { state: 'Standby' })],
+    ['detached', (fleet, id) => fleet.scaling.members.delete(id)],
+  ])('stays in service when it is %s', async (_, takeOut) => {
+    const fleet = new Fleet({ size: 2, min: 2, spec: IDLE });
+    const [node] = fleet.nodes;
+    await fleet.run(TIMEOUT + MINUTE);
+    takeOut(fleet, node.id);
+    fleet.resize({ minSize: 0 });
+    for (const other of fleet.nodes) if (other !== node) fleet.startJob(other);
+    await fleet.run(4 * TIMEOUT, 30_000);
+    expect([fleet.members.has(node.id), node.instance.status]).toEqual([true, 'ACTIVE']);
+    expect(actionsOf(node)).not.toContain('UpdateContainerInstancesState');
+  });
+
+  test('undoes its drain if it is detached meanwhile', async () => {
+    const { fleet, node } = await leaving();
+    fleet.scaling.members.delete(node.id);
+    await fleet.run(15 * MINUTE, 30_000);
+    expect(node.instance.status).toBe('ACTIVE');
+  });
+});
+
 describe('a node that is leaving', () => {
   test.each([0, 4 * MINUTE])('goes back into service for a task that takes %d ms to reach it', async (deliveryMs) => {
     const fleet = new Fleet({ spec: IDLE, staleReadsMs: 2 * MINUTE });

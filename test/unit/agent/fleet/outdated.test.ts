@@ -48,6 +48,15 @@ test('a persisted change needs no new launch template', async () => {
   expect(fleet.terminated).toEqual(['i-1']);
 });
 
+test('an outdated node on standby stays', async () => {
+  const fleet = fleetOf(1);
+  const [node] = fleet.nodes;
+  fleet.deploy(withImage('new'));
+  Object.assign(fleet.scaling.member(node.id), { state: 'Standby' });
+  await fleet.run(60 * MINUTE, MINUTE);
+  expect([node.instance.status, waitsFor(node)]).toEqual(['ACTIVE', expect.stringContaining('on standby')]);
+});
+
 test.each([
   ['would fail', ({ part }) => Object.assign(part, { lacks: [lack('failed')] })],
   ['was made on this node', (node) => node.submit({ verb: 'reserve', name: 'own', memory: GIB, cpu: 0 })],
