@@ -148,7 +148,11 @@ export class PersistedChanges implements NodePart {
   /** Hands what the capacity has under one name to its verb's handler. */
   async submit(entry: PersistedEntry, fields: object = {}): Promise<Submission> {
     const request = replayOf(this.node.context.store.state, entry, this.modules);
-    return this.router.submit({ ...request, ...fields });
+    return this.router.submit({ ...request, leftOverMiB: this.leftOverMiB, ...fields });
+  }
+
+  private get leftOverMiB(): number {
+    return this.node.standing.fixedRoom.unusedMiB;
   }
 
   private letGo(): PersistedEntry[] {
@@ -204,6 +208,7 @@ export class PersistedChanges implements NodePart {
     const claims = state.intents
       .filter(isLive)
       .map(({ name, memory, cpu, expiresAt }) => [name, memory, cpu, expiresAt]);
-    return JSON.stringify([claims, writeError === undefined, this.known.entries.map(({ issuedAt }) => issuedAt)]);
+    const room = [this.node.reservable, this.leftOverMiB];
+    return JSON.stringify([claims, room, writeError === undefined, this.known.entries.map(({ issuedAt }) => issuedAt)]);
   }
 }

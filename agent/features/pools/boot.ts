@@ -4,6 +4,9 @@ import { describeProgress, type LoadProgress } from '../../../lib/model/features
 import { formatDuration } from '../../../lib/model/quantities';
 import type { BootPorts } from '../../core/modules/module';
 import { logBoot } from '../../platform/boot-log';
+import { describeError } from '../../platform/errors';
+import { readIfPresent } from '../../platform/files';
+import type { Host } from '../../platform/host';
 import { desiredPool, type PoolsState, standingPool } from './desired';
 import { NO_POOLS, needsIpcRuntime, poolsSpecOf } from './follow';
 import { mountLinks, refuseAllPools } from './host/links';
@@ -16,10 +19,12 @@ import { offeredVersion } from './versions';
 
 /** If time runs out, the last line says how far the load had come. */
 const REPORT_EVERY_MS = 10_000;
+/** Persisted pools may load until this much of `startupTimeout` has passed. The rest is for joining. */
+const PERSISTED_SHARE_OF_STARTUP = 2 / 3;
 
 /**
  * Loads the standing pools, and throws the cause if one cannot be. It also loads the persisted pools whose memory the
- * instance registers without. All others wait for their placeholders.
+ * instance registers without, while there is time. All others are left to the daemon.
  */
 export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>): Promise<void> {
   const { host } = ports;
@@ -31,7 +36,20 @@ export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>)
   await mountLinks(host);
   await storage.sweepDisk((name) => desiredPool(state, launched, name)?.current);
   if (needsIpcRuntime(launched)) await installIpcRuntime(host);
-  await loadAtBoot(storage, state, { spec, launched, heldAtBoot: ports.heldAtBoot, now: Date.now() }, logBoot);
+  const deadline = deadlineAfterPowerOn(host, ports.spec.startupTimeoutMs * PERSISTED_SHARE_OF_STARTUP);
+  await loadAtBoot(
+    storage,
+    state,
+    { spec, launched, heldAtBoot: ports.heldAtBoot, now: Date.now(), deadline },
+    logBoot,
+  );
+}
+
+/** `startupTimeout` began after the machine did, and user data may have used much of it. */
+function deadlineAfterPowerOn(host: Host, ms: number): AbortSignal {
+  const uptimeSeconds = Number.parseFloat(readIfPresent(host.path('/proc/uptime')) ?? '') || process.uptime();
+  const leftMs = Math.floor(ms - uptimeSeconds * 1000);
+  return leftMs > 0 ? AbortSignal.timeout(leftMs) : AbortSignal.abort();
 }
 
 interface BootFacts {
@@ -39,12 +57,14 @@ interface BootFacts {
   readonly launched: PoolsSpec;
   readonly heldAtBoot: Readonly<Record<string, number>>;
   readonly now: number;
+  /** Ends the loads of persisted pools. */
+  readonly deadline: AbortSignal;
 }
 
 type Report = (line: string) => void;
 
 export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts: BootFacts, report: Report) {
-  const { spec, launched, heldAtBoot, now } = facts;
+  const { spec, launched, heldAtBoot, now, deadline } = facts;
   for (const [name, wanted] of Object.entries(spec.standing)) {
     const pool = { name, wanted, launched: standingPool(launched, name) };
     const failure = await loadFirst(storage, name, bootTargets(desiredPool(state, launched, name), pool, now), report);
@@ -55,7 +75,10 @@ export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts:
     if (origin !== 'persisted' || !target || standingPool(spec, name)) continue;
     if (target.definition.size > (heldAtBoot[reservationNameOf(name)] ?? 0)) continue;
     // One operator's mistake must not keep every new instance from joining. The daemon tries again, and reports it.
-    await loadFirst(storage, name, [target], report);
+    const failure = await load(storage, name, target, report, deadline).catch(
+      (error) => `cannot load pool "${name}": ${describeError(error)}`,
+    );
+    if (failure !== undefined) report(failure);
   }
 }
 
@@ -70,11 +93,19 @@ async function loadFirst(storage: PoolStorage, name: string, targets: readonly T
   return failure;
 }
 
-async function load(storage: PoolStorage, name: string, target: Target, report: Report): Promise<string | undefined> {
+async function load(
+  storage: PoolStorage,
+  name: string,
+  target: Target,
+  report: Report,
+  signal?: AbortSignal,
+): Promise<string | undefined> {
   const versions = () => storage.versions().filter((version) => version.name === name);
   // An operator may run a failed boot again.
   if (offeredVersion(versions())) return undefined;
   await discard(storage, name);
+  const late = `the boot has no time left for pool "${name}", so it is loaded once the instance has joined`;
+  if (signal?.aborted) return late;
 
   const started = performance.now();
   let reported = started;
@@ -85,12 +116,12 @@ async function load(storage: PoolStorage, name: string, target: Target, report: 
   };
   report(`loading pool "${name}"`);
   const begun = storage.begin(name, target);
-  await storage.load(begun, { onProgress });
+  await storage.load(begun, { onProgress, signal });
 
   const version = versions().find(({ id }) => id === begun.id);
   if (version?.phase !== 'loaded') {
     await discard(storage, name);
-    return `cannot load pool "${name}": ${version?.failure}`;
+    return signal?.aborted ? late : `cannot load pool "${name}": ${version?.failure}`;
   }
   storage.publish(version);
   report(`loaded pool "${name}" in ${formatDuration(performance.now() - started)}`);

@@ -1,6 +1,6 @@
 import type { Reply } from '../../../lib/model/features';
 import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
-import { POOL_VERBS, type PoolRequest } from '../../../lib/model/features/pools/verbs';
+import { POOL_VERBS, type PoolAction, type PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { formatMemory, InputError } from '../../../lib/model/quantities';
 import { answered, type Handler, handle, type Submission } from '../../core/control/submission';
 import { decidePool, desiredPool, isDeleted, standingPool } from './desired';
@@ -23,19 +23,21 @@ export function poolHandlers(node: PoolPorts, pools: Pools | undefined): Handler
 
 /** A source is looked at first, so that a bad one is refused before any memory is reserved. */
 async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): Promise<Submission<Reply>> {
-  const { name, action, dryRun } = request;
+  const { name, dryRun, persist, leftOverMiB = 0 } = request;
   const { state, claims, now, wallClock } = node;
   const decide = () => {
     const limits = {
       spec: pools.spec,
-      reservable: claims.reservable.memory,
+      reservable: claims.reservable.memory + (persist ? leftOverMiB : 0),
       usedBytes: pools.usedBytes(name) ?? 0,
       offeredSize: pools.offered(name)?.definition.size,
     };
     return decidePool(state.read(), request, limits, wallClock());
   };
   const before = desiredPool(state.read(), pools.spec, name);
-  const asked = decide().desired.next;
+  const { desired } = decide();
+  const asked = desired.next;
+  const action = meantAction(request, before, desired);
   const badSource = asked && asked !== before?.next && (await pools.storage.sourceRefusal(asked.definition));
   if (badSource) throw new InputError(`cannot ${action} pool "${name}", so nothing changed: ${badSource}`);
 
@@ -47,7 +49,8 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
       throw new InputError(`cannot ${action} pool "${name}": ${decision.desired.failure}`);
     const warning = asked && displacedLabel(standingPool(pools.spec, name), asked.definition);
     const message =
-      preview(request, before, decision.desired) + (warning ? `; its label would change, ${warning}` : '');
+      preview({ ...request, action }, before, decision.desired) +
+      (warning ? `; its label would change, ${warning}` : '');
     return answered({ outcome: 'done', message, dryRun });
   }
   state.commit(pools.withClaims(decision.state), request);
@@ -73,6 +76,17 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
       };
     },
   };
+}
+
+/** A persisted resize or refresh arrives as a `create` of the whole pool. */
+function meantAction(
+  { action, persist }: PoolRequest,
+  before: DesiredPool | undefined,
+  after: DesiredPool,
+): PoolAction {
+  if (!persist || action !== 'create' || !before?.current) return action;
+  if (after.next) return 'refresh';
+  return after.current?.definition.size === before.current.definition.size ? action : 'resize';
 }
 
 function cancelledChange(before: DesiredPool | undefined, after: DesiredPool): string | undefined {

@@ -143,6 +143,8 @@ export interface PoolRequest extends PoolFields {
    * This is the issue time of its last refresh: content that was asked for before then is loaded again.
    */
   readonly refreshedAt?: number;
+  /** The node adds this to a persisted change: MiB of `ECS_RESERVED_MEMORY` that only such a change can be given. */
+  readonly leftOverMiB?: number;
 }
 
 export function sizeOf({ name, size }: PoolFields): number {

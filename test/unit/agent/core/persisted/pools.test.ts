@@ -1,4 +1,8 @@
+import { ModuleState } from '../../../../../agent/core/modules/module-state';
+import { POOLS } from '../../../../../agent/features/pools';
+import { loadAtBoot } from '../../../../../agent/features/pools/boot';
 import { PoolNode, SOURCE, STANDING, specOf } from '../../features/pools/pool-node';
+import { SimulatedStorage } from '../../features/pools/simulated-storage';
 import { GIB, MINUTE } from '../../simulated-node';
 import { SimulatedFolder } from './simulated-folder';
 
@@ -13,9 +17,9 @@ beforeEach(async () => {
   running = await launch({ settled: true });
 });
 
-async function launch({ settled }): Promise<PoolNode> {
-  const booted = await folder.boot(specOf(STANDING), { memory: 100 * GIB, cpu: 16 * 1024 });
-  const bed = await PoolNode.boot(undefined, STANDING, { ...booted, persisted: folder.port() });
+async function launch({ settled, standing = STANDING }): Promise<PoolNode> {
+  const booted = await folder.boot(specOf(standing), { memory: 100 * GIB, cpu: 16 * 1024 });
+  const bed = await PoolNode.boot(undefined, standing, { ...booted, persisted: folder.port() });
   if (settled) await bed.settle();
   return bed;
 }
@@ -120,4 +124,93 @@ test('the stack has its name only until a rollback', async () => {
   await wait(5);
   await wait(180);
   expect([stateOf(running), lacks(running)]).toEqual([{ pool: 'v1 20', free: 70 }, []]);
+});
+
+test('a refresh of the same source loads it once, however often the node hears of it', async () => {
+  await persist(CREATE);
+  const refresh = await folder.persist({ verb: 'pool', action: 'refresh', name: 'llm', issuedAt: running.node.time });
+  for (const _ of [1, 2]) {
+    await running.node.send(refresh);
+    await running.settle();
+  }
+  expect([running.storage.begun, lacks(running)]).toEqual([3, []]);
+});
+
+test.each([
+  [{ action: 'resize', size: 24 * GIB }, 'would resize pool "llm" to 24 GiB'],
+  [{ action: 'refresh' }, 'would reserve 20 GiB to refresh pool "llm"'],
+  [CREATE, 'pool "llm" is already as asked'],
+])('a dry run of %j says what the node would do', async (change, message) => {
+  await persist(CREATE);
+  const reply = await persist({ ...change, dryRun: true }, WAYS['the documents alone']);
+  expect(reply.message).toContain(message);
+});
+
+describe('beside a standing pool of 60 GiB, which is in ECS_RESERVED_MEMORY', () => {
+  const LARGE = { genome: { ...STANDING.genome, size: 60 * GIB } };
+  beforeEach(async () => {
+    running = await launch({ settled: true, standing: LARGE });
+  });
+
+  test.each(Object.keys(WAYS))('a pool by %s can have what the stack no longer needs', async (way) => {
+    running.deploy(STANDING);
+    await running.settle();
+    expect(await running.ask('create', 'own', { size: 70 * GIB })).toMatchObject({ outcome: 'refused' });
+    expect(await persist({ ...CREATE, size: 70 * GIB }, WAYS[way])).toMatchObject({ outcome: 'done' });
+    expect([stateOf(running), lacks(running)]).toEqual([{ pool: 'v1 70', free: 20 }, []]);
+  });
+
+  test('a pool that was refused is taken once a removed one has gone', async () => {
+    running.deploy({ other: { size: GIB } });
+    await running.settle();
+    expect(await persist({ ...CREATE, size: 70 * GIB })).toMatchObject({ outcome: 'refused' });
+    await wait(100);
+    expect([stateOf(running), lacks(running)]).toEqual([{ pool: 'v1 70', free: 29 }, []]);
+  });
+});
+
+describe('a later node joins without it', () => {
+  /** Resolves to what tasks are given when the boot ends. */
+  async function bootWith(storage: SimulatedStorage, port, deadline = new AbortController().signal) {
+    await persist(CREATE);
+    const { heldAtBoot, disk, time } = await folder.boot({ pools: { standing: {} } }, { memory: 100 * GIB, cpu: 1024 });
+    const facts = { spec: { standing: {} }, launched: { standing: {} }, heldAtBoot, now: time, deadline };
+    const lines = [];
+    await loadAtBoot(port, new ModuleState(POOLS.name, JSON.parse(disk)), facts, (line) => lines.push(line));
+    expect([storage.offered('llm'), storage.memoryOf('llm')]).toEqual([undefined, 0]);
+    return lines.at(-1);
+  }
+
+  /** `act` comes while the load is under way. */
+  function loading(storage: SimulatedStorage, act: () => void) {
+    const port = storage.port(() => {});
+    return { ...port, load: (version, options) => Promise.all([port.load(version, options), act()]) };
+  }
+
+  test('if its load fails', async () => {
+    const storage = new SimulatedStorage();
+    const port = loading(storage, () => storage.loads.pop()('access denied'));
+    expect(await bootWith(storage, port)).toContain('access denied');
+  });
+
+  test('if its load would outlast startupTimeout', async () => {
+    const [storage, time] = [new SimulatedStorage(), new AbortController()];
+    const port = loading(storage, () => time.abort());
+    expect(await bootWith(storage, port, time.signal)).toContain('no time');
+  });
+
+  test('if the boot has no time left to begin', async () => {
+    const storage = new SimulatedStorage();
+    const port = loading(storage, () => storage.loads.pop()());
+    expect(await bootWith(storage, port, AbortSignal.abort())).toContain('no time');
+    expect(storage.begun).toBe(0);
+  });
+
+  test('if the host refuses a step', async () => {
+    const storage = new SimulatedStorage();
+    const port = storage.port(() => {
+      throw new Error('ENOSPC');
+    });
+    expect(await bootWith(storage, port)).toContain('ENOSPC');
+  });
 });

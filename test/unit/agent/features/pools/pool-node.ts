@@ -169,7 +169,13 @@ export class PoolNode {
       this.storage.loads.pop()(failureOf(version.definition));
       return loading;
     };
-    const facts = { spec: spec.pools ?? NO_POOLS, launched: launched.pools ?? NO_POOLS, heldAtBoot, now: time };
+    const facts = {
+      spec: spec.pools ?? NO_POOLS,
+      launched: launched.pools ?? NO_POOLS,
+      heldAtBoot,
+      now: time,
+      deadline: new AbortController().signal,
+    };
     await loadAtBoot({ ...storage, load }, new ModuleState(POOLS.name, JSON.parse(disk)), facts, () => {});
   }
 }
