@@ -6,7 +6,7 @@ import { openClock } from '../../platform/clock';
 import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
 import { readHostSize } from '../../platform/host-facts';
-import type { Followed } from '../convergence/plan';
+import type { Followed } from '../convergence/followed';
 import { readSpecs } from '../convergence/record';
 import type { BootSteps, Module } from '../modules/module';
 import { ModuleState } from '../modules/module-state';

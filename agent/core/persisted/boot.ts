@@ -4,7 +4,7 @@ import { standingHolders } from '../../../lib/model/spec';
 import type { Clock } from '../../platform/clock';
 import { describeError } from '../../platform/errors';
 import { momentOf } from '../../platform/time';
-import type { Followed } from '../convergence/plan';
+import type { Followed } from '../convergence/followed';
 import type { Module } from '../modules/module';
 import type { Store } from '../state/store';
 import type { PersistedPort } from './parameter-store';
