@@ -38,7 +38,9 @@ export async function changeOrPersist<V extends Verb>(session: Session, change: 
     throw error instanceof InputError ? new Failure('not-persisted', error.message) : error;
   });
   const dryRun = Boolean(asked.dryRun);
-  const report = await changeFleet(session, { ...issued, whenEmpty: async () => {} }).catch((error) => {
+  // Nodes report the entry's issue time, which is later than the request's if another change was stored with it.
+  const follow = () => change.follow?.(entry.issuedAt);
+  const report = await changeFleet(session, { ...issued, follow, whenEmpty: async () => {} }).catch((error) => {
     const { code, message } = asFailure(error);
     const stored = `${describeEntry(entry)}, but running instances may lack it, so run the command again`;
     throw dryRun ? error : new Failure(code, `${message}; ${stored}`);
