@@ -10,6 +10,7 @@ import {
   Tokenization,
 } from 'aws-cdk-lib/core';
 import type { IConstruct } from 'constructs';
+import { readIntrinsic } from './intrinsics';
 
 const FINGERPRINT_LENGTH = 12;
 
@@ -24,6 +25,12 @@ function canonical(value: unknown): string {
 
 const asText = (fragment: unknown) => (typeof fragment === 'string' ? fragment : canonical(fragment));
 
+/** A part of multipart user data then reads like plain user data, and is not escaped a second time. */
+function inTheClear(value: unknown): unknown {
+  const intrinsic = readIntrinsic(value);
+  return intrinsic?.kind === 'base64' ? `base64(${asText(intrinsic.argument)})` : value;
+}
+
 /** Spells a reference by what it refers to. How a template spells one across stacks is settled only late in synthesis. */
 class ToLogicalIds extends DefaultTokenResolver {
   constructor() {
@@ -31,7 +38,7 @@ class ToLogicalIds extends DefaultTokenResolver {
   }
 
   public override resolveToken(token: IResolvable, context: IResolveContext, postProcessor: IPostProcessor): unknown {
-    if (!Reference.isReference(token)) return super.resolveToken(token, context, postProcessor);
+    if (!Reference.isReference(token)) return inTheClear(super.resolveToken(token, context, postProcessor));
     const { target, displayName } = token;
     const logicalId = CfnElement.isCfnElement(target) ? Stack.of(target).resolve(target.logicalId) : '';
     return `<${logicalId}.${displayName}>`;

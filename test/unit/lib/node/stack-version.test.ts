@@ -106,3 +106,23 @@ test('a launch configuration is read too, and waits for the association', () => 
   expect(Buffer.from(UserData, 'base64').toString()).toContain('"launch":{"image":"ami-0abc"');
   expect(dependsOn).toContain('BatchUpdatesAssociation');
 });
+
+describe('with multipart user data', () => {
+  function launchOf(props = {}, command = 'true') {
+    const userData = new ec2.MultipartUserData();
+    userData.addUserDataPart(ec2.UserData.forLinux(), ec2.MultipartBody.SHELL_SCRIPT, true);
+    userData.addCommands(command);
+    const script = resources(build({ userData, ...props }), 'AWS::SSM::Document')
+      .find(({ id }) => id.endsWith('Apply'))
+      .Content.mainSteps[0].inputs.runCommand.join('\n');
+    return JSON.parse(Buffer.from(/--spec='(.+?)'/.exec(script)[1], 'base64').toString()).stack.launch;
+  }
+  const launch = launchOf();
+
+  test.each([
+    ['a reservation', { reservations: { os: { memory: Size.gibibytes(1) } } }],
+    ['an attribute', { attributes: { team: 'ml', region: Aws.REGION } }],
+  ])('%s is no launch setting', (_, props) => expect(launchOf(props)).toEqual(launch));
+
+  test('a command is one', () => expect(launchOf({}, 'false').userData).not.toBe(launch.userData));
+});
