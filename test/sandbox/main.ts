@@ -9,7 +9,8 @@ import { takeOrders } from './orders';
  * Node takes `--env-file` for itself, even after the script's name, unless `--` comes before that name. */
 
 const MAX_INSTANCES = 200;
-const PATIENCE = { timeoutMs: 10 * 60_000 };
+/** A node sees that its group has been emptied only within a quarter of an hour. */
+const PATIENCE = { timeoutMs: 20 * 60_000 };
 
 /** npm runs scripts in the package's root, but paths are meant from where it was called. */
 const fromCaller = (file: string) => path.resolve(process.env.INIT_CWD ?? '.', file);
