@@ -1,4 +1,5 @@
 import { Fn, Lazy } from 'aws-cdk-lib/core';
+import { REVISION_PARAMETER } from '../model/association';
 import { NODE_PATHS } from '../model/layout';
 import { type CoreReply, EXIT_CODES, UPGRADE_RUNNING } from '../model/protocol';
 import { formatDuration, InputError, sum } from '../model/quantities';
@@ -20,11 +21,6 @@ const UPGRADE_PATIENCE_SECONDS = 180;
  */
 const VALUE_CHARACTERS = '[A-Za-z0-9 _.,:+/%=@-]';
 
-/**
- * A parameter of the `apply` document that its script never reads. CloudFormation cannot refer to a document's
- * version, so the association changes this value to be run again.
- */
-export const REVISION_PARAMETER = 'Revision';
 const REVISION: Parameter = {
   kind: 'value',
   type: text('revision', /^/, String),

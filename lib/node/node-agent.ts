@@ -9,6 +9,7 @@ import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
 import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
+import { formatShipment } from '../model/association';
 import { CAPACITY_RECORD_VERSION, type CapacityRecord, capacityRecordsPath } from '../model/capacity-record';
 import type { NodeSpec } from '../model/features';
 import type { LeavingSpec } from '../model/leaving';
@@ -349,7 +350,9 @@ export class NodeAgent extends MonitoredNodes {
   private createUpdates(settings: UpdateSettings, { agentBuild }: AgentAsset, grants: IConstruct[]): InstanceUpdates {
     const { cluster, capacity, startupTimeoutMs } = this._nodes.spec;
     const document = this.documents.resourceOf(APPLY);
-    const revision = Lazy.uncachedString({ produce: () => `${this.deployedSpec().stack?.revision}:${agentBuild}` });
+    const revision = Lazy.uncachedString({
+      produce: () => formatShipment({ revision: this.deployedSpec().stack?.revision, agentBuild }),
+    });
     const updates = new InstanceUpdates(this, 'Updates', {
       ...settings,
       ...{ cluster, capacity, startupTimeoutMs, document, revision },

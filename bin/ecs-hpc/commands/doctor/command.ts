@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { parseDuration } from '../../../../lib/model/quantities';
+import { withDeployUnderWay } from '../../fleet/convergence/deploy-under-way';
 import { findFleet } from '../../fleet/select/find-fleet';
 import { type CommonOptions, parseChangeSelection, parseSelection } from '../../fleet/select/selection';
 import { Session } from '../../fleet/session';
@@ -47,7 +48,10 @@ async function doctor(cli: Cli, options: DoctorOptions): Promise<Report> {
   const comparisons = cli.features.flatMap((feature) => feature.comparison ?? []);
 
   terminal.progress('Finding instances');
-  const [fleet, accountFacts] = await Promise.all([findFleet(account), readAccountFacts(account)]);
+  const [fleet, accountFacts] = await Promise.all([
+    findFleet(account).then((found) => withDeployUnderWay(account, found)),
+    readAccountFacts(account),
+  ]);
   if (fleet.records.length === 0) {
     throw new Failure(
       'unknown-capacity',

@@ -1,12 +1,13 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import { type CapacityProvider, DescribeCapacityProvidersCommand } from '@aws-sdk/client-ecs';
-import { type AssociationDescription, DescribeAssociationCommand } from '@aws-sdk/client-ssm';
+import type { AssociationDescription } from '@aws-sdk/client-ssm';
 import type { CapacityRecord } from '../../../../lib/model/capacity-record';
 import type { NodeStatus } from '../../../../lib/model/features';
 import { ATTRIBUTES } from '../../../../lib/model/names';
 import { MIN_MEMORY_MIB } from '../../../../lib/model/quantities';
 import { RESERVE } from '../../../../lib/model/verbs/core';
 import type { Account } from '../../aws/account';
+import { readAssociation } from '../../aws/associations';
 import { describeGroups } from '../../aws/auto-scaling-groups';
 import { getParameter } from '../../aws/parameter-store';
 import { chunks } from '../../aws/rate-limits';
@@ -70,17 +71,6 @@ async function readProviders(account: Account): Promise<CapacityProvider[]> {
   return pages.flatMap((page) => page.capacityProviders ?? []);
 }
 
-async function readAssociation(account: Account, AssociationId?: string): Promise<AssociationDescription | undefined> {
-  if (AssociationId === undefined) return undefined;
-  const reply = await account.call('ssm:DescribeAssociation', () =>
-    account.ssm.send(new DescribeAssociationCommand({ AssociationId })).catch((error) => {
-      if (error?.name === 'AssociationDoesNotExist') return undefined;
-      throw error;
-    }),
-  );
-  return reply?.AssociationDescription;
-}
-
 export async function readAccountFacts(account: Account): Promise<AccountFacts> {
   const [providers, currentImages] = await Promise.all([
     readProviders(account).catch(lacking('ecs:DescribeCapacityProviders')),
@@ -98,7 +88,7 @@ export async function examine(
   const { account } = session;
   const [group, association, unreachable] = await Promise.all([
     describeGroups(account, [{ record }]).then(([found]) => found, asFailure),
-    readAssociation(account, record.association).catch(asFailure),
+    readAssociation(account, record).catch(asFailure),
     Promise.all(chunks(targets, INSTANCES_PER_CALL).map((some) => findUnreachable(account, some))).then(
       (nonTargets) => nonTargets.flat(),
       asFailure,

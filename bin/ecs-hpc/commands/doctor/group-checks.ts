@@ -55,7 +55,9 @@ function scaling(examination: Examination): readonly Finding[] {
   const { group } = examination;
   const lifetime = group instanceof Failure ? undefined : group?.MaxInstanceLifetime;
   const keptUp = nodesIn(examination).filter(({ node }) => {
-    const isEndless = node.reservations.some((it) => it.kind === 'live' && !it.expiresAt && !it.untilIdle);
+    const isEndless = node.reservations.some(
+      (it) => it.kind === 'live' && !it.persisted && !it.expiresAt && !it.untilIdle,
+    );
     return node.keptBusy && node.tasks === 0 && !node.retirement && isEndless;
   });
   const findings = [

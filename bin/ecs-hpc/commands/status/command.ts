@@ -2,6 +2,7 @@ import { InputError } from '../../../../lib/model/quantities';
 import { STATUS } from '../../../../lib/model/verbs/core';
 import { flagOf } from '../../../../lib/model/verbs/requests';
 import { describeGroups } from '../../aws/auto-scaling-groups';
+import { withDeployUnderWay } from '../../fleet/convergence/deploy-under-way';
 import { findFleet } from '../../fleet/select/find-fleet';
 import { outdatedAmong } from '../../fleet/select/outdated';
 import { type CommonOptions, parseSelection } from '../../fleet/select/selection';
@@ -48,7 +49,7 @@ async function status(
   const { account, selection, terminal } = session;
 
   terminal.progress('Finding instances');
-  const fleet = await findFleet(account);
+  const fleet = await withDeployUnderWay(account, await findFleet(account));
   const asksNodes = options.nodes ?? (section !== undefined || fleet.targets.length <= INSTANCES_PER_CALL);
   const [answers, groups, persisted] = await Promise.all([
     asksNodes ? askStatus(session, fleet.targets, 'Asking the nodes') : undefined,

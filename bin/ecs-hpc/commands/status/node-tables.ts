@@ -79,7 +79,7 @@ function notesOn(instance: InstanceStatus, displays: readonly StatusDisplay[], n
     node?.leaving && node.leaving.cause !== 'fault' && `Leaving (${node.leaving.phase}): ${node.leaving.message}.`,
     node?.keptBusy &&
       !retirement &&
-      node.reservations.some(({ kind }) => kind === 'live') &&
+      node.reservations.some(({ kind, persisted }) => kind === 'live' && !persisted) &&
       'A live reservation keeps it from being scaled in, until it ends or is released.',
     cap &&
       `Its tasks' memory is capped at ${formatMemory(cap.currentMiB)}` +

@@ -86,7 +86,7 @@ export function judgeAgainstStack(target: Target, report: SelfReport, launchOutd
   const behind = (code: string, what: string): Reason => ({
     code,
     kind: 'blocked',
-    message: `${what}; run \`${catchUpCommand(target)}\``,
+    message: `${what}; ${target.isDeploying ? 'a deploy has yet to finish' : `run \`${catchUpCommand(target)}\``}`,
   });
   const ofAgent =
     build === undefined || build === record.agentBuild

@@ -30,6 +30,8 @@ export interface Instance {
 export interface Target extends Instance {
   readonly ecs: ContainerInstanceSummary;
   readonly record: CapacityRecord;
+  /** `record` has the revision and the build of a deploy that has yet to finish. */
+  readonly isDeploying?: boolean;
 }
 
 /** An instance that was selected, but is no target. */

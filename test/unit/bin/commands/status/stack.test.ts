@@ -80,3 +80,23 @@ test('a list that a status cut short is not compared', async () => {
   const stack = new ScriptedStack([{ status: { reservations: [reservation()] } }, cut]);
   expect((await stack.run('status')).differences).toEqual([]);
 });
+
+test("holds nodes against a deploy that has yet to write the capacity's record", async () => {
+  const stack = new ScriptedStack([{ revision: 'r3.resolve:ssm:/image' }, {}]);
+  const Parameters = { Revision: [`r3.resolve:ssm:/image:${stack.cluster.record.agentBuild}`] };
+  Object.assign(stack.cluster.api, { DescribeAssociation: () => ({ AssociationDescription: { Parameters } }) });
+  expect((await stack.run('status')).instances).toMatchObject([
+    { stack: { state: 'current' } },
+    { stack: { state: 'converging', reasons: [{ message: expect.stringContaining('deploy has yet to finish') }] } },
+  ]);
+  const { checks } = await stack.run('doctor');
+  expect(checks.filter(({ check }) => check === 'convergence')).toMatchObject([{ instanceIds: [id(2)] }]);
+});
+
+test('does not say that a persisted reservation keeps its node', async () => {
+  const holder = (persisted) => ({ status: { keptBusy: true, reservations: [reservation({ persisted })] } });
+  const stack = new ScriptedStack([holder(true), holder(undefined)]);
+  expect((await stack.run('status')).text.match(/^\S+(?= +A live reservation keeps)/gm)).toEqual([id(2)]);
+  const { checks } = await stack.run('doctor');
+  expect(checks.filter(({ check }) => check === 'scaling')).toMatchObject([{ instanceIds: [id(2)] }]);
+});

@@ -1,4 +1,5 @@
 import * as fc from 'fast-check';
+import { REVISION_PARAMETER } from '../../../../../lib/model/association';
 import { ALL_VERBS } from '../../../../../lib/model/catalog';
 import { InputError } from '../../../../../lib/model/quantities';
 import { RESERVE } from '../../../../../lib/model/verbs/core';
@@ -11,7 +12,7 @@ import {
   verbNameOf,
 } from '../../../../../lib/model/verbs/requests';
 import type { Parameter, Verb } from '../../../../../lib/model/verbs/verb';
-import { documentContent, REVISION_PARAMETER } from '../../../../../lib/node/document-content';
+import { documentContent } from '../../../../../lib/node/document-content';
 
 const SAMPLING = { seed: 7, numRuns: 400 };
 const SETTINGS = { capacity: 'gpu', startupTimeoutMs: 1000, agent: { source: 's3://a/b', sha256: 'c', build: 'd' } };
