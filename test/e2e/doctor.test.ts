@@ -83,10 +83,15 @@ describe('by default', () => {
       for (const { managedScaling } of ecs.providerSettings.values()) managedScaling.targetCapacity = targetCapacity;
     };
     parameters.put(name, JSON.stringify({ ...JSON.parse(record), agentBuild: 'newer' }));
+    // The association names the build too, and is believed before the record.
+    const [{ request }] = bed.sandbox.stateManager.associations;
+    const { Revision } = request.Parameters;
+    request.Parameters.Revision = [`${JSON.parse(record).revision}:newer`];
     parameters.put(IMAGE, 'ami-2');
     aimAt(80);
     const { exit, amiss, said } = await doctor();
     parameters.put(name, record);
+    request.Parameters.Revision = Revision;
     aimAt(100);
     expect({ exit, amiss }).toEqual({
       exit: 0,
