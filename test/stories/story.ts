@@ -130,7 +130,7 @@ export class Story {
   async findings() {
     const { checks } = await this.cli('doctor --capacity fleet');
     const ids = ['node-health', 'accounting', 'agent-versions', 'convergence', 'differences', 'association', 'leaving'];
-    expect(checks.map(({ check }) => check)).toEqual(expect.arrayContaining(['convergence', 'differences']));
+    expect(checks.map(({ check }) => check)).toEqual(expect.arrayContaining(['convergence', 'association']));
     return checks.filter(({ check, verdict }) => ids.includes(check) && ['warning', 'failed'].includes(verdict));
   }
 

@@ -21,5 +21,6 @@ export function lessCredit(state: State, claim: Claim): Claim {
   const credit = creditOf(state, claim.name);
   if (credit === 0) return claim;
   const less = <T extends { memory: number }>(each: T): T => ({ ...each, memory: Math.max(0, each.memory - credit) });
-  return { ...less(claim), trial: claim.trial && { ...claim.trial, previous: less(claim.trial.previous) } };
+  const { floor, trial } = claim;
+  return { ...less(claim), floor: floor && less(floor), trial: trial && { ...trial, previous: less(trial.previous) } };
 }

@@ -130,7 +130,11 @@ export function stepsFor(claim: Claim, held: readonly HeldSlice[], tooBig: TooBi
   const { name } = claim;
   const plans = RESOURCES.map((resource) => {
     const own = held.filter((slice) => slice.name === name && slice.resource === resource);
-    const { start, stop } = planResize(resource, amountsToHold(claim)[resource], own, tooBig[resource]);
+    const wanted = amountsToHold(claim)[resource];
+    const had = Math.min(wanted, claim.floor?.[resource] ?? 0);
+    // Pieces of the whole could leave it just short of what its holder relies on, with the last of that room free.
+    const regains = tooBig[resource] !== undefined && amountsOf(own)[resource] < had;
+    const { start, stop } = planResize(resource, regains ? had : wanted, own, tooBig[resource]);
     return { start: start.map((size) => ({ name, resource, size })), stop };
   });
   return { start: plans.flatMap(({ start }) => start), stop: plans.flatMap(({ stop }) => stop) };

@@ -179,13 +179,18 @@ export function withAllotment(
   return isImplied && isDeepStrictEqual(standing, recordOf(facts, state)) ? state : { ...state, standing };
 }
 
-export function withStandingClaim(state: State, amounts: Amounts): State {
+export function withStandingClaim(state: State, { byPlaceholders: amounts, pursued, standing }: Allotment): State {
+  const floor = beyond(amounts, beyond(totalOf(pursued), totalOf(standing.had)));
   const known = claimNamed(state, STANDING_CLAIM);
   // No request is older, so it is the first in line for room.
   const base = { name: STANDING_CLAIM, issuedAt: 0, origin: 'stack' as const };
-  const claim: Claim = covers(NOTHING, amounts) ? ended(base, 'released') : { ...base, ...amounts, floor: amounts };
+  const claim: Claim = covers(NOTHING, amounts) ? ended(base, 'released') : { ...base, ...amounts, floor };
   const isSame = known
-    ? covers(known, claim) && covers(claim, known) && known.ended === claim.ended && !known.recovered
+    ? covers(known, claim) &&
+      covers(claim, known) &&
+      isDeepStrictEqual(known.floor, claim.floor) &&
+      known.ended === claim.ended &&
+      !known.recovered
     : !isLive(claim);
   return isSame ? state : withClaim(state, claim);
 }

@@ -155,7 +155,7 @@ export class StandingReservations {
     await this.daemon.standInIfMissed(observation, this.hasLetGo);
     await this.daemon.takeOverIfDue({ isCovered: this.isCovered, isIdle }, this.allotment.standing);
     if (this.hasLetGo && this.daemon.probe.activeAnswers === 0) return;
-    store.remember(withStandingClaim(store.state, this.allotment.byPlaceholders));
+    store.remember(withStandingClaim(store.state, this.allotment));
   }
 
   private get facts(): RoomFacts {

@@ -237,6 +237,20 @@ describe("a deploy that resizes the DAEMON service's placeholder", () => {
     });
   });
 
+  test.each([80, 142, 143.3])('leaves a node that tasks have filled with all the %d GiB that it had', async (gib) => {
+    const had = { name: 'weights', memory: Math.round(gib * GIB), cpu: 0 };
+    const node = await launch([had], { memory: 192 });
+    const job = node.queueJob(node.remaining.memory);
+    node.apply({ reservations: after });
+    await node.run(10_000);
+    node.updateDaemonService(after);
+    await node.run(10_000);
+    expect([node.reservation('weights').held.memoryMiB, node.problems]).toEqual([had.memory, []]);
+    node.ecs.containerExited(job);
+    await node.run(5000);
+    expect([heldGib(node, 'weights'), node.lacks]).toEqual([150, []]);
+  });
+
   test('has an idle node shed the placeholder at once, but not before that is on disk', async () => {
     const node = await launch(before, { memory: 192 });
     node.diskFull = true;
