@@ -383,7 +383,7 @@ export class NodeAgent extends MonitoredNodes {
       logGroup,
       agentBuild,
       revision: this.deployedSpec().stack?.revision,
-      association: this.updates?.association.attrAssociationId,
+      association: this.updates?.association.ref,
       persistedPath,
       standingNames: this._nodes.spec.reservations.map(({ name }) => name),
     });

@@ -115,6 +115,7 @@ test('a state file from a newer version is refused and left untouched, as is eve
     const ours = instance.read(NODE_PATHS.state);
     const newer = '{ "version": 99,\n  "shape": ["unknown", "é"] }';
     instance.write(NODE_PATHS.state, newer);
+    const files = fs.readdirSync(instance.path(STATE_FOLDER));
     const before = { tasks: instance.tasks().map(({ arn }) => arn), calls: bed.sandbox.calls.length };
 
     instance.daemon.start();
@@ -125,7 +126,7 @@ test('a state file from a newer version is refused and left untouched, as is eve
       message: expect.stringMatching(/state\.json.*99/),
     });
     expect(instance.read(NODE_PATHS.state)).toBe(newer);
-    expect(fs.readdirSync(instance.path(STATE_FOLDER))).toEqual([path.basename(NODE_PATHS.state)]);
+    expect(fs.readdirSync(instance.path(STATE_FOLDER))).toEqual(files);
     expect({ tasks: instance.tasks().map(({ arn }) => arn), calls: bed.sandbox.calls.length }).toEqual(before);
 
     instance.write(NODE_PATHS.state, ours);
