@@ -89,7 +89,11 @@ for (const module of LOCAL_MODULES) module.addCommands?.(program, { host, runWit
 program
   .command('boot')
   .description('put standing things in place; systemd runs it before the ECS agent')
-  .action(async () => (await import('./daemon.js')).runBoot(host()));
+  .action(async () => {
+    await (await import('./daemon.js')).runBoot(host());
+    // A load that was given up may still be waiting, as for an image, and must not hold the boot.
+    process.exit(0);
+  });
 
 program
   .command('daemon')

@@ -4,13 +4,14 @@ import { sum } from '../../../lib/model/quantities';
 import type { NodePart } from './part';
 import type { NodeContext } from './ports';
 
-function reservationMetrics({ reservations, keptBusy, tasks }: CoreStatus): MetricValues {
+function reservationMetrics({ reservations, keptBusy, tasks }: CoreStatus, leavesWhenIdle: boolean): MetricValues {
   const live = reservations.filter(({ kind }) => kind === 'live');
   if (live.length === 0) return {};
+  const isKept = keptBusy && !(leavesWhenIdle && live.every(({ persisted }) => persisted));
   return {
     reservedMemoryMiB: sum(live.map(({ held }) => held.memoryMiB)),
     waitingMemoryMiB: sum(live.map(({ held, wanted }) => Math.max(0, wanted.memoryMiB - held.memoryMiB))),
-    idleNodes: keptBusy && tasks === 0 ? 1 : 0,
+    idleNodes: isKept && tasks === 0 ? 1 : 0,
   };
 }
 
@@ -19,7 +20,7 @@ export class MetricReporter {
   private period?: number;
 
   constructor(
-    private readonly context: Pick<NodeContext, 'log' | 'now'>,
+    private readonly context: Pick<NodeContext, 'spec' | 'log' | 'now'>,
     private readonly parts: readonly NodePart[],
   ) {}
 
@@ -33,6 +34,6 @@ export class MetricReporter {
     // Not in the period of a restart, which the last process may have reported already.
     const isDue = period > (this.period ?? period);
     this.period = period;
-    return isDue ? reservationMetrics(status) : {};
+    return isDue ? reservationMetrics(status, this.context.spec.leaving?.idleTimeoutMs !== undefined) : {};
   }
 }

@@ -19,6 +19,6 @@ export function shortageForTwoVersions(
     `two versions of pool "${name}" ${needed > most ? 'do' : 'may'} not fit on ${smallest.name}: with the other ` +
     `reservations they take ${formatMemory(needed)} of its ${formatMemory(smallest.memoryMiB)}, before the kernel and ` +
     'any task; an instance whose tasks use the old version then cannot get a new one, so mount the pool with ' +
-    'placeWhereReady and leave the group room to grow, or use a larger type'
+    'placeWhereReady and raise minCapacity in the same deploy, or use a larger type'
   );
 }

@@ -95,6 +95,20 @@ describe("the dashboard's filters, over what nodes log", () => {
     expect(values('BootFailures', node.logged)).toEqual([]);
   });
 
+  test.each([
+    [MINUTE, 0],
+    [undefined, 1],
+  ])('with an idleTimeout of %s, a persisted reservation keeps %i idle nodes', (idleTimeoutMs, count) => {
+    const lines = [];
+    let time = 0;
+    const log = { info: (_, fields) => lines.push(fields) };
+    const reporter = new MetricReporter({ spec: { leaving: { idleTimeoutMs } }, now: () => time, log } as never, []);
+    const size = { memoryMiB: GIB };
+    const reservations = [{ kind: 'live', persisted: true, held: size, wanted: size }];
+    for (time of [0, 5 * MINUTE]) reporter.report({ capacity: 'gpu', keptBusy: true, tasks: 0, reservations } as never);
+    expect(values('IdleNodes', lines)).toEqual([count]);
+  });
+
   test('pools and GPUs are reported when they change', () => {
     const lines = [];
     const context = { now: () => 0, log: { info: (_, fields) => lines.push(fields) } } as never;
