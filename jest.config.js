@@ -7,6 +7,7 @@ const tier = (displayName, folders) => ({
   displayName,
   roots: folders.map((folder) => `<rootDir>/test/${folder}`),
   testMatch: ['**/*.test.ts'],
+  testPathIgnorePatterns: process.env.SLOW || process.env.SOAK ? [] : ['[.]slow[.]test[.]ts$'],
   transform: {
     '\\.ts$': `${SUPPORT}/transform-typescript.js`,
     [`${CDK}.*\\.js$`]: `${SUPPORT}/load-once.js`,
