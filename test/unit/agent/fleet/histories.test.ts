@@ -1,6 +1,6 @@
 import { StandingReservations } from '../../../../agent/core/claims/standing/reconciler';
 import * as budgetPlan from '../../../../agent/core/leaving/budget-plan';
-import { sized } from '../../../support/soak';
+import { IS_SOAK, sized } from '../../../support/soak';
 import { GIB, MINUTE } from '../simulated-node';
 import { Fleet } from './fleet';
 import { FleetHistory } from './fleet-history';
@@ -61,9 +61,11 @@ describe('the checks fail', () => {
   });
 
   // It takes ten simulated hours to give up.
-  sized({ quick: test.skip, soak: test })('if a node keeps writing', async () => {
-    expect(await firstFailure((node) => node.fault('PutAttributes'))).toContain('never settled');
-  });
+  if (IS_SOAK) {
+    test('if a node keeps writing', async () => {
+      expect(await firstFailure((node) => node.fault('PutAttributes'))).toContain('never settled');
+    });
+  }
 });
 
 test('a busy node that a deploy passed by during its boot stays, and holds its standing room itself', async () => {

@@ -105,10 +105,12 @@ describe.each([
     ];
     expect(grants.map(({ success }) => success)).toEqual([true, true]);
     expect(actionsIn(reader)).toEqual(reads);
-    expect(actionsIn(operator)).toEqual([...reads, 'ssm:CancelCommand'].sort());
+    expect(actionsIn(operator)).toEqual(
+      [...reads, 'ssm:CancelCommand', 'ssm:DeleteParameters', 'ssm:PutParameter'].sort(),
+    );
   });
 
-  test('let a reader send only the status document, and an operator only the five', () => {
+  test('let a reader send only the status document, and an operator only its documents', () => {
     const candidates = [...documents, 'AWS-RunShellScript', 'ecs-hpc-gpu-status-reserve-0123abcd'];
     expect(sendable(reader, candidates)).toEqual([documents[0]]);
     expect(sendable(operator, candidates)).toEqual(documents);
