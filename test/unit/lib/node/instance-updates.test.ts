@@ -53,7 +53,7 @@ describe('the association', () => {
       AssociationDispatchAssumeRole: 'GpuAgentUpdatesDispatchRole.Arn',
     });
     expect(association.WaitForSuccessTimeoutSeconds).toBeUndefined();
-    expect(JSON.parse(only(stack, 'AWS::SSM::Parameter').Value).association).toBe(`${association.id}.AssociationId`);
+    expect(JSON.parse(only(stack, 'AWS::SSM::Parameter').Value).association).toBe(association.id);
   });
 
   test('waits longer than any fleet takes in which every node uses all its time', () => {
