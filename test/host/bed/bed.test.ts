@@ -23,11 +23,13 @@ test('a container gets its labels, environment, user and limits, under a cgroup 
       memory: 48,
       memoryReservation: 16,
       cpu: 128,
-      ulimits: [{ name: 'nofile', softLimit: 100, hardLimit: 200 }],
+      // Not nofile: Go raises that soft limit as runc starts, and sometimes wins the race with the container's own.
+      ulimits: [{ name: 'locks', softLimit: 100, hardLimit: 200 }],
     },
     { cpu: '512', memory: '96' },
   );
-  expect(await job.exec('echo "$GREETING" $(id -u) $(ulimit -n)')).toBe('a "b" $c 1000 100');
+  expect(await job.exec('echo "$GREETING" $(id -u)')).toBe('a "b" $c 1000');
+  expect(await job.exec('cat /proc/self/limits')).toMatch(/Max file locks +100 +200 /);
   expect((await job.inspect()).Config.Labels).toEqual({
     team: 'genomics',
     'com.amazonaws.ecs.cluster': bed.sandbox.cluster,
