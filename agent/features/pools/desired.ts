@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { fieldsOfContent, refreshedContent } from '../../../lib/model/features/pools/source-parameters';
 import {
   checkPoolLabels,
   type PoolDefinition,
@@ -110,7 +111,7 @@ function isRepeat(request: PoolRequest, known: DesiredPool): boolean {
   const definition = newestOf(known);
   if (!definition || known.failure !== undefined) return true;
   const { source, ...options } = definition;
-  const has = { ...options, s3: source?.s3, sourceVersion: source?.version, ...source?.loader };
+  const has = { ...options, ...fieldsOfContent(source) };
   const asked = new Map(Object.entries(request));
   return Object.entries(has).every(([key, value]) => isDeepStrictEqual(asked.get(key) ?? value, value));
 }
@@ -200,10 +201,7 @@ function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition
   if (!source) {
     throw new InputError(`pool "${request.name}" has no source to load again; to empty it, delete and create it`);
   }
-  const image = request.image ?? source.loader?.image;
-  if (request.command && !image) throw new InputError('a command needs an image to run in; give one');
-  const loader = image ? { ...source.loader, image, command: request.command ?? source.loader?.command } : undefined;
-  const moved = { ...before, source: { ...source, s3: request.s3 ?? source.s3, loader } };
+  const moved = { ...before, source: refreshedContent(source, request) };
   // Tasks that insist on the old label must not be given something else under it.
   const version = request.sourceVersion ?? (isSame(moved, before) ? source.version : undefined);
   return { ...moved, size: request.size ?? before.size, source: { ...moved.source, version } };

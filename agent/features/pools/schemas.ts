@@ -1,10 +1,11 @@
 import * as z from 'zod/mini';
 import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN } from '../../../lib/model/features/pools/spec';
-import { IMAGE_PATTERN, NAME_PATTERN } from '../../../lib/model/names';
+import { NAME_PATTERN } from '../../../lib/model/names';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { schemaFor } from '../../../lib/model/schema-for';
 import { openEnum } from '../../platform/stored-file';
+import { Content } from './source-schema';
 
 /* What is read from the spec, the state and the versions' own files. Add only optional fields. */
 
@@ -13,7 +14,6 @@ const matching = (pattern: RegExp) => z.string().check(z.regex(pattern));
 const name = matching(new RegExp(NAME_PATTERN));
 const size = between(MIN_MEMORY_MIB, MAX_AMOUNT);
 const flag = z.optional(z.boolean());
-const words = z.optional(z.readonly(z.array(z.string())));
 
 const mountOptions = {
   uid: z.optional(between(0, MAX_OWNER_ID)),
@@ -24,21 +24,14 @@ const mountOptions = {
   ipcNamespace: flag,
 };
 
-const Loader = z.object({
-  image: matching(IMAGE_PATTERN),
-  entryPoint: words,
-  command: words,
-  environment: z.optional(z.record(z.string(), z.string())),
-  memory: z.optional(size),
-  hostNetwork: flag,
-});
-
 const Definition = z.object({
   size,
-  source: z.optional(z.object({ s3: z.optional(z.string()), loader: z.optional(Loader), version: z.optional(name) })),
+  source: z.optional(Content),
   ...mountOptions,
   // The kernel judges a policy that we do not know, and a load fails if it refuses.
   numa: z.optional(z.string()),
+  instanceStore: flag,
+  keepVersions: z.optional(z.int()),
 });
 
 const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });

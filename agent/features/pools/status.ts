@@ -1,4 +1,5 @@
 import type { Lack } from '../../../lib/model/convergence';
+import { describeContent } from '../../../lib/model/features/pools/source';
 import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
@@ -48,7 +49,7 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     state,
     mountable: offered?.published ?? false,
     sizeMiB: size,
-    source: source?.s3 ?? source?.loader?.image,
+    source: source && describeContent(source),
     sourceVersion: source?.version,
     previousVersion: previous,
     refreshed: refreshed || undefined,

@@ -2,7 +2,7 @@ import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
-import { checkImage, type PoolContent } from '../../model/features/pools/spec';
+import { checkImage, type PoolContent } from '../../model/features/pools/source';
 import { InputError, quote } from '../../model/quantities';
 import type { Permission } from '../../node/iam/permissions';
 import { tokenNotAllowed } from '../../private/validation';

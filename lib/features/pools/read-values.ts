@@ -1,5 +1,6 @@
 import { type Size, Token } from 'aws-cdk-lib/core';
-import { checkPoolName, checkSourceVersion } from '../../model/features/pools/spec';
+import { checkSourceVersion } from '../../model/features/pools/source';
+import { checkPoolName } from '../../model/features/pools/spec';
 import { InputError, MIN_MEMORY_MIB } from '../../model/quantities';
 import { readSize } from '../../private/size';
 import { tokenNotAllowed } from '../../private/validation';

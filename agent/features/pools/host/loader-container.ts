@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/spec';
+import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/source';
 import { formatMemory } from '../../../../lib/model/quantities';
 import { DockerCli } from '../../../platform/docker/cli';
 import type { Host } from '../../../platform/host';

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { LOADER_MEMORY_MIB, type PoolDefinition } from '../../../../lib/model/features/pools/spec';
+import { LOADER_MEMORY_MIB } from '../../../../lib/model/features/pools/source';
+import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import { BYTES_PER_MIB, quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import { isMountPoint } from '../../../platform/folders';
@@ -11,12 +12,13 @@ import { MANIFEST_VERSION, type Manifest, type Target } from '../schemas';
 import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
-import { type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
+import { type Copy, copyFiles } from './copy';
+import { fileLimit, type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
 import { DISK_FOLDER, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
 import { admitPools, clearStrayLinks, hasLabel, isPublished, publish, publishLabel, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';
-import { type Copied, copyFromS3 } from './s3';
+import { diskRefusal } from './room';
 import { entriesOf, Strays } from './strays';
 import { countTasks, countUsers } from './users';
 
@@ -159,11 +161,9 @@ export class HostPools implements PoolStorage {
   }
 
   async sourceRefusal(definition: PoolDefinition): Promise<string | undefined> {
-    const url = definition.source?.s3;
-    if (url === undefined) return undefined;
     const signal = AbortSignal.timeout(SOURCE_CHECK_MS);
     const into = this.host.path(VERSIONS_FOLDER);
-    return copyFromS3(this.host, { region: this.region, url, into, definition, signal }).then(
+    return copyFiles(this.host, { ...this.copyOf(definition), into, signal }).then(
       () => undefined,
       (error) => (signal.aborted ? undefined : describeError(error)),
     );
@@ -189,7 +189,7 @@ export class HostPools implements PoolStorage {
     version: Manifest,
     { onProgress, signal = new AbortController().signal }: LoadOptions,
   ): Promise<Pick<Manifest, 'loadedBytes' | 'replacedFiles'>> {
-    const { host, region } = this;
+    const { host } = this;
     const { definition, id } = version;
     const { source, uid = -1, gid = -1, mode = source ? 0o755 : 0o1777 } = definition;
     const { mount, data } = versionPaths(host, id);
@@ -206,10 +206,8 @@ export class HostPools implements PoolStorage {
     // A loader's image may run as anyone. What it creates takes the pool's group.
     fs.chmodSync(data, 0o777 | (gid < 0 ? 0 : 0o2000));
 
-    let copied: Copied = { bytes: 0 };
     if (source) cgroup.create((definition.size + LOADER_MEMORY_MIB) * BYTES_PER_MIB);
-    if (source?.s3)
-      copied = await copyFromS3(host, { region, url: source.s3, into: data, definition, cgroup, signal, onProgress });
+    const copied = await copyFiles(host, { ...this.copyOf(definition), into: data, cgroup, signal, onProgress });
     if (source?.loader) {
       onProgress?.(undefined);
       await runLoader(host, version, source.loader, signal);
@@ -228,6 +226,14 @@ export class HostPools implements PoolStorage {
     const sealed = await backing.seal();
     const loadedBytes = definition.ipcNamespace ? sealed : Math.max(sealed, copied.bytes);
     return { loadedBytes, replacedFiles: copied.replacedFiles };
+  }
+
+  private copyOf(definition: PoolDefinition): Pick<Copy, 'region' | 'definition' | 'refusalOf'> {
+    const refusalOf: Copy['refusalOf'] = ({ files, totalBytes }) => {
+      if (definition.ipcNamespace) return diskRefusal(this.host, totalBytes);
+      return files > fileLimit(definition) ? tooManyFiles(definition, files) : undefined;
+    };
+    return { region: this.region, definition, refusalOf };
   }
 
   private useOf({ id, definition }: Manifest): TmpfsUse | undefined {

@@ -1,7 +1,9 @@
 import { availableParallelism } from 'node:os';
+import { fileFilter, type Patterns } from '../../../../lib/model/features/pools/patterns';
 import { Destination, type Ownership } from './destination';
 import { CONNECTIONS, ObjectCopier } from './object-copy';
 import { inParallel } from './parallel';
+import { FileReuse, type Reuse } from './reuse';
 import { Bucket, type S3Object } from './s3/bucket';
 import { type Entry, type Source, SourceListing } from './source-listing';
 import { Threads } from './threads';
@@ -10,7 +12,7 @@ import { Threads } from './threads';
 const MAX_THREADS = 8;
 const PROGRESS_INTERVAL_MS = 500;
 
-export interface LoadRequest extends Ownership {
+export interface LoadRequest extends Ownership, Patterns, Reuse {
   readonly region: string;
   readonly source: Source;
   readonly into: string;
@@ -29,17 +31,22 @@ export interface LoadEvent {
   readonly checksummedBytes?: number;
   /** With `done`, if there are any: those of `files` whose path a later key took. */
   readonly replacedFiles?: number;
+  /** With `done`, if there are any: those of `bytes` that came from an earlier version. */
+  readonly reusedBytes?: number;
 }
 
-async function* objectsOf(bucket: Bucket, source: Source): AsyncGenerator<S3Object> {
-  if (source.isPrefix) yield* bucket.list(source.key);
-  else yield await bucket.find(source.key);
+async function* objectsOf(bucket: Bucket, request: LoadRequest): AsyncGenerator<S3Object> {
+  const { source } = request;
+  const isWanted = fileFilter(request);
+  for await (const object of source.isPrefix ? bucket.list(source.key) : [await bucket.find(source.key)]) {
+    if (isWanted(object.key.slice(source.base.length))) yield object;
+  }
 }
 
 /** Lists the source, and refuses whatever can be refused without loading it. */
-async function plan(bucket: Bucket, { source, capacityBytes }: LoadRequest): Promise<SourceListing> {
-  const listing = new SourceListing(source, capacityBytes);
-  for await (const object of objectsOf(bucket, source)) listing.add(object);
+async function plan(bucket: Bucket, request: LoadRequest): Promise<SourceListing> {
+  const listing = new SourceListing(request.source, request.capacityBytes);
+  for await (const object of objectsOf(bucket, request)) listing.add(object);
   listing.check();
   return listing;
 }
@@ -48,7 +55,7 @@ async function plan(bucket: Bucket, { source, capacityBytes }: LoadRequest): Pro
 async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: SourceListing): AsyncGenerator<Entry> {
   const { source, capacityBytes } = request;
   const listing = new SourceListing(source, capacityBytes);
-  for await (const object of objectsOf(bucket, source)) {
+  for await (const object of objectsOf(bucket, request)) {
     const entry = listing.add(object);
     if (!listing.fits) break;
     yield entry;
@@ -68,19 +75,25 @@ export async function load(request: LoadRequest, report: (event: LoadEvent) => v
   if (request.planOnly) return;
 
   const destination = new Destination(request.into, request);
+  const reuse = await FileReuse.open(request);
   const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
   const copier = new ObjectCopier(bucket, threads, totalBytes, request.verifyChecksums);
   let files = 0;
-  const figures = () => ({ files, bytes: copier.bytes, totalBytes });
+  const figures = () => ({ files, bytes: copier.bytes + reuse.bytes, totalBytes });
   const ticker = setInterval(() => report({ event: 'progress', ...figures() }), PROGRESS_INTERVAL_MS);
 
   await inParallel(entriesOf(bucket, request, planned), CONNECTIONS, async (entry) => {
     if (entry.isFolder) return destination.addFolder(entry.path);
-    await destination.addFile(entry.path, entry.size, (fd) => copier.copy({ object: entry, fd }));
+    const file = { path: entry.path, size: entry.size, identity: entry.etag };
+    await destination.addFile(file.path, file.size, (fd) => {
+      if (destination.replacedFiles > 0) reuse.voidIndex();
+      return reuse.fill(file, fd, () => copier.copy({ object: entry, fd }));
+    });
     files++;
   });
   destination.finish();
   clearInterval(ticker);
   const replacedFiles = destination.replacedFiles || undefined;
-  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes, replacedFiles });
+  const reusedBytes = reuse.bytes || undefined;
+  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes, replacedFiles, reusedBytes });
 }

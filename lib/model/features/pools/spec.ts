@@ -1,6 +1,7 @@
 import { claimName, nameOwnedBy } from '../../claims';
-import { checkName, IMAGE_PATTERN } from '../../names';
+import { checkName } from '../../names';
 import { InputError, quote, sum } from '../../quantities';
+import type { PoolContent } from './source';
 
 /** Standing and live together. */
 const MAX_POOLS = 16;
@@ -9,34 +10,10 @@ const MAX_ATTRIBUTE_LENGTH = 128;
 
 /** What task definitions bind. It is read-only on the node, so Docker cannot create what is missing in it. */
 export const POOLS_FOLDER = '/run/ecs-hpc/pools';
-/** Where a loader container finds the pool. */
-export const LOADER_FOLDER = '/pool';
-/** What a loader may use for itself, beyond the pool's size. */
-export const LOADER_MEMORY_MIB = 512;
 
 export const MAX_OWNER_ID = 2 ** 32 - 2;
 export const MAX_MODE = 0o3777;
 export const NUMA_PATTERN = /^(interleave|bind:\d{1,3}(,\d{1,3}){0,63})$/;
-export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
-
-/** A container that fills a pool. */
-export interface Loader {
-  readonly image: string;
-  readonly entryPoint?: readonly string[];
-  readonly command?: readonly string[];
-  readonly environment?: Readonly<Record<string, string>>;
-  /** MiB for itself, beyond the pool's size. */
-  readonly memory?: number;
-  readonly hostNetwork?: boolean;
-}
-
-/** What a pool is filled from. With both, the objects are copied first. */
-export interface PoolContent {
-  /** `s3://BUCKET/KEY`. A trailing slash makes it a prefix. */
-  readonly s3?: string;
-  readonly loader?: Loader;
-  readonly version?: string;
-}
 
 export interface PoolDefinition {
   /** MiB. */
@@ -51,6 +28,10 @@ export interface PoolDefinition {
   readonly numa?: string;
   /** The memory is System V segments in a namespace of the pool's own, and the files are on disk. */
   readonly ipcNamespace?: boolean;
+  /** The files are on the instance store, so `size` is disk and no memory is held. */
+  readonly instanceStore?: boolean;
+  /** How many versions the node keeps, the current one included. */
+  readonly keepVersions?: number;
 }
 
 /** The pools' part of a node's spec. Each standing pool also has an entry among the spec's reservations. */
@@ -103,14 +84,6 @@ export function checkPoolLabels(labels: readonly string[]): void {
 }
 
 export const checkPoolName = (name: string) => checkName('pool name', name);
-export const checkSourceVersion = (version: string) => checkName('source version', version);
-
-export function checkImage(image: string): string {
-  if (IMAGE_PATTERN.test(image)) return image;
-  throw new InputError(
-    `image ${quote(image)} is not an image URI; write it like registry.example.com/loader:1, in at most 255 characters`,
-  );
-}
 
 /** Reads permissions as `chmod` takes them, such as `0750`. */
 export function parseMode(text: string): number {

@@ -1,23 +1,11 @@
-import { IMAGE_PATTERN } from '../../names';
 import { InputError, parseMemory, quote } from '../../quantities';
 import { isWholeNumber, MEMORY, NAME_FORM, SWITCH, text } from '../../verbs/values';
 import type { ValueType } from '../../verbs/verb';
-import {
-  checkImage,
-  checkPoolName,
-  checkSourceVersion,
-  MAX_MODE,
-  MAX_OWNER_ID,
-  NUMA_PATTERN,
-  parseMode,
-  S3_URL_PATTERN,
-} from './spec';
+import { checkPoolName, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, parseMode } from './spec';
 
 /* The kinds of value that only the pools' verbs have. */
 
 export const POOL_NAME = text('name', NAME_FORM, checkPoolName);
-export const SOURCE_VERSION = text('label', NAME_FORM, checkSourceVersion);
-export const IMAGE = text('uri', IMAGE_PATTERN, checkImage);
 
 export const POOL_SIZE: ValueType<number> = {
   ...MEMORY,
@@ -26,12 +14,6 @@ export const POOL_SIZE: ValueType<number> = {
     throw new InputError(`size ${quote(given)} is zero; give a positive size, or delete the pool`);
   },
 };
-
-export const S3_URL = text('s3-url', S3_URL_PATTERN, (given) => {
-  const url = /^s3:\/\/[^/]+$/.test(given) ? `${given}/` : given;
-  if (S3_URL_PATTERN.test(url)) return url;
-  throw new InputError(`source ${quote(given)} is not an S3 URL; write it like s3://bucket/prefix/ or s3://bucket/key`);
-});
 
 export const ownerId = (what: 'uid' | 'gid'): ValueType<number> => ({
   label: 'id',
@@ -63,10 +45,3 @@ export const NUMA_POLICY = text('policy', NUMA_PATTERN, (given) => {
   if (NUMA_PATTERN.test(given)) return given;
   throw new InputError(`NUMA policy ${quote(given)} is not understood; give interleave, or nodes like bind:0,1`);
 });
-
-export const WORDS: ValueType<readonly string[]> = {
-  label: 'words',
-  parse: (given) => given.split(' '),
-  spell: (words) => words.join(' '),
-  accepts: (value) => Array.isArray(value) && value.every((word) => typeof word === 'string'),
-};

@@ -2,23 +2,9 @@ import { InputError, MAX_AMOUNT } from '../../quantities';
 import { ORDERED_CHANGE, PERSIST, SWITCH } from '../../verbs/values';
 import { defineVerb, type FieldsOf, MINUTE_MS, type RequestOf } from '../../verbs/verb';
 import { PERSISTED_POOL } from './persisted';
+import { CONTENT, command, contentOf, LONG } from './source-parameters';
 import { checkDefinition, type PoolDefinition } from './spec';
-import {
-  HUGE_PAGES,
-  IMAGE,
-  MODE,
-  NUMA_POLICY,
-  ownerId,
-  POOL_NAME,
-  POOL_SIZE,
-  S3_URL,
-  SOURCE_VERSION,
-  WORDS,
-} from './values';
-
-/** The longest repetition that SSM's patterns can state. */
-const LONG = { maxLength: 1000 } as const;
-const HOW_TO_ENCODE = "Write characters other than letters, digits and _.,:+/=@- as in a URL, such as %27 for '.";
+import { HUGE_PAGES, MODE, NUMA_POLICY, ownerId, POOL_NAME, POOL_SIZE } from './values';
 
 const name = {
   kind: 'name',
@@ -28,38 +14,6 @@ const name = {
 } as const;
 
 const size = { kind: 'value', type: POOL_SIZE, help: "the pool's whole size, such as 32GiB" } as const;
-
-const CONTENT = {
-  source: {
-    kind: 'value',
-    type: S3_URL,
-    field: 's3',
-    help: 'an object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/',
-    description: `An object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/. ${HOW_TO_ENCODE}`,
-    isEncoded: true,
-    ...LONG,
-  },
-  sourceVersion: {
-    kind: 'value',
-    type: SOURCE_VERSION,
-    help: 'a label for the content that tasks can insist on, such as v3',
-  },
-  image: {
-    kind: 'value',
-    type: IMAGE,
-    help: 'a container that fills /pool, after the source if there is one',
-    ...LONG,
-  },
-} as const;
-
-const command = {
-  kind: 'words',
-  type: WORDS,
-  help: "the image's command",
-  description: `The image's command, in words parted by spaces. ${HOW_TO_ENCODE}`,
-  isEncoded: true,
-  ...LONG,
-} as const;
 
 const PERSISTABLE_CHANGE = { persist: PERSIST, ...ORDERED_CHANGE } as const;
 
@@ -154,10 +108,8 @@ export function sizeOf({ name, size }: PoolFields): number {
 
 /** The pool that a `create` asks for. */
 export function definitionOf(request: PoolFields): PoolDefinition {
-  const { s3, sourceVersion: version, image, command, uid, gid, mode, hugePages, numa, ipcNamespace } = request;
-  if (command && !image) throw new InputError('a command needs an image to run in; give one, or leave the command out');
-  if (version && !s3 && !image) throw new InputError('a source version needs a source; give one, or leave it out');
-  const source = s3 || image ? { s3, loader: image ? { image, command } : undefined, version } : undefined;
+  const { uid, gid, mode, hugePages, numa, ipcNamespace } = request;
+  const source = contentOf(request);
   const definition = { size: sizeOf(request), source, uid, gid, mode, hugePages, numa, ipcNamespace };
   checkDefinition(definition);
   return definition;

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
+import { followLoader } from '../../../../../agent/features/pools/host/copy';
 import {
   DISK_FOLDER,
   LINKS_FOLDER,
@@ -9,7 +10,6 @@ import {
   versionPaths,
 } from '../../../../../agent/features/pools/host/layout';
 import { mountLinks } from '../../../../../agent/features/pools/host/links';
-import { followLoader } from '../../../../../agent/features/pools/host/s3';
 import { HostPools } from '../../../../../agent/features/pools/host/versions';
 import { Host } from '../../../../../agent/platform/host';
 import { POOLS_FOLDER } from '../../../../../lib/model/features/pools/spec';

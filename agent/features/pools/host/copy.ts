@@ -9,40 +9,47 @@ import { describeError } from '../../../platform/errors';
 import type { Host } from '../../../platform/host';
 import type { LoadOptions } from '../ports';
 import type { LoadEvent } from '../s3-loader/load';
+import type { Reuse } from '../s3-loader/reuse';
 import type { PoolCgroup } from './cgroup';
-import { fileLimit, tooManyFiles } from './file-limit';
-import { diskRefusal } from './room';
 
 const KEPT_STDERR_LENGTH = 4000;
 /** A loader is silent while it lists, which for millions of objects takes many minutes. */
 const PATIENCE = { listingMs: 60 * 60_000, progressMs: 10 * 60_000 };
 
-export interface Copy extends LoadOptions {
+export interface Copy extends LoadOptions, Reuse {
   readonly region: string;
-  readonly url: string;
   readonly into: string;
   readonly definition: PoolDefinition;
   /** Without one, the source is only listed and checked. */
   readonly cgroup?: PoolCgroup;
+  /** Why what the source has will not fit. */
+  refusalOf(plan: LoadProgress): string | undefined;
 }
 
 export type Copied = Pick<LoadEvent, 'bytes' | 'replacedFiles'>;
 
-/** Runs the S3 loader. It is a separate process, so the agent stays small. */
-export async function copyFromS3(host: Host, copy: Copy): Promise<Copied> {
-  const { size, uid, gid, mode } = copy.definition;
+/** Copies the source's files, if it has any. A loader is a separate process, so the agent stays small. */
+export async function copyFiles(host: Host, copy: Copy): Promise<Copied> {
+  const { size, uid, gid, mode, source } = copy.definition;
+  if (source?.s3 === undefined) return { bytes: 0 };
   const options = {
     region: copy.region,
-    source: copy.url,
+    source: source.s3,
     into: copy.into,
     'capacity-bytes': size * BYTES_PER_MIB,
     uid,
     gid,
     mode: mode?.toString(8),
+    index: copy.index,
+    earlier: copy.earlier && JSON.stringify(copy.earlier),
   };
   const words = [
     path.join(__dirname, 's3-loader.js'),
     ...Object.entries(options).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, String(value)])),
+    ...(source.include ?? []).map((pattern) => `--include=${pattern}`),
+    ...(source.exclude ?? []).map((pattern) => `--exclude=${pattern}`),
+    ...(source.anonymous ? ['--anonymous'] : []),
+    ...(source.requesterPays ? ['--requester-pays'] : []),
   ];
   const [command, args] = copy.cgroup?.wrap(process.execPath, words) ?? [process.execPath, [...words, '--plan-only']];
   // The SDK's credential chain has its own default for the metadata address.
@@ -54,10 +61,7 @@ export async function copyFromS3(host: Host, copy: Copy): Promise<Copied> {
     killSignal: 'SIGKILL',
   });
 
-  return followLoader(child, copy.onProgress, ({ files, totalBytes }) => {
-    if (copy.definition.ipcNamespace) return diskRefusal(host, totalBytes);
-    return files > fileLimit(copy.definition) ? tooManyFiles(copy.definition, files) : undefined;
-  });
+  return followLoader(child, copy.onProgress, copy.refusalOf);
 }
 
 /** Reads a loader's reports until it ends. It is killed if its plan is refused, or if it stops getting further. */

@@ -1,0 +1,47 @@
+import { checkName, IMAGE_PATTERN } from '../../names';
+import { InputError, quote } from '../../quantities';
+
+/* What a pool is filled from. */
+
+/** Where a loader container finds the pool. */
+export const LOADER_FOLDER = '/pool';
+/** What a loader may use for itself, beyond the pool's size. */
+export const LOADER_MEMORY_MIB = 512;
+export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
+
+/** A container that fills a pool. */
+export interface Loader {
+  readonly image: string;
+  readonly entryPoint?: readonly string[];
+  readonly command?: readonly string[];
+  readonly environment?: Readonly<Record<string, string>>;
+  /** MiB for itself, beyond the pool's size. */
+  readonly memory?: number;
+  readonly hostNetwork?: boolean;
+}
+
+/** What a pool is filled from. With both, the objects are copied first. */
+export interface PoolContent {
+  /** `s3://BUCKET/KEY`. A trailing slash makes it a prefix. */
+  readonly s3?: string;
+  readonly loader?: Loader;
+  /** Patterns for the files to copy. See `patterns.ts`. */
+  readonly include?: readonly string[];
+  readonly exclude?: readonly string[];
+  /** The bucket is read with no credentials. */
+  readonly anonymous?: boolean;
+  readonly requesterPays?: boolean;
+  readonly version?: string;
+}
+
+/** As `status` shows it. */
+export const describeContent = ({ s3, loader }: PoolContent) => s3 ?? loader?.image;
+
+export const checkSourceVersion = (version: string) => checkName('source version', version);
+
+export function checkImage(image: string): string {
+  if (IMAGE_PATTERN.test(image)) return image;
+  throw new InputError(
+    `image ${quote(image)} is not an image URI; write it like registry.example.com/loader:1, in at most 255 characters`,
+  );
+}
