@@ -1,6 +1,7 @@
 import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
 import type { LoadProgress } from '../../../lib/model/features/pools/status';
-import type { Manifest, Target } from './schemas';
+import type { Manifest } from './manifest';
+import type { Target } from './schemas';
 
 export interface Version extends Manifest {
   /** A task that starts now gets this one. */
@@ -44,6 +45,8 @@ export interface PoolStorage {
   forget(version: Manifest): Promise<void>;
   /** Its data, and the kernel's memory for its files. */
   usedBytes(version: Manifest): number;
+  /** All that pools may take of the instance store, however much is free now. Nothing without one. */
+  diskMiB(): number | undefined;
   /** Why the source cannot be loaded, if that can be told soon and without taking memory. */
   sourceRefusal(definition: PoolDefinition): Promise<string | undefined>;
 }

@@ -11,9 +11,9 @@ import { Content } from './source-schema';
 
 const between = (least: number, most: number) => z.int().check(z.gte(least), z.lte(most));
 const matching = (pattern: RegExp) => z.string().check(z.regex(pattern));
-const name = matching(new RegExp(NAME_PATTERN));
+export const name = matching(new RegExp(NAME_PATTERN));
 const size = between(MIN_MEMORY_MIB, MAX_AMOUNT);
-const flag = z.optional(z.boolean());
+export const flag = z.optional(z.boolean());
 
 const mountOptions = {
   uid: z.optional(between(0, MAX_OWNER_ID)),
@@ -38,7 +38,7 @@ const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: 
 
 export const PoolsSpecPartSchema = schemaFor<PoolsSpecPart>()(z.object({ pools: z.optional(PoolsSpec) }));
 
-const target = {
+export const target = {
   /** The issue time of the create, refresh or deploy that asked for it; 0 for what the node was launched with. */
   generation: z.number(),
   definition: Definition,
@@ -84,40 +84,7 @@ export const PoolsStatePart = z.object({
   pools: z.optional(z.array(DesiredPool)),
 });
 
-export const MANIFEST_VERSION = 1;
-/** `retired`: no new task can get it. `detached`: unmounted too, so only its users keep it. */
-export const PHASES = ['loading', 'loaded', 'failed', 'retired', 'detached'] as const;
-
-/** One version of a pool on the machine. It is written before any memory is taken, and removed once all is free. */
-export const Manifest = z.object({
-  version: z.literal(MANIFEST_VERSION),
-  id: z.string(),
-  name,
-  ...target,
-  phase: openEnum(PHASES),
-  failure: z.optional(z.string()),
-  /** Tasks may have been given it. */
-  served: flag,
-  /** It was published, and is kept from new tasks until the pool's memory is held again. */
-  withheld: flag,
-  /** Another version has the pool's name, and this one only its label. */
-  superseded: flag,
-  /** Its number of files is limited, which the first release did not do. */
-  bounded: flag,
-  /** This record was pieced together, so a loader may have been left running. */
-  restored: flag,
-  /** A resize began, so the real size may be smaller than the definition's. */
-  resizing: flag,
-  /** The node is leaving, and does not wait for its users. */
-  letGo: flag,
-  /** The memory that it took when it was loaded, or else when it was unmounted. */
-  loadedBytes: z.optional(z.number()),
-  /** Objects of its source that it lacks, since a later key had the same path. */
-  replacedFiles: z.optional(z.number()),
-});
-
 /** What is wanted under one pool's name. */
 export type DesiredPool = Readonly<z.infer<typeof DesiredPool>>;
 export type PoolsStatePart = Readonly<z.infer<typeof PoolsStatePart>>;
 export type Target = NonNullable<DesiredPool['current']>;
-export type Manifest = Readonly<z.infer<typeof Manifest>>;

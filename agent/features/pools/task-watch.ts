@@ -1,8 +1,8 @@
 import type { Problem } from '../../../lib/model/protocol';
 import type { NodeContext } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
+import type { Manifest } from './manifest';
 import type { PoolStorage } from './ports';
-import type { Manifest } from './schemas';
 
 const CHECK_EVERY_MS = 5000;
 

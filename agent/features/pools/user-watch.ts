@@ -1,8 +1,8 @@
 import type { Problem } from '../../../lib/model/protocol';
 import type { NodeContext } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
+import type { Manifest } from './manifest';
 import type { PoolStorage } from './ports';
-import type { Manifest } from './schemas';
 
 /** A look reads a file of every container, and a job may keep an old version for days. */
 const CHECK_EVERY_MS = 250;

@@ -4,7 +4,7 @@ import { toMiB } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { ensureFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
-import type { Manifest } from '../schemas';
+import type { Manifest } from '../manifest';
 import { fileLimit, tmpfsUse } from './file-limit';
 import { DISK_FOLDER, tagOf, type VersionPaths, versionPaths } from './layout';
 import { checkNumaRoom } from './room';

@@ -5,7 +5,7 @@ import { describeError } from '../../../platform/errors';
 import { ensureFolder, isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import { setAsideAndReport } from '../../../platform/stored-file';
-import type { Manifest } from '../schemas';
+import type { Manifest } from '../manifest';
 import { LATE_VIEW_FOLDER, LINKS_FOLDER, versionPaths } from './layout';
 import { entriesOf, wasSetAside } from './strays';
 

@@ -6,7 +6,7 @@ import { formatMemory } from '../../../../lib/model/quantities';
 import { DockerCli } from '../../../platform/docker/cli';
 import type { Host } from '../../../platform/host';
 import { retry } from '../../../platform/retry';
-import type { Manifest } from '../schemas';
+import type { Manifest } from '../manifest';
 import { tagOf, versionPaths } from './layout';
 
 const PULL_ATTEMPTS = 3;

@@ -4,6 +4,7 @@ import { boundNodes, type PoolDefinition } from '../../../../lib/model/features/
 import { toMiB } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantities';
 import { readIfPresent } from '../../../platform/files';
+import { isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import { DISK_FOLDER } from './layout';
 
@@ -40,4 +41,12 @@ export function diskRefusal(host: Host, bytes: number): string | undefined {
     `its files take ${formatMemory(toMiB(bytes))} on disk, but its volume has ${formatMemory(free)} free, ` +
     `of which ${formatMemory(DISK_MARGIN_MIB)} must stay so; give the instances a larger volume`
   );
+}
+
+/** The folder is a mount only where the boot has put it on the instance store. */
+export function instanceStoreMiB(host: Host): number | undefined {
+  const folder = host.path(DISK_FOLDER);
+  if (!isMountPoint(host, folder)) return undefined;
+  const { blocks, bsize } = fs.statfsSync(folder);
+  return Math.max(0, Math.floor((blocks * bsize) / BYTES_PER_MIB) - DISK_MARGIN_MIB);
 }

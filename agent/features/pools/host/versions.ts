@@ -7,8 +7,9 @@ import { BYTES_PER_MIB, quote } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import { isMountPoint } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
+import { MANIFEST_VERSION, type Manifest } from '../manifest';
 import type { LoadOptions, PoolStorage, Recall, Version } from '../ports';
-import { MANIFEST_VERSION, type Manifest, type Target } from '../schemas';
+import type { Target } from '../schemas';
 import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
@@ -18,7 +19,7 @@ import { DISK_FOLDER, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './l
 import { admitPools, clearStrayLinks, hasLabel, isPublished, publish, publishLabel, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';
-import { diskRefusal } from './room';
+import { diskRefusal, instanceStoreMiB } from './room';
 import { entriesOf, Strays } from './strays';
 import { countTasks, countUsers } from './users';
 
@@ -158,6 +159,10 @@ export class HostPools implements PoolStorage {
 
   usedBytes(version: Manifest): number {
     return Math.max(version.loadedBytes ?? 0, this.useOf(version)?.bytes ?? 0);
+  }
+
+  diskMiB(): number | undefined {
+    return instanceStoreMiB(this.host);
   }
 
   async sourceRefusal(definition: PoolDefinition): Promise<string | undefined> {

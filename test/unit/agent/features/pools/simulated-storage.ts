@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
+import type { Manifest } from '../../../../../agent/features/pools/manifest';
 import type { PoolStorage } from '../../../../../agent/features/pools/ports';
-import type { Manifest } from '../../../../../agent/features/pools/schemas';
 import { poolLabel } from '../../../../../lib/model/features/pools/spec';
 import { sum } from '../../../../../lib/model/quantities';
 
