@@ -2,7 +2,8 @@ import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
-import { checkImage, type PoolContent } from '../../model/features/pools/source';
+import { checkPatterns } from '../../model/features/pools/patterns';
+import { checkContent, checkImage, type PoolContent } from '../../model/features/pools/source';
 import { InputError, quote } from '../../model/quantities';
 import type { Permission } from '../../node/iam/permissions';
 import { tokenNotAllowed } from '../../private/validation';
@@ -20,6 +21,42 @@ export interface PoolSourceOptions {
    * @default - tasks take whatever the pool holds
    */
   readonly version?: string;
+}
+
+/** Options for a source of files, of which a pool may want only some. */
+export interface PoolFilesOptions extends PoolSourceOptions {
+  /**
+   * Patterns for the files to load, such as `*.safetensors`, matched against the whole path in the pool.
+   *
+   * `*` is any text, slashes included, `?` one character and `[a-z]` one of a set. Up to 32.
+   *
+   * @default - every file
+   */
+  readonly include?: string[];
+
+  /**
+   * Patterns for the files to leave out, such as `original/**`. They win over `include`.
+   *
+   * @default - none
+   */
+  readonly exclude?: string[];
+}
+
+/** Options for a source in S3. */
+export interface PoolBucketOptions extends PoolFilesOptions {
+  /**
+   * Whether the bucket is public, and is read with no credentials. The instances are then granted nothing.
+   *
+   * @default false
+   */
+  readonly anonymous?: boolean;
+
+  /**
+   * Whether your account agrees to pay for the requests and the transfer, as a Requester Pays bucket demands.
+   *
+   * @default false
+   */
+  readonly requesterPays?: boolean;
 }
 
 /** Options for a container that fills a pool. It finds the pool at `/pool`, and must exit with 0. */
@@ -74,12 +111,19 @@ export class PoolSource {
    *
    * @param bucket a general purpose bucket
    * @param keyOrPrefix a prefix if it ends in a slash, such as `llm/v3/`, and otherwise one key; empty for the whole bucket
-   * @param options the content's version
+   * @param options the content's version, which files to take, and how the bucket is read
    */
-  public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolSourceOptions = {}): PoolSource {
+  public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolBucketOptions = {}): PoolSource {
     checkBucket(bucket);
     checkKey(keyOrPrefix);
-    const content = { s3: `s3://${bucket.bucketName}/${keyOrPrefix}`, version: readVersion(options.version) };
+    const content = {
+      s3: `s3://${bucket.bucketName}/${keyOrPrefix}`,
+      ...readFilesOptions(options),
+      anonymous: options.anonymous || undefined,
+      requesterPays: options.requesterPays || undefined,
+    };
+    checkContent(content);
+    if (content.anonymous) return new PoolSource(content, []);
     return new PoolSource(content, toRead(bucket, keyOrPrefix), bucket.encryptionKey);
   }
 
@@ -112,7 +156,7 @@ export class PoolSource {
     }
     const memory = workingMemory && readPoolMemory('workingMemory', workingMemory);
     const content = {
-      s3: files?._content.s3,
+      ...files?._content,
       loader: { image, entryPoint, command, environment, memory, hostNetwork },
       version: readVersion(options.version) ?? files?._content.version,
     };
@@ -131,6 +175,19 @@ export class PoolSource {
     this._permissions = permissions;
     this._key = key;
   }
+}
+
+function readFilesOptions({ version, include, exclude }: PoolFilesOptions): PoolContent {
+  return {
+    version: readVersion(version),
+    include: readPatterns('include', include),
+    exclude: readPatterns('exclude', exclude),
+  };
+}
+
+function readPatterns(prop: string, patterns: string[] = []): readonly string[] | undefined {
+  if (Token.isUnresolved(patterns) || patterns.some(Token.isUnresolved)) throw tokenNotAllowed(prop);
+  return patterns.length === 0 ? undefined : checkPatterns(prop, [...patterns]);
 }
 
 /** A directory bucket has endpoints, sessions and permissions of its own, none of which the loader uses. */

@@ -45,3 +45,10 @@ export function checkImage(image: string): string {
     `image ${quote(image)} is not an image URI; write it like registry.example.com/loader:1, in at most 255 characters`,
   );
 }
+
+/** Throws if the parts of a source cannot go together. */
+export function checkContent({ anonymous, requesterPays }: PoolContent): void {
+  if (anonymous && requesterPays) {
+    throw new InputError('a Requester Pays bucket takes no anonymous requests, since nobody would pay; choose one');
+  }
+}
