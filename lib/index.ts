@@ -11,6 +11,7 @@ export * from './features/hardware/purchase-option';
 export * from './features/pools/pool';
 export * from './features/pools/pool-options';
 export * from './features/pools/pool-source';
+export * from './features/pools/pool-storage';
 export * from './jobs/job-profile';
 export * from './jobs/job-profile-props';
 export * from './jobs/job-target';

@@ -21,8 +21,9 @@ import { readDefinition } from './read-options';
 import { readPoolName } from './read-values';
 import { shortageForTwoVersions } from './room-for-versions';
 
-function reservationOf(pool: string, { size }: PoolDefinition): StandingReservation {
-  return { name: reservationNameOf(pool), memory: size, cpu: 0 };
+/** None for a pool on the instance store. */
+function reservationsOf(pool: string, { size, instanceStore }: PoolDefinition): StandingReservation[] {
+  return instanceStore ? [] : [{ name: reservationNameOf(pool), memory: size, cpu: 0 }];
 }
 
 /** The pools of one capacity, and the instances' access to their sources. */
@@ -68,7 +69,7 @@ export class CapacityPools extends Construct {
   }
 
   get reservations(): StandingReservation[] {
-    return [...this.standing].map(([name, definition]) => reservationOf(name, definition));
+    return [...this.standing].flatMap(([name, definition]) => reservationsOf(name, definition));
   }
 
   add(name: string, options: PoolOptions): IPool {
@@ -95,7 +96,11 @@ export class CapacityPools extends Construct {
       const definition = readDefinition(options);
       const all = new Map(this.standing).set(name, definition);
       checkPoolLabels([...all].map(([each, { source }]) => poolLabel(each, source?.version)));
-      checkReservationsFit(this, [...this.context.reservations(), reservationOf(name, definition)], this.context.types);
+      checkReservationsFit(
+        this,
+        [...this.context.reservations(), ...reservationsOf(name, definition)],
+        this.context.types,
+      );
       return definition;
     } catch (error) {
       throw error instanceof InputError ? new InputError(`pool "${name}": ${error.message}`) : error;

@@ -1,6 +1,7 @@
 import type { Size } from 'aws-cdk-lib/core';
 import { InputError } from '../../model/quantities';
 import type { PoolSource } from './pool-source';
+import type { PoolStorage } from './pool-storage';
 
 /** Far more than any instance has. */
 const MAX_NUMA_NODE = 999;
@@ -28,8 +29,25 @@ export class PoolNumaPolicy {
 
 /** A standing pool. */
 export interface PoolOptions {
-  /** The most that the pool can hold, in whole MiB. All of it is reserved on every instance. */
+  /** The most that the pool can hold, in whole MiB. All of it is set aside on every instance, of memory or of disk. */
   readonly size: Size;
+
+  /**
+   * Where the data is kept. A deploy that changes this loads a new version.
+   *
+   * @default PoolStorage.memory()
+   */
+  readonly storage?: PoolStorage;
+
+  /**
+   * How many versions an instance keeps, the current one included: 1 to 5. Going back to a kept version, by a deploy or
+   * with `ecs-hpc pool rollback`, loads nothing.
+   *
+   * Each takes `size`, and gives way when another pool or a reservation needs the room. In memory, tasks cannot have that room.
+   *
+   * @default 1
+   */
+  readonly keepVersions?: number;
 
   /**
    * What fills the pool before the instance joins the cluster. A pool that was filled is read-only.
@@ -77,11 +95,7 @@ export interface PoolOptions {
   readonly numaPolicy?: PoolNumaPolicy;
 
   /**
-   * Whether the pool's memory is System V segments, in an IPC namespace that exactly the containers which
-   * mount the pool join. This is for programs such as STAR.
-   *
-   * The source must be a loader container, which creates the segments. The pool's files are then kept on the root
-   * volume, so that the data is not in memory twice. The instances get a wrapper in front of Docker's runtimes.
+   * Another way to say `storage: PoolStorage.ipcNamespace()`.
    *
    * @default false
    */

@@ -1,11 +1,18 @@
 import { Token } from 'aws-cdk-lib/core';
-import { checkDefinition, MAX_OWNER_ID, type PoolDefinition, parseMode } from '../../model/features/pools/spec';
+import {
+  checkDefinition,
+  MAX_KEPT_VERSIONS,
+  MAX_OWNER_ID,
+  type PoolDefinition,
+  parseMode,
+} from '../../model/features/pools/spec';
+import { InputError } from '../../model/quantities';
 import { checkWholeNumber, tokenNotAllowed } from '../../private/validation';
 import type { PoolOptions } from './pool-options';
 import { readPoolMemory } from './read-values';
 
 export function readDefinition(options: PoolOptions): PoolDefinition {
-  const { mode, hugePages, ipcNamespace } = options;
+  const { mode, hugePages } = options;
   if (Token.isUnresolved(mode)) throw tokenNotAllowed('mode');
   const definition = {
     size: readPoolMemory('size', options.size),
@@ -15,7 +22,8 @@ export function readDefinition(options: PoolOptions): PoolDefinition {
     mode: mode === undefined ? undefined : parseMode(mode),
     hugePages,
     numa: options.numaPolicy?.mountOption,
-    ipcNamespace,
+    ...readStorage(options),
+    keepVersions: readKeepVersions(options.keepVersions),
   };
   checkDefinition(definition);
   return definition;
@@ -24,4 +32,16 @@ export function readDefinition(options: PoolOptions): PoolDefinition {
 function readOwnerId(prop: string, id: number | undefined): number | undefined {
   if (Token.isUnresolved(id)) throw tokenNotAllowed(prop);
   return id === undefined ? undefined : checkWholeNumber(prop, id, 0, MAX_OWNER_ID);
+}
+
+function readStorage({ storage, ipcNamespace }: PoolOptions): Pick<PoolDefinition, 'instanceStore' | 'ipcNamespace'> {
+  if (!storage) return { ipcNamespace };
+  if (ipcNamespace === undefined || ipcNamespace === Boolean(storage._fields.ipcNamespace)) return storage._fields;
+  throw new InputError(`ipcNamespace is ${ipcNamespace}, and storage says otherwise; leave ipcNamespace out`);
+}
+
+function readKeepVersions(count: number | undefined): number | undefined {
+  if (Token.isUnresolved(count)) throw tokenNotAllowed('keepVersions');
+  if (count === undefined || count === 1) return undefined;
+  return checkWholeNumber('keepVersions', count, 1, MAX_KEPT_VERSIONS);
 }

@@ -11,6 +11,8 @@ const MAX_ATTRIBUTE_LENGTH = 128;
 /** What task definitions bind. It is read-only on the node, so Docker cannot create what is missing in it. */
 export const POOLS_FOLDER = '/run/ecs-hpc/pools';
 
+/** The current one included. Each is a mount, and an entry in the status. */
+export const MAX_KEPT_VERSIONS = 5;
 export const MAX_OWNER_ID = 2 ** 32 - 2;
 export const MAX_MODE = 0o3777;
 export const NUMA_PATTERN = /^(interleave|bind:\d{1,3}(,\d{1,3}){0,63})$/;
@@ -34,7 +36,11 @@ export interface PoolDefinition {
   readonly keepVersions?: number;
 }
 
-/** The pools' part of a node's spec. Each standing pool also has an entry among the spec's reservations. */
+/** MiB of each kind that one version takes. */
+export const memoryOf = ({ size, instanceStore }: PoolDefinition) => (instanceStore ? 0 : size);
+export const diskOf = ({ size, instanceStore }: PoolDefinition) => (instanceStore ? size : 0);
+
+/** The pools' part of a node's spec. Each standing pool in memory also has an entry among the spec's reservations. */
 export interface PoolsSpec {
   readonly standing: Readonly<Record<string, PoolDefinition>>;
   readonly liveLoaders?: boolean;
@@ -98,14 +104,21 @@ export function boundNodes({ numa }: Pick<PoolDefinition, 'numa'> = {}): number[
 }
 
 /** Throws if the parts of a definition cannot go together. */
-export function checkDefinition({ source, ipcNamespace, hugePages, numa }: PoolDefinition): void {
-  if (!ipcNamespace) return;
-  if (!source?.loader) {
+export function checkDefinition(definition: PoolDefinition): void {
+  const { source, ipcNamespace, instanceStore, keepVersions = 1, hugePages, numa } = definition;
+  if (!source && keepVersions > 1) {
+    throw new InputError('a pool without a source has no versions to keep; give it a source, or keep only 1');
+  }
+  if (!source && instanceStore) {
+    throw new InputError(
+      'a pool on the instance store is read-only, and this one has no source; give it one, or use mountInstanceStore for scratch space',
+    );
+  }
+  if (ipcNamespace && !source?.loader) {
     throw new InputError('an IPC namespace is filled by a loader container, and the pool has none; give it an image');
   }
-  if (hugePages || numa !== undefined) {
-    throw new InputError(
-      'huge pages and a NUMA policy are options of a tmpfs, and a pool with an IPC namespace has none; leave them out',
-    );
+  if ((ipcNamespace || instanceStore) && (hugePages || numa !== undefined)) {
+    const pool = instanceStore ? 'a pool on the instance store' : 'a pool with an IPC namespace';
+    throw new InputError(`huge pages and a NUMA policy are options of a tmpfs, and ${pool} has none; leave them out`);
   }
 }
