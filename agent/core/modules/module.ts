@@ -83,6 +83,18 @@ export interface BootSteps<SpecPart extends object = object, StatePart extends o
   data?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
   /** Waits for what gets ready by itself. It is last, so that the other phases use the time. */
   readiness?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+  /**
+   * Lists work that the gate never waits for, and whose failure never fails the boot. It begins after `devices`, all at
+   * once, in a process of its own that outlasts the boot. Listing must have no effect, since both processes do it.
+   */
+  background?(ports: BootPorts<SpecPart, StatePart>): readonly BackgroundStep[];
+}
+
+export interface BackgroundStep {
+  /** For the timeline, such as `pulling IMAGE`. */
+  readonly name: string;
+  /** Throws the cause if it fails, which the timeline then shows. It must have a deadline. Its output goes nowhere. */
+  run(): Promise<void>;
 }
 
 export interface RunningModule {
