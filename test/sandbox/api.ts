@@ -21,6 +21,8 @@ export interface Access {
 export interface Operation {
   /** What the call touches, by the Service Authorization Reference. Without this, the resource is `*`. */
   access?(input): Access[];
+  /** Whether a request with no signature may do this. */
+  isPublic?(input): boolean;
   run(input, caller): unknown;
 }
 

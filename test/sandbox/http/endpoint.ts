@@ -29,6 +29,8 @@ export interface EndpointOptions {
 /** Signature Version 4 names the key, the Region and the service. The signature itself is not checked. */
 const SCOPE = /Credential=([^/]+)\/\d{8}\/([^/]+)\/([^/]+)\/aws4_request/;
 
+const ANONYMOUS: Caller = { name: 'anonymous', principal: 'anonymous', arn: 'anonymous' };
+
 /** All the services behind one address. */
 export function awsEndpoint({ region, apis, iam, faults, calls }: EndpointOptions): Handler {
   function carryOut(call: Call, caller: Caller | undefined, { errors }: Protocol): void {
@@ -44,8 +46,9 @@ export function awsEndpoint({ region, apis, iam, faults, calls }: EndpointOption
     if (fault === 'throttle') throw refuse(errors.throttled, 'Rate exceeded');
     if (fault === 'outage') throw new ApiError('ServiceUnavailable', 'The service is unavailable.', 503);
 
+    if (caller === ANONYMOUS && !operation.isPublic?.(call.input)) throw refuse(errors.denied, 'Access Denied');
     for (const { action = call.action, ...access } of operation.access?.(call.input) ?? [{ resource: '*' }]) {
-      if (iam.allows(caller, { action, ...access })) continue;
+      if (caller === ANONYMOUS || iam.allows(caller, { action, ...access })) continue;
       throw refuse(
         errors.denied,
         `User: ${caller.arn} is not authorized to perform: ${action} on resource: ${access.resource}`,
@@ -56,13 +59,17 @@ export function awsEndpoint({ region, apis, iam, faults, calls }: EndpointOption
   }
 
   return (request) => {
-    const [, accessKeyId, signedRegion, service] = SCOPE.exec(request.headers.authorization ?? '') ?? [];
+    // Of these services only S3 takes a request with no signature, and only S3 is read by path.
+    const isAnonymous = !request.headers.authorization && request.method !== 'POST' && request.url.pathname !== '/';
+    const [, accessKeyId, signedRegion, service] = isAnonymous
+      ? ['', '', region, 's3']
+      : (SCOPE.exec(request.headers.authorization ?? '') ?? []);
     if (!service) return { status: 403, body: 'Missing Authentication Token' };
     const protocol = PROTOCOLS[service];
     if (!protocol) return { status: 400, body: `The sandbox does not model the service ${service}.` };
 
     const { operation, input } = protocol.decode(request);
-    const caller = iam.callerOf(accessKeyId);
+    const caller = isAnonymous ? ANONYMOUS : iam.callerOf(accessKeyId);
     const action = `${service}:${operation}`;
     const call: Call = { at: Date.now(), caller: caller?.name ?? accessKeyId, action, input, outcome: 'ok' };
     calls.push(call);

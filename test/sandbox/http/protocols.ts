@@ -106,13 +106,17 @@ const S3: Protocol = {
     const [, Bucket, ...key] = url.pathname.split('/').map(decodeURIComponent);
     const Key = key.join('/');
     const query = Object.fromEntries(url.searchParams);
+    const RequestPayer = headers['x-amz-request-payer'];
     if (method === 'GET' && !Key && query['list-type'] === '2') {
       const { prefix: Prefix, 'continuation-token': ContinuationToken, 'encoding-type': EncodingType } = query;
-      return { operation: 'ListObjectsV2', input: { Bucket, Prefix, ContinuationToken, EncodingType } };
+      return { operation: 'ListObjectsV2', input: { Bucket, Prefix, ContinuationToken, EncodingType, RequestPayer } };
     }
     const operation = (Key && { GET: 'GetObject', HEAD: 'HeadObject' }[method]) || `${method} ${url.pathname}`;
     const { range: Range, 'if-match': IfMatch, 'x-amz-checksum-mode': ChecksumMode } = headers;
-    return { operation, input: { Bucket, Key, Range, IfMatch, ChecksumMode, PartNumber: query.partNumber } };
+    return {
+      operation,
+      input: { Bucket, Key, Range, IfMatch, ChecksumMode, PartNumber: query.partNumber, RequestPayer },
+    };
   },
   encode: (operation, output) => (operation === 'ListObjectsV2' ? s3Listing(output) : s3Content(output)),
   encodeError: ({ name, message, status }) => xml({ Error: { Code: name, Message: message } }, status),

@@ -11,6 +11,14 @@ export interface Mishap {
   readonly corruptAt?: number;
 }
 
+/** What another account has set on its bucket. A role still needs its own account's grant to read it. */
+export interface Sharing {
+  /** The bucket's policy lets everyone list and read. */
+  readonly isPublic?: boolean;
+  /** By the User Guide's "Using Requester Pays buckets": no anonymous access, and 403 without `x-amz-request-payer`. */
+  readonly requesterPays?: boolean;
+}
+
 /** S3 encodes a key as a form does, but leaves its slashes. */
 const urlEncode = (key: string) => encodeURIComponent(key).replaceAll('%20', '+').replaceAll('%2F', '/');
 
@@ -40,6 +48,12 @@ export class S3 {
 
   private readonly buckets = new Map<string, { objects: Map<string, StoredObject>; sortedKeys?: string[] }>();
 
+  private readonly sharing = new Map<string, Sharing>();
+
+  share(bucket: string, sharing: Sharing): void {
+    this.sharing.set(bucket, sharing);
+  }
+
   /** Creates the bucket if need be. */
   put(bucket: string, key: string, body: Buffer | string, upload: Upload = {}): void {
     const objects = this.buckets.get(bucket)?.objects ?? new Map();
@@ -56,16 +70,25 @@ export class S3 {
     const access: Operation['access'] = ({ Bucket, Key }) => [
       { action: 's3:GetObject', resource: `arn:aws:s3:::${Bucket}/${Key}` },
     ];
+    const isPublic = ({ Bucket }) => this.sharing.get(Bucket)?.isPublic && !this.sharing.get(Bucket).requesterPays;
     return {
-      GetObject: { access, run: (input) => this.get(input) },
-      HeadObject: { access, run: (input) => this.read(input) },
+      GetObject: { access, isPublic, run: (input) => this.get(input) },
+      HeadObject: { access, isPublic, run: (input) => this.read(input) },
       ListObjectsV2: {
+        isPublic,
         access: ({ Bucket, Prefix }) => [
           { action: 's3:ListBucket', resource: `arn:aws:s3:::${Bucket}`, context: { 's3:prefix': Prefix } },
         ],
         run: (input) => this.list(input),
       },
     };
+  }
+
+  /** Returns the response's headers that say who was charged. */
+  private charge(bucket: string, payer?: string) {
+    if (!this.sharing.get(bucket)?.requesterPays) return {};
+    if (payer !== 'requester') throw new ApiError('AccessDenied', 'Access Denied', 403);
+    return { 'x-amz-request-charged': 'requester' };
   }
 
   private get(input) {
@@ -78,7 +101,8 @@ export class S3 {
     return { ...output, cutAfter, Body: corruptAt === undefined ? Body : Body.map(spoil) };
   }
 
-  private read({ Bucket, Key, Range = '', IfMatch, PartNumber, ChecksumMode }) {
+  private read({ Bucket, Key, Range = '', IfMatch, PartNumber, ChecksumMode, RequestPayer }) {
+    const charged = this.charge(Bucket, RequestPayer);
     const object = this.buckets.get(Bucket)?.objects.get(Key);
     if (!object) throw new ApiError('NoSuchKey', 'The specified key does not exist.', 404);
     const { body, etag, modified, headers, checksumHeaders, isArchived } = object;
@@ -93,11 +117,12 @@ export class S3 {
       Body: range ? body.subarray(range[0], range[1] + 1) : body,
       ContentRange: range && `bytes ${range.join('-')}/${body.length}`,
       // The object's checksum comes only on request, and only with all of it.
-      headers: { ...headers, ...(ChecksumMode === 'ENABLED' && !range && checksumHeaders) },
+      headers: { ...headers, ...charged, ...(ChecksumMode === 'ENABLED' && !range && checksumHeaders) },
     };
   }
 
-  private list({ Bucket, Prefix = '', ContinuationToken = '', EncodingType }) {
+  private list({ Bucket, Prefix = '', ContinuationToken = '', EncodingType, RequestPayer }) {
+    this.charge(Bucket, RequestPayer);
     const bucket = this.buckets.get(Bucket);
     if (!bucket) throw new ApiError('NoSuchBucket', 'The specified bucket does not exist', 404);
     // Keys are listed in the order of their UTF-8 bytes, which is how they are kept here.

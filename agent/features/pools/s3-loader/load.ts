@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
-import { fileFilter, type Patterns } from '../../../../lib/model/features/pools/patterns';
+import type { Patterns } from '../../../../lib/model/features/pools/patterns';
 import { Destination, type Ownership } from './destination';
 import { CONNECTIONS, ObjectCopier } from './object-copy';
 import { inParallel } from './parallel';
 import { FileReuse, type Reuse } from './reuse';
-import { Bucket, type S3Object } from './s3/bucket';
+import { Bucket, type BucketOptions, type S3Object } from './s3/bucket';
 import { type Entry, type Source, SourceListing } from './source-listing';
 import { Threads } from './threads';
 
@@ -12,14 +12,12 @@ import { Threads } from './threads';
 const MAX_THREADS = 8;
 const PROGRESS_INTERVAL_MS = 500;
 
-export interface LoadRequest extends Ownership, Patterns, Reuse {
-  readonly region: string;
+export interface LoadRequest extends Ownership, Patterns, Reuse, BucketOptions {
   readonly source: Source;
   readonly into: string;
   readonly capacityBytes: number;
   readonly planOnly: boolean;
   readonly verifyChecksums: boolean;
-  readonly maxAttempts: number;
 }
 
 export interface LoadEvent {
@@ -35,18 +33,14 @@ export interface LoadEvent {
   readonly reusedBytes?: number;
 }
 
-async function* objectsOf(bucket: Bucket, request: LoadRequest): AsyncGenerator<S3Object> {
-  const { source } = request;
-  const isWanted = fileFilter(request);
-  for await (const object of source.isPrefix ? bucket.list(source.key) : [await bucket.find(source.key)]) {
-    if (isWanted(object.key.slice(source.base.length))) yield object;
-  }
+async function* objectsOf(bucket: Bucket, source: Source): AsyncGenerator<S3Object> {
+  yield* source.isPrefix ? bucket.list(source.key) : [await bucket.find(source.key)];
 }
 
 /** Lists the source, and refuses whatever can be refused without loading it. */
 async function plan(bucket: Bucket, request: LoadRequest): Promise<SourceListing> {
-  const listing = new SourceListing(request.source, request.capacityBytes);
-  for await (const object of objectsOf(bucket, request)) listing.add(object);
+  const listing = new SourceListing(request.source, request.capacityBytes, request);
+  for await (const object of objectsOf(bucket, request.source)) listing.add(object);
   listing.check();
   return listing;
 }
@@ -54,11 +48,11 @@ async function plan(bucket: Bucket, request: LoadRequest): Promise<SourceListing
 /** Lists the source again, since a listing kept from the plan would take memory in step with the number of files. */
 async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: SourceListing): AsyncGenerator<Entry> {
   const { source, capacityBytes } = request;
-  const listing = new SourceListing(source, capacityBytes);
-  for await (const object of objectsOf(bucket, request)) {
+  const listing = new SourceListing(source, capacityBytes, request);
+  for await (const object of objectsOf(bucket, source)) {
     const entry = listing.add(object);
     if (!listing.fits) break;
-    yield entry;
+    if (entry) yield entry;
   }
   if (listing.fingerprint === planned.fingerprint) return;
   throw new Error(`${source.url} changed while it was being loaded; load it again once nothing is writing to it`);
@@ -66,7 +60,7 @@ async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: SourceL
 
 /** After a failure, requests and threads may still be at work: the caller must end the process. */
 export async function load(request: LoadRequest, report: (event: LoadEvent) => void): Promise<void> {
-  const bucket = new Bucket(request.source.bucket, request.region, request.maxAttempts);
+  const bucket = new Bucket(request.source.bucket, request);
   const planned = await plan(bucket, request);
   const totalBytes = planned.bytes;
   // The right to list is not the right to read, nor to decrypt.

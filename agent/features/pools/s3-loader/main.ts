@@ -31,6 +31,8 @@ function readRequest(): LoadRequest {
       exclude: { ...text, multiple: true },
       index: text,
       earlier: text,
+      anonymous: flag,
+      'requester-pays': flag,
       'plan-only': flag,
       'length-only': flag,
     },
@@ -40,6 +42,9 @@ function readRequest(): LoadRequest {
     return values[name];
   };
   const optional = (name: string, value: string | undefined) => (value ? wholeNumber(name, value) : undefined);
+  if (values.anonymous && values['requester-pays']) {
+    throw new InputError('a Requester Pays bucket cannot be read anonymously; drop anonymous');
+  }
   const planOnly = values['plan-only'];
   return {
     region: required('region'),
@@ -53,6 +58,8 @@ function readRequest(): LoadRequest {
     exclude: values.exclude,
     index: values.index,
     earlier: JSON.parse(values.earlier ?? '[]'),
+    anonymous: values.anonymous,
+    requesterPays: values['requester-pays'],
     planOnly,
     verifyChecksums: !values['length-only'],
     maxAttempts:

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { fileFilter, type Patterns } from '../../../../lib/model/features/pools/patterns';
 import { toMiB } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, InputError, quote } from '../../../../lib/model/quantities';
 import { pathOfKey } from './key-path';
@@ -40,6 +41,8 @@ export class SourceListing {
   /** The first file that has a byte to read. */
   sample?: S3Object;
   private pagedBytes = 0;
+  private unwantedFiles = 0;
+  private readonly isWanted: (path: string) => boolean;
   private readonly hash = createHash('sha256');
   /**
    * The files whose keys begin the latest key. S3 lists in order, so no other can clash with a later folder that is
@@ -50,7 +53,10 @@ export class SourceListing {
   constructor(
     private readonly source: Source,
     private readonly capacityBytes: number,
-  ) {}
+    private readonly patterns: Patterns = {},
+  ) {
+    this.isWanted = fileFilter(patterns);
+  }
 
   get fits(): boolean {
     return this.pagedBytes <= this.capacityBytes;
@@ -61,11 +67,18 @@ export class SourceListing {
     return this.hash.copy().digest('hex');
   }
 
-  /** Throws unless the object can have a place. */
-  add(object: S3Object): Entry {
+  /** Returns nothing if the patterns leave the object out, and otherwise throws unless it can have a place. */
+  add(object: S3Object): Entry | undefined {
     const { key, size, etag } = object;
     const isFolder = key.endsWith('/');
-    const place = pathOfKey(key.slice(this.source.base.length));
+    const name = key.slice(this.source.base.length);
+    const place = pathOfKey(name);
+    const path = place.flaw === undefined ? place.path : undefined;
+    // A key that has no path can be left out too, by its own spelling.
+    if (!this.isWanted(path === undefined ? name : `${path}${isFolder ? '/' : ''}`)) {
+      if (!isFolder) this.unwantedFiles++;
+      return undefined;
+    }
     const refuse = (problem: string) =>
       new InputError(`key ${JSON.stringify(key)} in s3://${this.source.bucket} ${problem}; rename or delete it`);
 
@@ -84,12 +97,21 @@ export class SourceListing {
       if (size > 0) this.sample ??= object;
     }
     // A folder marker holds nothing, so one that has no place is passed over.
-    return { key, size, etag, path: place.flaw === undefined ? place.path : '', isFolder };
+    return { key, size, etag, path: path ?? '', isFolder };
   }
 
   /** Throws unless what was added can fill the pool. */
   check(): void {
     const { url } = this.source;
+    if (this.files === 0 && this.unwantedFiles > 0) {
+      const given = (['include', 'exclude'] as const)
+        .filter((kind) => this.patterns[kind]?.length)
+        .map((kind) => `${kind} ${JSON.stringify(this.patterns[kind])}`);
+      throw new InputError(
+        `no file of the ${this.unwantedFiles} in ${url} is left by ${given.join(' and ')}; ` +
+          'a pattern must match the whole path in the pool, in its case',
+      );
+    }
     if (this.files === 0) throw new InputError(`there are no files under ${url}; check the prefix and its case`);
     if (this.fits) return;
     const needed = toMiB(this.pagedBytes);

@@ -10,7 +10,7 @@ import {
 import { clientConfig } from '../../../../platform/aws/clients';
 import type { Download, Headers, Outcome, SignedRequest } from './connection';
 import { attemptWithin, type Deadline, DownloadProgress, PATIENCE_MS } from './deadline';
-import { explain, isRetryable, LocalFailure, type Purpose, regionNamedBy } from './failures';
+import { type Access, explain, isRetryable, LocalFailure, type Purpose, regionNamedBy } from './failures';
 
 const FIRST_DELAY_MS = 100;
 const LONGEST_DELAY_MS = 10_000;
@@ -41,21 +41,42 @@ function toSignedRequest({ protocol, hostname, port, path, query, headers }: Sdk
   return { secure, host, port: port ?? (secure ? 443 : 80), target: `${path}?${new URLSearchParams(query)}`, headers };
 }
 
-function createClient(region: string): S3Client {
-  return new S3Client({ ...clientConfig(region), responseChecksumValidation: 'WHEN_REQUIRED' });
+export interface BucketOptions extends Access {
+  /** Where to ask first. */
+  readonly region: string;
+  readonly maxAttempts: number;
+  readonly patienceMs?: number;
+}
+
+/** The SDK looks for credentials even when nothing is signed, unless it is given some. */
+const UNSIGNED = {
+  credentials: { accessKeyId: '', secretAccessKey: '' },
+  signer: { sign: async <T>(request: T) => request },
+};
+
+function createClient(region: string, { anonymous }: Access): S3Client {
+  return new S3Client({
+    ...clientConfig(region),
+    responseChecksumValidation: 'WHEN_REQUIRED',
+    ...(anonymous && UNSIGNED),
+  });
 }
 
 /** Reads one bucket, in whichever Region it is. Every call has a deadline, is retried, and fails with its cause in plain words. */
 export class Bucket {
   private client: S3Client;
+  private region: string;
+  private readonly patienceMs: number;
+  private readonly common: { readonly Bucket: string; readonly RequestPayer?: 'requester' };
 
   constructor(
     private readonly name: string,
-    private region: string,
-    private readonly maxAttempts: number,
-    private readonly patienceMs = PATIENCE_MS,
+    private readonly options: BucketOptions,
   ) {
-    this.client = createClient(region);
+    this.region = options.region;
+    this.patienceMs = options.patienceMs ?? PATIENCE_MS;
+    this.common = { Bucket: name, RequestPayer: options.requesterPays ? 'requester' : undefined };
+    this.client = createClient(this.region, options);
   }
 
   urlOf(key: string): string {
@@ -66,7 +87,7 @@ export class Bucket {
     let token: string | undefined;
     do {
       // XML cannot carry every character that a key can.
-      const input = { Bucket: this.name, Prefix: prefix, ContinuationToken: token, EncodingType: 'url' } as const;
+      const input = { ...this.common, Prefix: prefix, ContinuationToken: token, EncodingType: 'url' } as const;
       const page = await this.withRetries('list', prefix, ({ signal }) =>
         this.client.send(new ListObjectsV2Command(input), { abortSignal: signal }),
       );
@@ -82,7 +103,7 @@ export class Bucket {
   }
 
   async find(key: string): Promise<S3Object> {
-    const headers = await this.headersOf('find', { Bucket: this.name, Key: key });
+    const headers = await this.headersOf('find', { ...this.common, Key: key });
     return { key, size: Number(headers['content-length']), etag: headers.etag ?? '' };
   }
 
@@ -152,7 +173,7 @@ export class Bucket {
   }
 
   private sameVersionAs({ key, etag }: S3Object) {
-    return { Bucket: this.name, Key: key, IfMatch: etag };
+    return { ...this.common, Key: key, IfMatch: etag };
   }
 
   private headersOf(purpose: Purpose, input: HeadObjectCommandInput): Promise<Headers> {
@@ -190,7 +211,9 @@ export class Bucket {
       } catch (error) {
         failures = progress.isEnough(position() - before) ? 0 : failures + 1;
         const isWorthRetrying = this.followRegion(error) || isRetryable(error);
-        if (!isWorthRetrying || failures >= this.maxAttempts) throw explain(error, purpose, this.urlOf(key), failures);
+        if (!isWorthRetrying || failures >= this.options.maxAttempts) {
+          throw explain(error, { purpose, url: this.urlOf(key), access: this.options }, failures);
+        }
         await sleep(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2));
       }
     }
@@ -201,7 +224,7 @@ export class Bucket {
     const region = regionNamedBy(error);
     if (!region || region === this.region) return false;
     this.region = region;
-    this.client = createClient(region);
+    this.client = createClient(region, this.options);
     return true;
   }
 }

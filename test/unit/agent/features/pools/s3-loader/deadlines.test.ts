@@ -22,7 +22,7 @@ describe('S3', () => {
     server = http.createServer(answer);
     await once(server.listen(0, '127.0.0.1'), 'listening');
     process.env.AWS_ENDPOINT_URL = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    return new Bucket('data', 'us-east-1', 2, patienceMs);
+    return new Bucket('data', { region: 'us-east-1', maxAttempts: 2, patienceMs });
   }
 
   /** Sends the object's headers, and then `bytes` every `everyMs`. */
