@@ -3,14 +3,20 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { requireTools, runIsolated } from '../host/isolation';
 import { requireBenchTools } from './pools/s3-server';
+import { SHAPES } from './pools/shapes';
+
+const PARTS = [...Object.keys(SHAPES), 'readers'];
 
 /*
- * Pools, in the host tests' private namespaces, with SeaweedFS on loopback as S3. It needs root and `.ci/install bench`.
- * The dataset is 4 GiB in eight objects. Rounds are interleaved and figures are medians.
+ * Pools, in the host tests' private namespaces. It needs root and `.ci/install bench`. Rounds are interleaved and figures
+ * are medians. `ONLY=small,shards` runs some of its parts: the shapes of pools/shapes.ts, and `readers`.
  *
- * loadVsS5cmd: throughput into a tmpfs with huge pages, from a process's start to its exit, over `s5cmd cp`. s5cmd
- *   checks no checksum, so the loader runs with `--length-only`. verifiedLoadVsS5cmd is the loader as the agent runs it,
- *   over s5cmd followed by the same MD5 check on every core. The server shares the cores, so CPU times are shown too.
+ * loadVsS5cmd, cappedLoadVsS5cmd, smallFilesVsS5cmd: the speed of a load over TLS into a tmpfs with huge pages, from a
+ *   process's start to its exit, over that of `s5cmd cp` with its defaults. The objects have no checksum.
+ *   verifiedLoadVsS5cmd is for objects with one, and s5cmd is followed by the same MD5 check on every core. The server
+ *   shares the cores, so CPU times are shown too.
+ *
+ * The readers' dataset is 4 GiB in eight objects, from SeaweedFS.
  * memoryVsDataset: the agent loads the pool, and 16 tasks map and touch all of it. Counted are the pool's cgroup, the
  *   tasks' cgroups with their page tables, and the PSS of their shims. The baseline is 16 times one task that copies it.
  * randomReadVsPageCache: a chain of dependent reads in a container, on the pool and on the same files warm on disk.
@@ -18,8 +24,10 @@ import { requireBenchTools } from './pools/s3-server';
  *   to its return. The private copy is read from a warm page cache.
  */
 export async function pools(): Promise<Record<string, number>> {
+  const parts = process.env.ONLY?.split(',') ?? PARTS;
+  if (!parts.every((part) => PARTS.includes(part))) throw new Error(`ONLY takes some of ${PARTS.join(',')}`);
   requireBenchTools();
-  requireTools('aws', 'gcc', 'STAR');
+  requireTools('openssl', ...(parts.includes('readers') ? ['aws', 'gcc', 'STAR'] : []));
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'bench-pools-'));
   const result = path.join(folder, 'figures.json');
   try {
@@ -29,6 +37,7 @@ export async function pools(): Promise<Record<string, number>> {
       'tsx',
       path.join(__dirname, 'pools/main.ts'),
       result,
+      ...parts,
     ]);
     if (code !== 0) throw new Error(`its namespaces ended with ${code}`);
     return JSON.parse(fs.readFileSync(result, 'utf8'));

@@ -1,16 +1,25 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
 import * as fs from 'node:fs';
+import * as net from 'node:net';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { promisify } from 'node:util';
-import { sum } from '../../../lib/model/quantities';
+import { Service } from '../../host/bed/service';
 import { median, timed } from '../statistics';
-import { BUCKET, benchTool, S3_ENDPOINT } from './s3-server';
+import { benchTool } from './s3-server';
+import { contentOf, SHAPES, type Shape } from './shapes';
 
 const exec = promisify(execFile);
 const LOADER = path.join(__dirname, '../../../bundle/agent/s3-loader.js');
-const ROUNDS = 3;
+/** The network is this run's own, so any port is free. */
+const PORT = 8443;
+const ENDPOINT = `https://127.0.0.1:${PORT}`;
+const MD5_ON_EVERY_CORE = 'printf "%s\\0" "$0"/* | xargs -0 -n1 -P "$(nproc)" md5sum';
+
+/** What each shape's figures are called. */
+const FIGURES = { shards: 'load', verified: 'verifiedLoad', capped: 'cappedLoad', small: 'smallFiles' };
 
 /** CPU time of the children that have been waited for. /proc counts it in hundredths of a second. */
 function childrenCpuSeconds(): number {
@@ -18,70 +27,89 @@ function childrenCpuSeconds(): number {
   return (Number(fields[13]) + Number(fields[14])) / 100;
 }
 
-async function run(program: string, args: string[]) {
-  const cpuBefore = childrenCpuSeconds();
-  const running = exec(program, args, { env: { ...process.env, AWS_ENDPOINT_URL: S3_ENDPOINT } });
+async function run(program: string, args: string[], env: NodeJS.ProcessEnv) {
+  const running = exec(program, args, { env, maxBuffer: 2 ** 26 });
   let peakMiB = 0;
   const watcher = setInterval(() => {
     const status = fs.readFileSync(`/proc/${running.child.pid}/status`, 'utf8');
     peakMiB = Math.max(peakMiB, Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? 0) / 1024);
   }, 100);
   running.child.on('exit', () => clearInterval(watcher));
-  const seconds = (await timed(() => running)) / 1000;
-  return { seconds, cpuSeconds: childrenCpuSeconds() - cpuBefore, peakMiB, stdout: (await running).stdout };
+  return { ...(await running), peakMiB };
 }
 
-/** Loads `prefix`, which holds `bytes`, with each tool. */
-export async function measureLoads(prefix: string, bytes: number): Promise<Record<string, number>> {
-  const source = `s3://${BUCKET}/${prefix}`;
+async function serve(name: string, folder: string) {
+  const [key, certificate, log] = ['key', 'certificate', 'log'].map((file) => path.join(folder, file));
+  const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=bench'.split(' ');
+  await exec('openssl', [...request, '-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', key, '-out', certificate]);
+  const script = path.join(__dirname, 'shaped-s3.ts');
+  const server = await Service.start([process.execPath, '--import=tsx', script, name, `${PORT}`, key, certificate], {
+    log,
+    probe: () => once(net.connect(PORT, '127.0.0.1').end(), 'connect'),
+  });
+  const trust = { NODE_EXTRA_CA_CERTS: certificate, AWS_CA_BUNDLE: certificate };
+  return { server, env: { ...process.env, ...trust, AWS_ENDPOINT_URL: ENDPOINT } };
+}
+
+function checkContent(folder: string, { files, fileBytes }: Shape): void {
+  const names = fs.readdirSync(folder);
+  assert.equal(names.length, files);
+  for (const name of names) assert.equal(fs.statSync(path.join(folder, name)).size, fileBytes);
+  const expected = Buffer.concat([...contentOf(0, fileBytes)]);
+  assert(fs.readFileSync(path.join(folder, names.at(-1))).equals(expected), 'a file has the wrong content');
+}
+
+async function measureShape(name: string): Promise<Record<string, number>> {
+  const shape: Shape = SHAPES[name];
+  const bytes = shape.files * shape.fileBytes;
+  const source = `s3://bench/${name}/`;
   const into = fs.mkdtempSync(path.join(os.tmpdir(), 'load-'));
-  const loader = [LOADER, '--region=us-east-1', `--source=${source}`, `--into=${into}`, `--capacity-bytes=${bytes}`];
-  const md5sum = 'printf "%s\\0" "$0"/* | xargs -0 -n1 -P "$(nproc)" md5sum';
-  const samples: Record<string, Awaited<ReturnType<typeof run>>[]> = {};
-  const sample = async (name: string, program: string, args: string[]) => {
-    samples[name] = [...(samples[name] ?? []), await run(program, args)];
-    return samples[name].at(-1);
-  };
+  const { server, env } = await serve(name, fs.mkdtempSync(path.join(os.tmpdir(), 'shaped-s3-')));
+  let loaderPeakMiB = 0;
 
   const tools = {
-    loader: () => sample('loader', benchTool('node'), [...loader, '--length-only']),
+    async loader() {
+      const options = ['--region=us-east-1', `--source=${source}`, `--into=${into}`, `--capacity-bytes=${bytes}`];
+      const { stdout, peakMiB } = await run(benchTool('node'), [LOADER, ...options], env);
+      assert.equal(JSON.parse(stdout.trim().split('\n').at(-1)).checksummedBytes, shape.isVerifiable ? bytes : 0);
+      loaderPeakMiB = Math.max(loaderPeakMiB, peakMiB);
+    },
     async s5cmd() {
-      await sample('s5cmd', benchTool('s5cmd'), ['--endpoint-url', S3_ENDPOINT, 'cp', `${source}*`, `${into}/`]);
-      await sample('md5sum', 'sh', ['-c', md5sum, into]);
+      await run(benchTool('s5cmd'), ['--endpoint-url', ENDPOINT, 'cp', `${source}*`, `${into}/`], env);
+      if (shape.isVerifiable) await run('sh', ['-c', MD5_ON_EVERY_CORE, into], env);
     },
-    async verified() {
-      const { stdout } = await sample('verified', benchTool('node'), loader);
-      assert.equal(JSON.parse(stdout.trim().split('\n').at(-1)).checksummedBytes, bytes);
-    },
-    aws: () => sample('aws', 'aws', ['s3', 'cp', '--quiet', '--recursive', source, into]),
   };
-  async function fill(tool: () => Promise<unknown>): Promise<void> {
-    await exec('mount', ['-t', 'tmpfs', '-o', `size=${bytes},huge=within_size`, 'load', into]);
-    await tool();
-    const sizes = fs.readdirSync(into).map((name) => fs.statSync(path.join(into, name)).size);
-    assert.equal(sum(sizes), bytes);
-    await exec('umount', [into]);
+  const samples = { loader: [], s5cmd: [] };
+  for (let round = 0; round < shape.rounds; round++) {
+    for (const tool of round % 2 ? ['s5cmd', 'loader'] : ['loader', 's5cmd']) {
+      await exec('mount', ['-t', 'tmpfs', '-o', `size=${bytes},huge=within_size`, 'load', into]);
+      const cpuBefore = childrenCpuSeconds();
+      const seconds = (await timed(tools[tool])) / 1000;
+      samples[tool].push({ seconds, cpu: childrenCpuSeconds() - cpuBefore });
+      checkContent(into, shape);
+      await exec('umount', [into]);
+    }
   }
+  await server.stop('SIGKILL');
 
-  // The slow one runs once and first, where it also warms the server and the machine's memory for the others.
-  await fill(tools.aws);
-  for (let round = 0; round < ROUNDS; round++) {
-    const order = [tools.loader, tools.s5cmd, tools.verified];
-    for (const tool of [...order.slice(round), ...order.slice(0, round)]) await fill(tool);
-  }
-
-  const seconds = (name: string) => median(samples[name].map((each) => each.seconds));
-  const mibPerSecond = (name: string) => bytes / 2 ** 20 / seconds(name);
-  const cpuPerGiB = (name: string) => median(samples[name].map((each) => each.cpuSeconds)) / (bytes / 2 ** 30);
+  const typical = (tool: string, what: string) => median(samples[tool].map((sample) => sample[what]));
+  const figure = FIGURES[name];
   return {
-    loadVsS5cmd: seconds('s5cmd') / seconds('loader'),
-    verifiedLoadVsS5cmd: (seconds('s5cmd') + seconds('md5sum')) / seconds('verified'),
-    loadMiBPerSecond: mibPerSecond('loader'),
-    verifiedLoadMiBPerSecond: mibPerSecond('verified'),
-    s5cmdMiBPerSecond: mibPerSecond('s5cmd'),
-    awsS3CpMiBPerSecond: mibPerSecond('aws'),
-    loadCpuSecondsPerGiB: cpuPerGiB('loader'),
-    s5cmdCpuSecondsPerGiB: cpuPerGiB('s5cmd'),
-    loaderPeakMiB: Math.max(...[...samples.loader, ...samples.verified].map(({ peakMiB }) => peakMiB)),
+    [`${figure}VsS5cmd`]: typical('s5cmd', 'seconds') / typical('loader', 'seconds'),
+    [`${figure}Seconds`]: typical('loader', 'seconds'),
+    [`${figure}S5cmdSeconds`]: typical('s5cmd', 'seconds'),
+    [`${figure}CpuSeconds`]: typical('loader', 'cpu'),
+    [`${figure}S5cmdCpuSeconds`]: typical('s5cmd', 'cpu'),
+    loaderPeakMiB,
   };
+}
+
+/** Loads each of these shapes with the loader and with s5cmd. */
+export async function measureLoads(names: readonly string[]): Promise<Record<string, number>> {
+  const figures = { loaderPeakMiB: 0 };
+  for (const name of names) {
+    const own = await measureShape(name);
+    Object.assign(figures, own, { loaderPeakMiB: Math.max(figures.loaderPeakMiB, own.loaderPeakMiB) });
+  }
+  return figures;
 }

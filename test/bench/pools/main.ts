@@ -10,8 +10,9 @@ import { Genome, importStar } from '../../host/star/star';
 import { measureLoads } from './load';
 import { measureMemory, measureRandomReads, measureStar, ON_DISK, READS } from './readers';
 import { S3_ENDPOINT, startS3Server, uploadFolder } from './s3-server';
+import { SHAPES } from './shapes';
 
-/* The part of ../pools.ts that runs inside the namespaces. It writes the figures to the file that it is given. */
+/* The part of ../pools.ts that runs inside the namespaces. Its arguments are the file for the figures, and the parts to run. */
 
 const FILES = 8;
 const FILE_BYTES = 512 * 2 ** 20;
@@ -35,7 +36,7 @@ async function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   return work();
 }
 
-async function main(): Promise<void> {
+async function measureReaders(): Promise<Record<string, number>> {
   const genome = new Genome('chr1');
   const [server, index, bed, dataset] = await step('making the data', () =>
     Promise.all([
@@ -48,7 +49,6 @@ async function main(): Promise<void> {
   await step('uploading', () => Promise.all([uploadFolder(dataset, 'dataset/'), uploadFolder(index, 'genome/')]));
   // Otherwise the kernel would write all of that back during the first rounds.
   execFileSync('sync', ['--file-system', dataset]);
-  const loads = await step('loading', () => measureLoads('dataset/', DATASET_BYTES));
 
   const node = await step('booting a node', () =>
     launchPoolNode(bed, {
@@ -67,10 +67,19 @@ async function main(): Promise<void> {
     ...(await step('16 readers', () => measureMemory(node, DATASET_BYTES))),
     ...(await step('random reads', () => measureRandomReads(node, DATASET_BYTES))),
     ...(await step('STAR', () => measureStar(node))),
-    ...loads,
   };
-  fs.writeFileSync(process.argv[2], JSON.stringify(figures));
   await stopPoolBed(bed);
+  return figures;
+}
+
+async function main(): Promise<void> {
+  const [result, ...parts] = process.argv.slice(2);
+  const shapes = parts.filter((part) => part in SHAPES);
+  const figures = {
+    ...(shapes.length > 0 && (await step('loading', () => measureLoads(shapes)))),
+    ...(parts.includes('readers') && (await measureReaders())),
+  };
+  fs.writeFileSync(result, JSON.stringify(figures));
 }
 
 main().catch((error) => {
