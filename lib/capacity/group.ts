@@ -1,7 +1,6 @@
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import { Size } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { addEfaInterfaces } from '../features/hardware/efa-network';
 import { oneThreadPerCore } from '../features/hardware/hyperthreads';
@@ -11,13 +10,12 @@ import { checkPurchase } from '../features/hardware/purchase';
 import { InputError } from '../model/quantities';
 import { hardwareOf } from '../node/instance-types';
 import { acknowledge } from '../private/acknowledge';
-import { readSize } from '../private/size';
 import { checkWholeNumber } from '../private/validation';
 import type { HpcCapacityProps } from './hpc-capacity-props';
 import { chooseImage } from './machine-image';
+import { rootVolumeOf } from './root-volume';
+import { letAutoScalingUse } from './root-volume-key';
 
-/** From the size of the ECS-optimized images' snapshot to gp3's limit. */
-const ROOT_VOLUME_GIB = { min: 30, max: 65_536 };
 /** Auto Scaling's limit for a mixed instances policy. */
 const MAX_INSTANCE_TYPES = 40;
 
@@ -39,11 +37,8 @@ export function createLaunchTemplate(
   const machineImage = chooseImage(types, props.machineImage);
   const purchase = props.purchaseOption?._purchase ?? {};
   checkPurchase(purchase, types);
-  const rootVolume = ec2.BlockDeviceVolume.ebs(rootVolumeGiB(props.rootVolumeSize), {
-    volumeType: ec2.EbsDeviceVolumeType.GP3,
-    encrypted: true,
-    deleteOnTermination: true,
-  });
+  const rootVolume = rootVolumeOf(props, types);
+  if (props.rootVolumeEncryptionKey) letAutoScalingUse(scope, props.rootVolumeEncryptionKey);
   if (props.securityGroups?.length === 0) {
     throw new InputError('securityGroups is empty; give at least one, or leave it out to have one created');
   }
@@ -72,11 +67,6 @@ export function createLaunchTemplate(
     });
   }
   return template;
-}
-
-function rootVolumeGiB(size = Size.gibibytes(100)): number {
-  const gib = readSize('rootVolumeSize', size, { unit: 'GiB', allowToken: true });
-  return checkWholeNumber('rootVolumeSize (in GiB)', gib, ROOT_VOLUME_GIB.min, ROOT_VOLUME_GIB.max);
 }
 
 export function createGroup(

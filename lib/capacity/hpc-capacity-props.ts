@@ -1,6 +1,7 @@
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
 import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as kms from 'aws-cdk-lib/aws-kms';
 import type { Duration, Size } from 'aws-cdk-lib/core';
 import type { PurchaseOption } from '../features/hardware/purchase-option';
 import type { NodeAgentOptions } from '../node/node-agent-options';
@@ -73,6 +74,31 @@ export interface HpcCapacityProps extends NodeAgentOptions {
    * @default Size.gibibytes(100)
    */
   readonly rootVolumeSize?: Size;
+
+  /**
+   * The root volume's throughput in MiB/s, from 125 to 2,000. It bounds how fast an image is unpacked.
+   *
+   * What is above 125 is billed.
+   *
+   * @default - 1,000 if one of `instanceTypes` has GPUs, or as much of it as `rootVolumeIops` allows; otherwise 125
+   */
+  readonly rootVolumeThroughput?: number;
+
+  /**
+   * The root volume's IOPS, from 3,000 to 80,000: at least 4 for each MiB/s, and at most 500 for each GiB.
+   *
+   * What is above 3,000 is billed.
+   *
+   * @default - the least that `rootVolumeThroughput` needs
+   */
+  readonly rootVolumeIops?: number;
+
+  /**
+   * The key that encrypts the root volume. Its policy is extended to let Auto Scaling use it.
+   *
+   * @default - the account's default key for EBS
+   */
+  readonly rootVolumeEncryptionKey?: kms.IKey;
 
   /**
    * The VPC to launch in. Required if the cluster was imported by its ARN.

@@ -12,6 +12,7 @@ import { mountInstanceStore } from '../features/hardware/containers';
 import { addEcsSettings } from '../features/hardware/ecs-settings';
 import type { InstanceStoreMountOptions, NodeEndpointOptions } from '../features/hardware/hardware-options';
 import { subnetsFor } from '../features/hardware/placement';
+import type { JobImage } from '../features/images/prefetched-images';
 import { dedicate, readPartitionSpec } from '../features/partitions/partitions';
 import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
@@ -27,6 +28,7 @@ import { associate } from './association';
 import { createGroup, createLaunchTemplate, vpcOf } from './group';
 import type { HpcCapacityAttributes, HpcCapacityProps } from './hpc-capacity-props';
 import { createProvider, terminatesIdleInstances } from './provider';
+import { GPU_VOLUME_SPEED } from './root-volume';
 
 /** Instances of an ECS cluster that run the node agent, behind one capacity provider. */
 export interface IHpcCapacity extends IConstruct {
@@ -118,6 +120,7 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
       terminateIdleInstances: terminatesIdleInstances(props),
     });
     this.agent._leaveEmptiedGroup();
+    this.agent._overlookVolumeSpeed(GPU_VOLUME_SPEED);
     this.agent._keepEcsSettings(ecsSettings, props.attributes);
     this.logGroup = this.agent.logGroup;
     this._nodes = this.agent._nodes;
@@ -158,6 +161,29 @@ export class HpcCapacity extends MonitoredNodes implements IHpcCapacity, ec2.ICo
    */
   public addPool(name: string, options: PoolOptions): IPool {
     return this.agent.addPool(name, options);
+  }
+
+  /**
+   * Has every instance pull an image while it boots, and running instances when a deploy adds it. Up to 16 images.
+   *
+   * The instances' role is granted the pull from ECR. Nothing waits for the pull, and its failure fails nothing.
+   * A `JobProfile` does this for its own image.
+   *
+   * @param image one that needs no registry credentials
+   */
+  public prefetchImage(image: ecs.ContainerImage): void {
+    const name = checkedFor(this, () => this.agent._images.add(image));
+    this.node.addValidation({
+      validate: () => {
+        this._network.checkImage(this, 'a prefetched image', name);
+        return [];
+      },
+    });
+  }
+
+  /** @internal */
+  public _offerImage(image: JobImage): void {
+    this.agent._images.offer(image);
   }
 
   /**

@@ -22,6 +22,15 @@ export interface JobProfileProps {
   /** The container's image. */
   readonly image: ecs.ContainerImage;
 
+  /**
+   * Whether the instances of the job's capacity pull the image as they boot, as by its `prefetchImage`.
+   *
+   * Where that cannot be done safely, synthesis says why, and ECS pulls the image when the job starts.
+   *
+   * @default true
+   */
+  readonly prefetchImage?: boolean;
+
   /** The memory that ECS sets aside for the job: its floor. It is rounded up to whole MiB. */
   readonly memory: Size;
 

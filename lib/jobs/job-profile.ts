@@ -85,6 +85,7 @@ export class JobProfile extends Construct implements iam.IGrantable {
     const capacityProvider = Lazy.uncachedString({ produce: () => this.best().capacity.capacityProviderName });
     this.capacityProviderStrategies = [{ capacityProvider, weight: 1 }];
     this.constrainToPartition();
+    if (props.prefetchImage ?? true) this.offerImage();
     this.publish(sizes);
     this.node.addValidation({ validate: () => this.checkFit() });
   }
@@ -118,6 +119,14 @@ export class JobProfile extends Construct implements iam.IGrantable {
   /** Does not throw if no capacity suits the job: validation reports that at synthesis. */
   private best(): Candidate {
     return this.candidates()[0] as Candidate;
+  }
+
+  private offerImage(): void {
+    const { imageName } = this.container;
+    const hasCredentials = () => this.container.renderContainerDefinition().repositoryCredentials !== undefined;
+    for (const capacity of this.props.capacities.filter((each) => each instanceof HpcCapacity)) {
+      capacity._offerImage({ job: this, imageName, hasCredentials, runsHere: () => this.best().capacity === capacity });
+    }
   }
 
   /** Only on a capacity that lends. Elsewhere the provider is enough, and a constraint could stop managed scaling. */

@@ -33,6 +33,8 @@ export interface NodeFeature<SpecPart extends object = object> {
   readonly policies?: IConstruct;
   /** What an instance needs to read by its spec, and so must keep until a deploy that changes the spec has ended. */
   lastingPermissions?(): readonly Permission[];
+  /** Called once the app is built, for what must wait until then. The instance role is granted what it returns. */
+  settle?(): readonly Permission[];
   readonly verbs?: readonly Verb[];
   /** Whether those of its verbs that have an `enabledBy` get documents. The others always do. */
   hasDocuments?(): boolean;

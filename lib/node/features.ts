@@ -1,6 +1,7 @@
 import { cpuFeature } from '../features/cpu';
 import { gpuFeature } from '../features/gpu';
 import { hardwareFeature } from '../features/hardware';
+import { imagesFeature } from '../features/images';
 import { partitionsFeature } from '../features/partitions';
 import { poolsFeature } from '../features/pools';
 import type { FeatureContext, NodeFeature } from './feature';
@@ -16,6 +17,7 @@ export function createFeatures(context: FeatureContext) {
     partitions: partitionsFeature(context),
     gpu: gpuFeature(context),
     pools: poolsFeature(context),
+    images: imagesFeature(context),
   } satisfies Record<string, NodeFeature>;
 }
 

@@ -1,12 +1,13 @@
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ecs from 'aws-cdk-lib/aws-ecs';
-import type * as iam from 'aws-cdk-lib/aws-iam';
+import * as iam from 'aws-cdk-lib/aws-iam';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
 import { AspectPriority, Aspects, Aws, Fn, Lazy, Stack, Tags } from 'aws-cdk-lib/core';
 import type { Construct, IConstruct } from 'constructs';
 import type { ICpuClass } from '../features/cpu/cpu-class-interface';
 import type { CpuClassOptions } from '../features/cpu/cpu-class-options';
+import type { PrefetchedImages } from '../features/images/prefetched-images';
 import type { IPool } from '../features/pools/pool';
 import type { PoolOptions } from '../features/pools/pool-options';
 import { formatShipment } from '../model/association';
@@ -29,6 +30,7 @@ import { extensibleGroup, warnIfRoleIsExposed } from './group-checks';
 import { allowInstanceTags, instancePolicy } from './iam/instance-policy';
 import { LastingGrants } from './iam/lasting-grants';
 import { OperatorGrants } from './iam/operator-grants';
+import { acknowledgeWildcards } from './iam/permissions';
 import { keepInstancePolicyWithinIamLimits } from './iam/policy-limits';
 import { type Hardware, hardwareOf } from './instance-types';
 import { InstanceUpdates, readUpdateSettings, type UpdateSettings } from './instance-updates';
@@ -37,7 +39,7 @@ import { readLeaving } from './leaving';
 import type { NodeAgentOptions } from './node-agent-options';
 import { Placeholders } from './placeholders';
 import { readPlaceholderImage, readSettings } from './settings';
-import { StackVersioning } from './stack-version';
+import { StackVersioning, type VolumeSpeed } from './stack-version';
 import { checkReservationsFit, combineReservations, readReservations } from './standing-reservations';
 import { dependOnRoutes } from './subnet-routes';
 import { userDataFindings } from './user-data/checks';
@@ -74,6 +76,9 @@ export class NodeAgent extends MonitoredNodes {
    * @internal
    */
   public readonly _nodes: { readonly types: readonly Hardware[]; readonly spec: NodeSpec };
+
+  /** @internal */
+  public readonly _images: PrefetchedImages;
 
   private readonly cluster: ecs.ICluster;
   private readonly group: autoscaling.AutoScalingGroup;
@@ -122,6 +127,7 @@ export class NodeAgent extends MonitoredNodes {
       updateInstancesBefore,
     };
     this.features = checkedFor(this, () => createFeatures(context));
+    this._images = this.features.images.list;
     checkedFor(this, () => checkReservationsFit(this, reservations(), types));
 
     const identity = this.identity(image);
@@ -167,6 +173,7 @@ export class NodeAgent extends MonitoredNodes {
     const visit = (node: IConstruct) => {
       if (node !== this) return;
       allowInstanceTags(policy, visibleUserData(this.group));
+      this.settleFeatures(policy);
       this.orderDaemonServices();
       this.versioning.startReading();
     };
@@ -202,6 +209,18 @@ export class NodeAgent extends MonitoredNodes {
     return this.features.pools.standing.add(name, options);
   }
 
+  /**
+   * Has every instance pull an image while it boots, and running instances when a deploy adds it. Up to 16 images.
+   *
+   * The instances' role is granted the pull from ECR. Nothing waits for the pull, and its failure fails nothing.
+   * A `JobProfile` does this for its own image.
+   *
+   * @param image one that needs no registry credentials
+   */
+  public prefetchImage(image: ecs.ContainerImage): void {
+    checkedFor(this, () => this._images.add(image));
+  }
+
   /** Allows `grantee` to run `ecs-hpc status` on these instances, and to change nothing. */
   public grantReadStatus(grantee: iam.IGrantable): iam.Grant {
     return this.operatorGrants.readStatus(grantee);
@@ -231,6 +250,15 @@ export class NodeAgent extends MonitoredNodes {
     this.leaving = { ...this.leaving, leavesEmptiedGroup: true };
   }
 
+  /**
+   * Keeps an instance from being outdated for lacking this speed of its volumes.
+   *
+   * @internal
+   */
+  public _overlookVolumeSpeed(speed: VolumeSpeed): void {
+    this.versioning.overlookedSpeed = speed;
+  }
+
   /** As user data and the `apply` document carry it. */
   private deployedSpec(): NodeSpec {
     const { spec } = this._nodes;
@@ -250,6 +278,12 @@ export class NodeAgent extends MonitoredNodes {
   private followFeatures(): void {
     this.placeholders.sizeStanding();
     this.addFeatureDocuments();
+  }
+
+  private settleFeatures(policy: iam.Policy): void {
+    const permissions = this.allFeatures.flatMap((feature) => feature.settle?.() ?? []);
+    policy.addStatements(...permissions.map((permission) => new iam.PolicyStatement(permission)));
+    acknowledgeWildcards(policy, () => permissions);
   }
 
   private addFeatureDocuments(): void {

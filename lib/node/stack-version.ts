@@ -11,8 +11,16 @@ import { withoutAttributesProp } from './user-data/settings-block';
 
 type Properties = Record<string, unknown>;
 
+export interface VolumeSpeed {
+  readonly throughput: number;
+  readonly iops: number;
+}
+
 /** Says which version of the stack a spec is. */
 export class StackVersioning {
+  /** A default that instances of earlier releases lack. It hastens a boot, and theirs is over. */
+  public overlookedSpeed?: VolumeSpeed;
+
   private isReadable = false;
 
   constructor(
@@ -42,7 +50,9 @@ export class StackVersioning {
   private launchSpec(): LaunchSpec {
     const { group } = this;
     const resource = launchResourceOf(group);
-    const { image, settings } = resource ? readLaunchResource(resource) : { image: undefined, settings: undefined };
+    const { image, settings } = resource
+      ? readLaunchResource(resource, this.overlookedSpeed)
+      : { image: undefined, settings: undefined };
     const { hasOtherTemplates, purchase } = readGroup(group);
     // CloudFormation may leave a dynamic reference as it is in user data, and then a node's spec would match no other.
     const isKnown = typeof image === 'string' && !hasOtherTemplates && !stableText(group, image).includes('{{');
@@ -61,7 +71,7 @@ function byLiteralName(a: string, b: string): number {
   return Number(left > right) - Number(left < right);
 }
 
-function readLaunchResource(resource: LaunchResource): { image: unknown; settings: object } {
+function readLaunchResource(resource: LaunchResource, overlooked?: VolumeSpeed): { image: unknown; settings: object } {
   const isTemplate = resource instanceof ec2.CfnLaunchTemplate;
   const overridden = overridesOf(resource);
   const overrides = isTemplate ? ((overridden.LaunchTemplateData ?? {}) as Properties) : overridden;
@@ -70,7 +80,16 @@ function readLaunchResource(resource: LaunchResource): { image: unknown; setting
     ? launchDataOf(resource)
     : configurationData(resource);
   const { ImageId, InstanceType, UserData, TagSpecifications, ...raw } = overrides;
-  return { image: 'ImageId' in overrides ? ImageId : imageId, settings: { ...typed, ...raw } };
+  const blockDeviceMappings = withoutSpeed(typed.blockDeviceMappings, overlooked);
+  return { image: 'ImageId' in overrides ? ImageId : imageId, settings: { ...typed, blockDeviceMappings, ...raw } };
+}
+
+function withoutSpeed(mappings: unknown, speed: VolumeSpeed | undefined): unknown {
+  if (!speed || !Array.isArray(mappings)) return mappings;
+  return mappings.map((mapping) => {
+    const { throughput, iops, ...ebs } = mapping.ebs ?? {};
+    return throughput === speed.throughput && iops === speed.iops ? { ...mapping, ebs } : mapping;
+  });
 }
 
 function configurationData(configuration: autoscaling.CfnLaunchConfiguration): Properties {

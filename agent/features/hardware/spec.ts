@@ -8,6 +8,7 @@ const HardwareSpecSchema = schemaFor<HardwareSpec>()(
     efaDevices: z.optional(z.int()),
     hugePagesMiB: z.optional(z.int()),
     instanceStore: z.optional(z.object({ minDisks: z.int() })),
+    dockerOnInstanceStore: z.optional(z.boolean()),
     hyperthreadsOff: z.optional(z.boolean()),
   }),
 );

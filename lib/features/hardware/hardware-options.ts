@@ -35,9 +35,18 @@ export interface HardwareOptions {
    *
    * It outlasts a reboot, and is lost when the instance stops.
    *
-   * @default false
+   * @default - true with `dockerOnInstanceStore`, otherwise false
    */
   readonly instanceStore?: boolean;
+
+  /**
+   * Whether Docker keeps its images, containers and volumes on the instance store, in place of the root volume.
+   *
+   * They are lost when the instance stops. A type that has no local disks keeps them on the root volume.
+   *
+   * @default false
+   */
+  readonly dockerOnInstanceStore?: boolean;
 
   /**
    * Whether each core runs all of its threads. Without, a vCPU is a whole core, and there are fewer.

@@ -19,10 +19,12 @@ export function readHardwareSpec(
   types: readonly Hardware[],
 ): HardwareSpec | undefined {
   const pages = hugePagesOf(options);
+  const volumeProp = propThatNeedsDisks(options);
   const spec: HardwareSpec = {
     ...(options.efa && { efaDevices: efaDeviceCount(types) }),
     ...(pages.length > 0 && { hugePagesMiB: sum(pages.map(({ mib }) => mib)) }),
-    ...(options.instanceStore && { instanceStore: { minDisks: fewestDisks(scope, types) } }),
+    ...(volumeProp && { instanceStore: { minDisks: fewestDisks(scope, volumeProp, types) } }),
+    ...(options.dockerOnInstanceStore && { dockerOnInstanceStore: true }),
     ...(options.hyperthreading === false && { hyperthreadsOff: true }),
   };
   return Object.keys(spec).length > 0 ? spec : undefined;
@@ -58,9 +60,17 @@ function efaDeviceCount(types: readonly Hardware[]): number {
   return commonEfaLayout(types).filter(({ interfaceType }) => interfaceType !== 'interface').length;
 }
 
-function fewestDisks(scope: Construct, types: readonly Hardware[]): number {
+function propThatNeedsDisks({ instanceStore, dockerOnInstanceStore }: HardwareOptions): string | undefined {
+  if (dockerOnInstanceStore && instanceStore === false) {
+    throw new InputError('dockerOnInstanceStore is true, but instanceStore is false; remove one of them');
+  }
+  if (instanceStore) return 'instanceStore';
+  return dockerOnInstanceStore ? 'dockerOnInstanceStore' : undefined;
+}
+
+function fewestDisks(scope: Construct, prop: string, types: readonly Hardware[]): number {
   const without = types.filter(({ nvmeDisks }) => nvmeDisks === 0).map(({ name }) => name);
-  const problem = `instanceStore is true, but there are no local NVMe disks on ${without.join(', ')}`;
+  const problem = `${prop} is true, but there are no local NVMe disks on ${without.join(', ')}`;
   if (without.length === types.length) throw new InputError(`${problem}; use a type that has some, such as r6id.large`);
   if (without.length > 0) {
     warn(scope, 'typesWithoutInstanceStore', `${problem}, so tasks that mount the volume fail to start there`);

@@ -3,6 +3,7 @@ import * as path from 'node:path';
 import { Lazy, Stack } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
+import type { NodeSpec } from '../../model/features';
 import { NODE_PATHS } from '../../model/layout';
 import { InputError, quote } from '../../model/quantities';
 import type { CoreSpec } from '../../model/spec';
@@ -79,7 +80,7 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
 }
 
 /** Without what a node can do without until the `apply` document reaches it, so that an app that once fitted still does. */
-function leanSpec({ stack, attributes, leaving, persistedPath, ...rest }: CoreSpec): CoreSpec {
+function leanSpec({ stack, attributes, leaving, persistedPath, images, ...rest }: NodeSpec): CoreSpec {
   return rest;
 }
 

@@ -6,6 +6,8 @@ export interface HardwareSpec {
   readonly hugePagesMiB?: number;
   /** With `minDisks` 0, an instance that has no disks joins without the volume. */
   readonly instanceStore?: { readonly minDisks: number };
+  /** Only with `instanceStore`. */
+  readonly dockerOnInstanceStore?: boolean;
   readonly hyperthreadsOff?: boolean;
 }
 
