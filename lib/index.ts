@@ -10,6 +10,7 @@ export * from './features/hardware/hardware-options';
 export * from './features/hardware/purchase-option';
 export * from './features/pools/pool';
 export * from './features/pools/pool-options';
+export * from './features/pools/pool-secret';
 export * from './features/pools/pool-source';
 export * from './features/pools/pool-storage';
 export * from './jobs/job-profile';

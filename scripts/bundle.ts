@@ -45,6 +45,7 @@ function buildAgent(folder: string): void {
     ['./daemon.js'],
   );
   bundle(folder, {
+    'hub-loader': 'agent/features/pools/hub-loader/main.ts',
     's3-loader': 'agent/features/pools/s3-loader/main.ts',
     's3-loader-worker': 'agent/features/pools/s3-loader/worker.ts',
   });

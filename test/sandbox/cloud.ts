@@ -9,6 +9,7 @@ import type { Instance } from './node/instance';
 import { AutoScaling } from './services/auto-scaling';
 import { Logs } from './services/logs';
 import { S3 } from './services/s3';
+import { SecretsManager } from './services/secrets-manager';
 import { Documents } from './ssm/documents';
 import { Parameters } from './ssm/parameters';
 import { RunCommand } from './ssm/run-command';
@@ -24,6 +25,7 @@ export class Cloud {
   readonly hosts: HostDriver;
   readonly iam: Iam;
   readonly logs: Logs;
+  readonly secrets: SecretsManager;
   readonly parameters: Parameters;
   readonly documents: Documents;
   readonly autoScaling: AutoScaling;
@@ -42,6 +44,7 @@ export class Cloud {
     this.hosts = new HostDriver(this.ecs, this.faults, nodeOf, runtime);
     this.iam = new Iam(account);
     this.logs = new Logs(account);
+    this.secrets = new SecretsManager(account);
     this.parameters = new Parameters(account);
     this.documents = new Documents(account);
     this.autoScaling = new AutoScaling(account, this.ecs, this.instances);
@@ -58,6 +61,7 @@ export class Cloud {
       ssm: { ...this.parameters.api(), ...this.documents.api(), ...this.runCommand.api(), ...this.stateManager.api() },
       s3: this.s3.api(),
       logs: this.logs.api(),
+      secretsmanager: this.secrets.api(),
       autoscaling: this.autoScaling.api(),
       sts: {
         // It needs no permission (STS API Reference).

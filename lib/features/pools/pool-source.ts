@@ -1,12 +1,15 @@
 import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
+import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { CfnResource, Reference, type Size, Token, Tokenization } from 'aws-cdk-lib/core';
+import { checkCommit, checkHubEndpoint, checkRepository, hubUrl } from '../../model/features/pools/hub-source';
 import { checkPatterns } from '../../model/features/pools/patterns';
-import { checkContent, checkImage, type PoolContent } from '../../model/features/pools/source';
+import { checkContent, checkImage, type Loader, type PoolContent } from '../../model/features/pools/source';
 import { InputError, quote } from '../../model/quantities';
 import type { Permission } from '../../node/iam/permissions';
 import { tokenNotAllowed } from '../../private/validation';
+import { PoolSecret } from './pool-secret';
 import { readPoolMemory, readVersion } from './read-values';
 import { toPull, toRead } from './source-permissions';
 
@@ -59,6 +62,34 @@ export interface PoolBucketOptions extends PoolFilesOptions {
   readonly requesterPays?: boolean;
 }
 
+/** Options for a source on the Hugging Face Hub. */
+export interface PoolHuggingFaceOptions extends PoolFilesOptions {
+  /** The commit, as 40 hexadecimal digits. A branch or a tag is refused, since it can move between two instances' loads. */
+  readonly revision: string;
+
+  /**
+   * A secret that holds an access token, for a gated or private repository, or for a higher rate limit.
+   * Each instance fetches it at each load, and sends it only to the endpoint.
+   *
+   * @default - requests are anonymous
+   */
+  readonly token?: secretsmanager.ISecret;
+
+  /**
+   * The field that holds the token, if the secret is JSON.
+   *
+   * @default - the whole secret is the token
+   */
+  readonly tokenField?: string;
+
+  /**
+   * The HTTPS address of a mirror, as `HF_ENDPOINT` takes it.
+   *
+   * @default 'https://huggingface.co'
+   */
+  readonly endpoint?: string;
+}
+
 /** Options for a container that fills a pool. It finds the pool at `/pool`, and must exit with 0. */
 export interface PoolLoaderOptions extends PoolSourceOptions {
   /**
@@ -76,14 +107,21 @@ export interface PoolLoaderOptions extends PoolSourceOptions {
   readonly entryPoint?: string[];
 
   /**
-   * Environment variables. They travel in user data, so they are no place for secrets.
+   * Environment variables. They travel in user data, so they are no place for secrets: use `secrets`.
    *
    * @default - none
    */
   readonly environment?: Record<string, string>;
 
   /**
-   * Objects to copy into the pool before the container starts, given by `PoolSource.fromBucket`.
+   * Environment variables whose values each instance fetches at each load. A value must be one line.
+   *
+   * @default - none
+   */
+  readonly secrets?: Record<string, PoolSecret>;
+
+  /**
+   * Files to copy into the pool before the container starts, given by `PoolSource.fromBucket` or `fromHuggingFace`.
    *
    * @default - the container starts on an empty pool
    */
@@ -127,6 +165,27 @@ export class PoolSource {
     return new PoolSource(content, toRead(bucket, keyOrPrefix), bucket.encryptionKey);
   }
 
+  /**
+   * The files of one commit on the Hugging Face Hub, each checked against its digest.
+   *
+   * Every instance downloads them from the internet. For a fleet, copy them to S3 once, and use `fromBucket`.
+   *
+   * @param repository a model, such as `org/model`, or a dataset, such as `datasets/org/name`
+   * @param options the commit, the token, and which files to take
+   */
+  public static fromHuggingFace(repository: string, options: PoolHuggingFaceOptions): PoolSource {
+    const { revision, token, tokenField, endpoint } = options;
+    if (tokenField !== undefined && !token) throw new InputError('tokenField needs a token; give the secret too');
+    const secret = token && PoolSecret.fromSecretsManager(token, tokenField);
+    const mirror = endpoint === undefined ? undefined : unlessToken(endpoint, checkHubEndpoint);
+    const content = {
+      s3: hubUrl({ repository: unlessToken(repository, checkRepository), commit: unlessToken(revision, checkCommit) }),
+      hub: mirror || secret ? { endpoint: mirror, token: secret?._reference } : undefined,
+      ...readFilesOptions(options),
+    };
+    return new PoolSource(content, secret?._permissions ?? []);
+  }
+
   /** A loader container from a repository in ECR. The instances are granted the pull. */
   public static fromEcrRepository(
     repository: ecr.IRepository,
@@ -141,7 +200,7 @@ export class PoolSource {
 
   /** A loader container from a registry that needs no login, such as `public.ecr.aws/example/loader:1`. */
   public static fromRegistry(image: string, options: PoolLoaderOptions = {}): PoolSource {
-    return PoolSource.loader(Token.isUnresolved(image) ? image : checkImage(image), [], options);
+    return PoolSource.loader(unlessToken(image, checkImage), [], options);
   }
 
   private static loader(image: string, permissions: Permission[], options: PoolLoaderOptions): PoolSource {
@@ -154,13 +213,15 @@ export class PoolSource {
     if (badName !== undefined) {
       throw new InputError(`environment has the name ${quote(badName)}; give one without spaces or "="`);
     }
+    const secrets = readSecrets(options);
     const memory = workingMemory && readPoolMemory('workingMemory', workingMemory);
     const content = {
       ...files?._content,
-      loader: { image, entryPoint, command, environment, memory, hostNetwork },
+      loader: { image, entryPoint, command, environment, secrets, memory, hostNetwork },
       version: readVersion(options.version) ?? files?._content.version,
     };
-    return new PoolSource(content, [...permissions, ...(files?._permissions ?? [])], files?._key);
+    const reads = Object.values(options.secrets ?? {}).flatMap((secret) => secret._permissions);
+    return new PoolSource(content, [...permissions, ...reads, ...(files?._permissions ?? [])], files?._key);
   }
 
   /** @internal */
@@ -175,6 +236,24 @@ export class PoolSource {
     this._permissions = permissions;
     this._key = key;
   }
+}
+
+/** A token is known only at the deploy, so the node checks it. */
+function unlessToken(text: string, check: (text: string) => string): string {
+  return Token.isUnresolved(text) ? text : check(text);
+}
+
+function readSecrets({ secrets = {}, environment = {} }: PoolLoaderOptions): Loader['secrets'] {
+  const references = Object.entries(secrets).map(([name, secret]) => {
+    if (!/^[A-Za-z_]\w*$/.test(name)) {
+      throw new InputError(`secrets has the name ${quote(name)}; give letters, digits and "_", like API_KEY`);
+    }
+    if (Object.hasOwn(environment, name))
+      throw new InputError(`${name} is in both secrets and environment; remove one`);
+    if (!secret?._reference) throw new InputError(`secrets.${name} must be a PoolSecret.fromSecretsManager(...)`);
+    return [name, secret._reference];
+  });
+  return references.length === 0 ? undefined : Object.fromEntries(references);
 }
 
 function readFilesOptions({ version, include, exclude }: PoolFilesOptions): PoolContent {

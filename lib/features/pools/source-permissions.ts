@@ -1,5 +1,6 @@
 import type * as ecr from 'aws-cdk-lib/aws-ecr';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
+import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Token } from 'aws-cdk-lib/core';
 import type { Permission } from '../../node/iam/permissions';
 
@@ -22,6 +23,15 @@ export function toRead(bucket: s3.IBucket, keyOrPrefix: string): Permission[] {
       conditions: literal === '' ? undefined : { StringLike: { 's3:prefix': `${literal}*` } },
     },
   ];
+}
+
+/** The stock `grantRead` gives no statement that a deploy could wait for. */
+export function toReadSecret({ secretArn, secretFullArn, encryptionKey, env }: secretsmanager.ISecret): Permission[] {
+  // The ARN of a secret that is imported by name lacks its six random characters.
+  const read = { actions: ['secretsmanager:GetSecretValue'], resources: [secretFullArn ?? `${secretArn}-??????`] };
+  if (!encryptionKey) return [read];
+  const conditions = { StringEquals: { 'kms:ViaService': `secretsmanager.${env.region}.amazonaws.com` } };
+  return [read, { actions: ['kms:Decrypt'], resources: [encryptionKey.keyArn], conditions }];
 }
 
 export function toPull(repository: ecr.IRepository): Permission[] {

@@ -128,6 +128,7 @@ export const PROTOCOLS: Record<string, Protocol> = {
   ecs: JSON_1_1,
   ssm: JSON_1_1,
   logs: JSON_1_1,
+  secretsmanager: JSON_1_1,
   autoscaling: QUERY,
   sts: QUERY,
   s3: S3,

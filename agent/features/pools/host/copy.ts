@@ -2,15 +2,19 @@ import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import * as path from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import { HUB_ENDPOINT, isHubUrl } from '../../../../lib/model/features/pools/hub-source';
+import type { PoolContent } from '../../../../lib/model/features/pools/source';
 import type { PoolDefinition } from '../../../../lib/model/features/pools/spec';
 import type { LoadProgress } from '../../../../lib/model/features/pools/status';
 import { BYTES_PER_MIB, formatDuration } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import type { Host } from '../../../platform/host';
+import type { HubEvent, HubRequest } from '../hub-loader/load';
 import type { LoadOptions } from '../ports';
 import type { LoadEvent } from '../s3-loader/load';
 import type { Reuse } from '../s3-loader/reuse';
 import type { PoolCgroup } from './cgroup';
+import { fetchToken } from './secrets';
 
 const KEPT_STDERR_LENGTH = 4000;
 /** A loader is silent while it lists, which for millions of objects takes many minutes. */
@@ -26,15 +30,37 @@ export interface Copy extends LoadOptions, Reuse {
   refusalOf(plan: LoadProgress): string | undefined;
 }
 
+interface LoaderCommand {
+  /** For Node. */
+  readonly words: string[];
+  readonly env: NodeJS.ProcessEnv;
+  /** What it loads from, for messages. */
+  readonly way: string;
+}
+
 export type Copied = Pick<LoadEvent, 'bytes' | 'replacedFiles'>;
 
 /** Copies the source's files, if it has any. A loader is a separate process, so the agent stays small. */
 export async function copyFiles(host: Host, copy: Copy): Promise<Copied> {
-  const { size, uid, gid, mode, source } = copy.definition;
+  const { source } = copy.definition;
   if (source?.s3 === undefined) return { bytes: 0 };
+  const { words, env, way } = await (isHubUrl(source.s3) ? hubLoader : s3Loader)(host, copy, source.s3, source);
+  const [command, args] = copy.cgroup?.wrap(process.execPath, words) ?? [process.execPath, words];
+  const child = spawn(command, args, {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    signal: copy.signal,
+    killSignal: 'SIGKILL',
+  });
+
+  return followLoader(child, copy.onProgress, copy.refusalOf, PATIENCE, way);
+}
+
+function s3Loader(host: Host, copy: Copy, url: string, source: PoolContent): LoaderCommand {
+  const { size, uid, gid, mode } = copy.definition;
   const options = {
     region: copy.region,
-    source: source.s3,
+    source: url,
     into: copy.into,
     'capacity-bytes': size * BYTES_PER_MIB,
     uid,
@@ -50,18 +76,25 @@ export async function copyFiles(host: Host, copy: Copy): Promise<Copied> {
     ...(source.exclude ?? []).map((pattern) => `--exclude=${pattern}`),
     ...(source.anonymous ? ['--anonymous'] : []),
     ...(source.requesterPays ? ['--requester-pays'] : []),
+    ...(copy.cgroup ? [] : ['--plan-only']),
   ];
-  const [command, args] = copy.cgroup?.wrap(process.execPath, words) ?? [process.execPath, [...words, '--plan-only']];
   // The SDK's credential chain has its own default for the metadata address.
-  const env = host.metadataUrl ? process.env : { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' };
-  const child = spawn(command, args, {
-    env,
-    stdio: ['ignore', 'pipe', 'pipe'],
-    signal: copy.signal,
-    killSignal: 'SIGKILL',
-  });
+  return { words, env: host.metadataUrl ? {} : { AWS_EC2_METADATA_DISABLED: 'true' }, way: 'S3' };
+}
 
-  return followLoader(child, copy.onProgress, copy.refusalOf);
+async function hubLoader(host: Host, copy: Copy, url: string, source: PoolContent): Promise<LoaderCommand> {
+  const { into, index, earlier } = copy;
+  const { size, uid, gid, mode = 0o755 } = copy.definition;
+  const { include, exclude, hub } = source;
+  // Like the host's own addresses, it has no default under a root.
+  const endpoint = hub?.endpoint ?? (host.isReal ? HUB_ENDPOINT : undefined);
+  if (endpoint === undefined) throw new Error(`a node under ECS_HPC_ROOT loads ${url} only from a given endpoint`);
+  const request: HubRequest = {
+    ...{ source: url, endpoint, include, exclude, capacityBytes: size * BYTES_PER_MIB },
+    ...{ into, uid, gid, mode, index, earlier, planOnly: !copy.cgroup },
+  };
+  const words = [path.join(__dirname, 'hub-loader.js'), JSON.stringify(request)];
+  return { words, env: { HUB_TOKEN: hub?.token && (await fetchToken(host, hub.token)) }, way: 'Hugging Face' };
 }
 
 /** Reads a loader's reports until it ends. It is killed if its plan is refused, or if it stops getting further. */
@@ -70,6 +103,7 @@ export function followLoader(
   onProgress: LoadOptions['onProgress'],
   refusalOf: (plan: LoadProgress) => string | undefined,
   { listingMs, progressMs } = PATIENCE,
+  way = 'S3',
 ): Promise<Copied> {
   let timer: NodeJS.Timeout | undefined;
   return new Promise<Copied>((resolve, reject) => {
@@ -84,12 +118,14 @@ export function followLoader(
       timer = setTimeout(
         giveUp,
         withinMs,
-        `the S3 loader ${what} ${formatDuration(withinMs)}; check the instance's way to S3`,
+        `the ${way} loader ${what} ${formatDuration(withinMs)}; check the instance's way to ${way}`,
       );
     };
     let last: LoadEvent | undefined;
     let stderr = '';
-    const takeIn = (report: LoadEvent) => {
+    const takeIn = (report: HubEvent) => {
+      // The loader bounds its own wait for a rate limit. A listing keeps its one deadline.
+      if (report.event === 'waiting') return last && expect('got no further in', progressMs);
       const { event, files, bytes, totalBytes } = report;
       const refusal = event === 'planned' && refusalOf({ files, bytes, totalBytes });
       if (refusal) return giveUp(refusal);
@@ -113,8 +149,8 @@ export function followLoader(
     });
     child.on('error', reject).on('close', (code, signal) => {
       if (code === 0) return resolve({ bytes: last?.bytes ?? 0, replacedFiles: last?.replacedFiles });
-      if (signal) return giveUp(`the S3 loader was killed by ${signal}, from outside or for want of memory`);
-      giveUp(stderr.trim().split('\n').at(-1) || `the S3 loader exited with ${code}`);
+      if (signal) return giveUp(`the ${way} loader was killed by ${signal}, from outside or for want of memory`);
+      giveUp(stderr.trim().split('\n').at(-1) || `the ${way} loader exited with ${code}`);
     });
   }).finally(() => clearTimeout(timer));
 }

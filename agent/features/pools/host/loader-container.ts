@@ -7,7 +7,9 @@ import { DockerCli } from '../../../platform/docker/cli';
 import type { Host } from '../../../platform/host';
 import { retry } from '../../../platform/retry';
 import type { Manifest } from '../manifest';
+import { redact } from '../redact';
 import { tagOf, versionPaths } from './layout';
+import { fetchSecrets } from './secrets';
 
 const PULL_ATTEMPTS = 3;
 const PULL_PAUSE_MS = 2000;
@@ -18,17 +20,24 @@ export async function runLoader(host: Host, version: Manifest, loader: Loader, s
   const docker = new DockerCli(host);
   const name = tagOf(version.id);
   const aborted = once(signal, 'abort');
-  const unlessAborted = async (work: Promise<unknown>) => {
+  const unlessAborted = async <T>(work: Promise<T>) => {
     await Promise.race([work, aborted]);
     signal.throwIfAborted();
+    return work;
   };
   signal.throwIfAborted();
-  const login = path.join(versionPaths(host, version.id).folder, 'docker');
+  const privateFolder = path.join(versionPaths(host, version.id).folder, 'docker');
   await unlessAborted(
-    pull(host, loader.image, login, signal).finally(() => fs.rmSync(login, { recursive: true, force: true })),
+    pull(host, loader.image, privateFolder, signal).finally(() =>
+      fs.rmSync(privateFolder, { recursive: true, force: true }),
+    ),
   );
-  const complaint = await docker.start(runArguments(host, version, loader));
-  if (complaint !== undefined) throw new Error(`the loader did not start: ${complaint}`);
+  const secrets = await unlessAborted(secretsOf(host, loader));
+  const hidden = (text: string) => redact(text, [...secrets.values()]);
+  const complaint = await withEnvFile(privateFolder, secrets, (options) =>
+    docker.start([...options, ...runArguments(host, version, loader)]),
+  );
+  if (complaint !== undefined) throw new Error(`the loader did not start: ${hidden(complaint)}`);
   await unlessAborted(docker.wait(name));
 
   const { code, wasOutOfMemory } = await docker.exitOf(name);
@@ -39,7 +48,7 @@ export async function runLoader(host: Host, version: Manifest, loader: Loader, s
     );
   }
   if (code === '0') return;
-  const output = await docker.lastOutput(name, 5);
+  const output = hidden(await docker.lastOutput(name, 5));
   const ending = code === '137' ? 'was killed' : `exited with ${code}`;
   throw new Error(`the loader ${ending}: ${(output || 'it printed nothing').slice(-300)}`);
 }
@@ -47,6 +56,35 @@ export async function runLoader(host: Host, version: Manifest, loader: Loader, s
 export async function removeLoader(host: Host, id: string): Promise<void> {
   const complaint = await new DockerCli(host).remove(tagOf(id));
   if (complaint !== undefined) throw new Error(`cannot remove its loader: ${complaint}`);
+}
+
+/** By variable. */
+async function secretsOf(host: Host, { secrets = {} }: Loader): Promise<Map<string, string>> {
+  const values = await fetchSecrets(host, Object.values(secrets));
+  const entries = Object.keys(secrets).map((variable, index) => {
+    // A secret that was stored from a file ends in a line break.
+    const value = (values[index] ?? '').replace(/\r?\n$/, '');
+    if (!/[\r\n\0]/.test(value)) return [variable, value] as const;
+    throw new Error(`the secret for ${variable} has a line break or a NUL, which cannot be passed; store it as Base64`);
+  });
+  return new Map(entries);
+}
+
+/** Any user can read a command line, so Docker gets the secrets in a file that lasts only while it starts. */
+async function withEnvFile<T>(
+  privateFolder: string,
+  secrets: ReadonlyMap<string, string>,
+  start: (options: string[]) => Promise<T>,
+): Promise<T> {
+  if (secrets.size === 0) return start([]);
+  const file = path.join(privateFolder, 'secrets');
+  try {
+    fs.mkdirSync(privateFolder, { mode: 0o700 });
+    fs.writeFileSync(file, [...secrets].map(([variable, value]) => `${variable}=${value}\n`).join(''), { mode: 0o600 });
+    return await start([`--env-file=${file}`]);
+  } finally {
+    fs.rmSync(privateFolder, { recursive: true, force: true });
+  }
 }
 
 function runArguments(host: Host, { id, name, definition }: Manifest, loader: Loader): string[] {

@@ -1,6 +1,7 @@
 import { formatMemory, InputError } from '../../quantities';
 import { holdingOf, isSameHolding } from '../../verbs/holdings';
 import type { Holding, PersistedKind, PersistedRequest } from '../../verbs/verb';
+import { type ContentFields, filesAfter } from './source-parameters';
 import { POOL_CLAIM_OWNER } from './spec';
 
 /** A holding is the `create` that gives a later node the pool as it now is. */
@@ -41,7 +42,7 @@ function refreshed(before: Holding, request: PersistedRequest): Holding {
     throw new InputError(`pool "${request.name}" has no source to load again; to empty it, delete and create it`);
   }
   const { size = before.size, sourceVersion, ...content } = holdingOf(request);
-  const moved = { ...before, ...content };
+  const moved: Holding = { ...before, ...content, ...filesAfter(before, content as ContentFields) };
   if (moved.command && !moved.image) throw new InputError('a command needs an image to run in; give one');
   // Tasks that insist on the old label must not be given something else under it.
   const label = sourceVersion ?? (isSameHolding(moved, before) ? before.sourceVersion : undefined);

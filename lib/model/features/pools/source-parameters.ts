@@ -2,6 +2,7 @@ import { IMAGE_PATTERN } from '../../names';
 import { InputError, quote } from '../../quantities';
 import { NAME_FORM, text } from '../../verbs/values';
 import type { FieldsOf, ValueType } from '../../verbs/verb';
+import { checkPatterns } from './patterns';
 import { checkImage, checkSourceVersion, type PoolContent, S3_URL_PATTERN } from './source';
 
 /* How `pool create` and `pool refresh` say what a pool is filled from. */
@@ -21,6 +22,16 @@ const WORDS: ValueType<readonly string[]> = {
   spell: (words) => words.join(' '),
   accepts: (value) => Array.isArray(value) && value.every((word) => typeof word === 'string'),
 };
+
+const NO_PATTERNS = 'none';
+
+const patterns = (prop: string): ValueType<readonly string[]> => ({
+  label: 'patterns',
+  // A comma within braces stays, so that the message is about the braces.
+  parse: (given) => (given === NO_PATTERNS ? [] : checkPatterns(prop, given.split(/,(?![^{]*\})/))),
+  spell: (list) => list.join(',') || NO_PATTERNS,
+  accepts: WORDS.accepts,
+});
 
 /** The longest repetition that SSM's patterns can state. */
 export const LONG = { maxLength: 1000 } as const;
@@ -47,6 +58,22 @@ export const CONTENT = {
     help: 'a container that fills /pool, after the source if there is one',
     ...LONG,
   },
+  include: {
+    kind: 'value',
+    type: patterns('include'),
+    help: "load only the files that match, such as '*.json,*.safetensors'",
+    description: `Patterns for the files to load, parted by commas. ${HOW_TO_ENCODE}`,
+    isEncoded: true,
+    ...LONG,
+  },
+  exclude: {
+    kind: 'value',
+    type: patterns('exclude'),
+    help: `leave out the files that match, such as 'original/**'; ${NO_PATTERNS} clears the list`,
+    description: `Patterns for the files to leave out, parted by commas; ${NO_PATTERNS} clears the list. ${HOW_TO_ENCODE}`,
+    isEncoded: true,
+    ...LONG,
+  },
 } as const;
 
 export const command = {
@@ -60,19 +87,42 @@ export const command = {
 
 export type ContentFields = FieldsOf<typeof CONTENT & { readonly command: typeof command }>;
 
+type Files = Omit<PoolContent, 'loader' | 'version'>;
+
+/** The bucket or the repository. */
+const homeOf = (url = '') => url.replace(/^(s3:\/\/[^/]*|hf:\/\/[^@]*).*/s, '$1');
+const withoutTag = (image = '') => image.replace(/(:[^:/@]*)?(@.*)?$/, '');
+
+/** What is left out of the request stays, but the way into one bucket or repository is not tried on another. */
+export function filesAfter(before: Files, request: ContentFields): Files {
+  const s3 = request.s3 ?? before.s3;
+  const { hub, anonymous, requesterPays }: Files = homeOf(s3) === homeOf(before.s3) ? before : {};
+  const listOf = (prop: 'include' | 'exclude') => {
+    const list = checkPatterns(prop, request[prop] ?? before[prop] ?? []);
+    if (list.length > 0 && !s3) throw new InputError(`${prop} needs a source of files; give one, or leave it out`);
+    return list.length > 0 ? list : undefined;
+  };
+  return { s3, hub, anonymous, requesterPays, include: listOf('include'), exclude: listOf('exclude') };
+}
+
 /** What a `create` asks for. Nothing for a writable pool. */
-export function contentOf({ s3, sourceVersion: version, image, command }: ContentFields): PoolContent | undefined {
+export function contentOf(request: ContentFields): PoolContent | undefined {
+  const { s3, sourceVersion: version, image, command } = request;
   if (command && !image) throw new InputError('a command needs an image to run in; give one, or leave the command out');
   if (version && !s3 && !image) throw new InputError('a source version needs a source; give one, or leave it out');
-  return s3 || image ? { s3, loader: image ? { image, command } : undefined, version } : undefined;
+  const files = filesAfter({}, request);
+  return s3 || image ? { ...files, loader: image ? { image, command } : undefined, version } : undefined;
 }
 
 /** What a `refresh` makes of a source, but for its label. */
 export function refreshedContent(source: PoolContent, request: ContentFields): PoolContent {
-  const image = request.image ?? source.loader?.image;
+  const before = source.loader;
+  const image = request.image ?? before?.image;
   if (request.command && !image) throw new InputError('a command needs an image to run in; give one');
-  const loader = image ? { ...source.loader, image, command: request.command ?? source.loader?.command } : undefined;
-  return { ...source, s3: request.s3 ?? source.s3, loader };
+  // The stack gave its secrets to that repository's images, and to no others.
+  const secrets = withoutTag(image) === withoutTag(before?.image) ? before?.secrets : undefined;
+  const loader = image ? { ...before, image, secrets, command: request.command ?? before?.command } : undefined;
+  return { ...source, ...filesAfter(source, request), loader };
 }
 
 /** A source as the fields of a request that asks for it. */

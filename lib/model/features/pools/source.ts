@@ -9,12 +9,27 @@ export const LOADER_FOLDER = '/pool';
 export const LOADER_MEMORY_MIB = 512;
 export const S3_URL_PATTERN = /^s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\/[^\0]{0,1024}$/;
 
+/** Where a node fetches a secret. The value is never stored. */
+export interface SecretReference {
+  readonly arn: string;
+  /** Of a secret that is a JSON object. */
+  readonly field?: string;
+}
+
+/** How a repository on the Hugging Face Hub is reached. */
+export interface HubAccess {
+  /** A mirror. */
+  readonly endpoint?: string;
+  readonly token?: SecretReference;
+}
+
 /** A container that fills a pool. */
 export interface Loader {
   readonly image: string;
   readonly entryPoint?: readonly string[];
   readonly command?: readonly string[];
   readonly environment?: Readonly<Record<string, string>>;
+  readonly secrets?: Readonly<Record<string, SecretReference>>;
   /** MiB for itself, beyond the pool's size. */
   readonly memory?: number;
   readonly hostNetwork?: boolean;
@@ -22,8 +37,12 @@ export interface Loader {
 
 /** What a pool is filled from. With both, the objects are copied first. */
 export interface PoolContent {
-  /** `s3://BUCKET/KEY`. A trailing slash makes it a prefix. */
+  /**
+   * `s3://BUCKET/KEY`, where a trailing slash makes it a prefix, or `hf://REPOSITORY@COMMIT`. The Hub shares this field
+   * so that an older agent fails the load. It would pass over a new field, and serve an empty pool.
+   */
   readonly s3?: string;
+  readonly hub?: HubAccess;
   readonly loader?: Loader;
   /** Patterns for the files to copy. See `patterns.ts`. */
   readonly include?: readonly string[];
