@@ -12,10 +12,10 @@ import { NO_POOLS, needsIpcRuntime, poolsSpecOf } from './follow';
 import { mountLinks, refuseAllPools } from './host/links';
 import { installIpcRuntime } from './host/runtime';
 import { HostPools } from './host/versions';
-import type { PoolStorage } from './ports';
+import type { PoolStorage, Version } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
 import { bootTargets } from './stack';
-import { offeredVersion } from './versions';
+import { offeredVersion, versionOf } from './versions';
 
 /** If time runs out, the last line says how far the load had come. */
 const REPORT_EVERY_MS = 10_000;
@@ -23,8 +23,9 @@ const REPORT_EVERY_MS = 10_000;
 const PERSISTED_SHARE_OF_STARTUP = 2 / 3;
 
 /**
- * Loads the standing pools, and throws the cause if one cannot be. It also loads the persisted pools whose memory the
- * instance registers without, while there is time. All others are left to the daemon.
+ * Loads the standing pools, and throws the cause if one cannot be. It also loads the persisted pools that are on the
+ * instance store or whose memory the instance registers without, while there is time. All others are left to the
+ * daemon, unless they are intact on the instance store.
  */
 export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>): Promise<void> {
   const { host } = ports;
@@ -34,7 +35,10 @@ export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>)
   const launched = ports.launched.pools ?? NO_POOLS;
   const storage = new HostPools(host, ports.spec.region);
   await mountLinks(host);
-  await storage.sweepDisk((name) => desiredPool(state, launched, name)?.current);
+  await storage.recoverDisk((name) => {
+    const desired = desiredPool(state, launched, name);
+    return desired?.current ?? desired?.next;
+  });
   if (needsIpcRuntime(launched)) await installIpcRuntime(host);
   const deadline = deadlineAfterPowerOn(host, ports.spec.startupTimeoutMs * PERSISTED_SHARE_OF_STARTUP);
   await loadAtBoot(
@@ -72,8 +76,10 @@ export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts:
   }
   for (const { name, origin, current, next } of state.own.pools ?? []) {
     const target = current ?? next;
-    if (origin !== 'persisted' || !target || standingPool(spec, name)) continue;
-    if (target.definition.size > (heldAtBoot[reservationNameOf(name)] ?? 0)) continue;
+    if (!target || standingPool(spec, name) || publishRecovered(storage, name, target, report)) continue;
+    const { size, instanceStore } = target.definition;
+    const room = instanceStore ? storage.diskMiB() : heldAtBoot[reservationNameOf(name)];
+    if (origin !== 'persisted' || size > (room ?? 0)) continue;
     // One operator's mistake must not keep every new instance from joining. The daemon tries again, and reports it.
     const failure = await load(storage, name, target, report, deadline).catch(
       (error) => `cannot load pool "${name}": ${describeError(error)}`,
@@ -102,7 +108,9 @@ async function load(
 ): Promise<string | undefined> {
   const versions = () => storage.versions().filter((version) => version.name === name);
   // An operator may run a failed boot again.
-  if (offeredVersion(versions())) return undefined;
+  const offered = offeredVersion(versions());
+  if (offered && (offered.published || !offered.definition.instanceStore)) return undefined;
+  if (publishRecovered(storage, name, target, report)) return undefined;
   await discard(storage, name);
   const late = `the boot has no time left for pool "${name}", so it is loaded once the instance has joined`;
   if (signal?.aborted) return late;
@@ -128,9 +136,23 @@ async function load(
   return undefined;
 }
 
+/** Says whether the instance store still had this version. */
+function publishRecovered(storage: PoolStorage, name: string, target: Target, report: Report): boolean {
+  const onDisk = storage.versions().filter((each) => each.name === name && isLoadedOnDisk(each));
+  const version = versionOf(target, onDisk);
+  if (!version) return false;
+  storage.publish(version);
+  report(`pool "${name}" is intact on the instance store`);
+  return true;
+}
+
+const isLoadedOnDisk = ({ phase, definition }: Version) => phase === 'loaded' && definition.instanceStore === true;
+
 /** No task has been given these, so they have no users to wait for. */
 async function discard(storage: PoolStorage, name: string): Promise<void> {
-  for (const version of storage.versions().filter((each) => each.name === name && !each.served)) {
+  for (const version of storage
+    .versions()
+    .filter((each) => each.name === name && !each.served && !isLoadedOnDisk(each))) {
     await storage.detach(version);
     await storage.forget(version);
   }

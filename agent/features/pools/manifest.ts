@@ -30,6 +30,8 @@ export const Manifest = z.object({
   letGo: flag,
   /** The memory that it took when it was loaded, or else when it was unmounted. */
   loadedBytes: z.optional(z.number()),
+  /** Of its files on the instance store, when they were sealed. */
+  fingerprint: z.optional(z.string()),
   /** Objects of its source that it lacks, since a later key had the same path. */
   replacedFiles: z.optional(z.number()),
 });

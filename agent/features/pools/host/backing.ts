@@ -5,19 +5,14 @@ import { BYTES_PER_MIB, formatMemory, sum } from '../../../../lib/model/quantiti
 import { ensureFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import type { Manifest } from '../manifest';
+import type { Backing, Sealed } from './backing-port';
+import { DiskFolder } from './disk/backing';
 import { fileLimit, tmpfsUse } from './file-limit';
 import { DISK_FOLDER, tagOf, type VersionPaths, versionPaths } from './layout';
 import { checkNumaRoom } from './room';
 
-/** Where a version's memory is. */
-export interface Backing {
-  create(): Promise<void>;
-  /** Makes the files read-only, and returns the bytes of memory in use. */
-  seal(): Promise<number>;
-  resize(size: number): Promise<void>;
-}
-
 export function backingOf(host: Host, version: Manifest): Backing {
+  if (version.definition.instanceStore) return new DiskFolder(host, version);
   const paths = versionPaths(host, version.id);
   return version.definition.ipcNamespace
     ? new IpcNamespace(host, version.definition, paths)
@@ -44,11 +39,12 @@ class Tmpfs implements Backing {
       ...(numa ? [`mpol=${numa}`] : []),
     ];
     await this.host.mustRun('mount', ['-t', 'tmpfs', '-o', options.join(), tagOf(this.version.id), this.paths.mount]);
+    fs.mkdirSync(this.paths.data);
   }
 
-  async seal(): Promise<number> {
+  async seal(): Promise<Sealed> {
     await this.host.mustRun('mount', ['-o', `remount,${this.flags('ro')}`, this.paths.mount]);
-    return tmpfsUse(this.paths.mount)?.bytes ?? 0;
+    return { bytes: tmpfsUse(this.paths.mount)?.bytes ?? 0 };
   }
 
   async resize(size: number): Promise<void> {
@@ -82,14 +78,15 @@ class IpcNamespace implements Backing {
     fs.writeFileSync(ipc, '');
     await this.host.mustRun('unshare', [`--ipc=${ipc}`, 'true']);
     await this.resize(this.definition.size);
+    fs.mkdirSync(this.paths.data);
   }
 
-  async seal(): Promise<number> {
+  async seal(): Promise<Sealed> {
     await this.host.mustRun('mount', ['-o', 'remount,bind,ro,nosuid,nodev', this.paths.mount]);
     const used = await this.segmentBytes();
     if (used === 0)
       throw new Error('the loader left no System V segment; have it load its data and exit without removing it');
-    return used;
+    return { bytes: used };
   }
 
   async resize(size: number): Promise<void> {

@@ -22,9 +22,12 @@ export function fileLimit({ size, source }: Pick<PoolDefinition, 'size' | 'sourc
 
 export function tooManyFiles(definition: PoolDefinition, files?: number): string {
   const fix = files === undefined ? 'raise its size' : `give it ${Math.ceil(files / FILES_PER_MIB)}MiB or more`;
+  const each = definition.instanceStore
+    ? 'each takes room that its size does not count'
+    : 'each takes 1 KiB of kernel memory';
   return (
     `a pool of ${formatMemory(definition.size)} can have ${fileLimit(definition)} files, folders and links, since ` +
-    `each takes 1 KiB of kernel memory, and its source has ${files ?? 'more'}; ${fix}`
+    `${each}, and its source has ${files ?? 'more'}; ${fix}`
   );
 }
 

@@ -8,7 +8,7 @@ export const LINKS_FOLDER = '/run/ecs-hpc/pool-links';
 export const LATE_VIEW_FOLDER = '/run/ecs-hpc/pools-view';
 /** Under /run, so that the records of the mounts go when the mounts do. */
 export const VERSIONS_FOLDER = '/run/ecs-hpc/pool-versions';
-/** The files of pools with an IPC namespace. */
+/** The files of pools on the instance store, and of those with an IPC namespace. */
 export const DISK_FOLDER = NODE_PATHS.poolFiles;
 
 /** The name of the pool in a version's id. Nothing if the text is no such id. */
@@ -17,6 +17,11 @@ export const poolOfId = (id: string) => /^([A-Za-z0-9][\w.-]{0,39})\.[0-9a-f]{8}
 /** Names a version's mount and cgroup. It stays in its users' mount tables even after the host has unmounted it. */
 export const tagOf = (id: string) => `ecs-hpc-pool.${id}`;
 
+export function idOfTag(tag: string): string | undefined {
+  const id = tag.slice(tagOf('').length);
+  return tag === tagOf(id) && poolOfId(id) ? id : undefined;
+}
+
 export interface VersionPaths {
   readonly folder: string;
   readonly manifest: string;
@@ -24,17 +29,30 @@ export interface VersionPaths {
   /** What tasks get. It lies below the mount point, so that it does not exist while nothing is mounted. */
   readonly data: string;
   readonly ipc: string;
+  /** Lists the files in memory that a later load can reuse. */
+  readonly index: string;
+  /** What `mount` shows, unless that is a tmpfs. The rest lies in it. */
   readonly disk: string;
+  readonly files: string;
+  readonly diskIndex: string;
+  readonly checkpoint: string;
+  readonly record: string;
 }
 
 export function versionPaths(host: Host, id: string): VersionPaths {
   const folder = path.join(host.path(VERSIONS_FOLDER), id);
+  const disk = path.join(host.path(DISK_FOLDER), tagOf(id));
   return {
     folder,
     manifest: path.join(folder, 'manifest.json'),
     mount: path.join(folder, 'mount'),
     data: path.join(folder, 'mount/data'),
     ipc: path.join(folder, 'ipc'),
-    disk: path.join(host.path(DISK_FOLDER), tagOf(id)),
+    index: path.join(folder, 'index'),
+    disk,
+    files: path.join(disk, 'data'),
+    diskIndex: path.join(disk, 'index'),
+    checkpoint: path.join(disk, 'checkpoint'),
+    record: path.join(disk, 'manifest.json'),
   };
 }

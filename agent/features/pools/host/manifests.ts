@@ -7,6 +7,7 @@ import type { Host } from '../../../platform/host';
 import { readStored, setAsideAndReport } from '../../../platform/stored-file';
 import { MANIFEST_VERSION, Manifest, PHASES } from '../manifest';
 import type { Recall } from '../ports';
+import { readRecord, updateRecord } from './disk/records';
 import { tmpfsUse } from './file-limit';
 import { poolOfId, VERSIONS_FOLDER, versionPaths } from './layout';
 import { hasLink, labelsOf } from './links';
@@ -33,6 +34,11 @@ export class Manifests {
     const ids = new Set([...versions.map(({ name }) => name), ...remaining]);
     this.known = new Map([...ids].map((id) => [id, this.read(id) ?? this.restore(id, recall)]));
     return [...this.known.values()].map((stored) => this.withKnownPhase(stored));
+  }
+
+  /** As this process last read or wrote them. */
+  get lastSeen(): Manifest[] {
+    return [...this.known.values()].filter(({ id }) => isFolder(versionPaths(this.host, id).folder));
   }
 
   /** Nothing once the version is forgotten. */
@@ -66,14 +72,15 @@ export class Manifests {
     return undefined;
   }
 
-  private write(version: Manifest): void {
+  write(version: Manifest): void {
     writeAtomically(versionPaths(this.host, version.id).manifest, JSON.stringify(version));
     this.known.set(version.id, version);
+    if (version.definition.instanceStore) updateRecord(this.host, version);
   }
 
   private restore(id: string, recall: Recall): Manifest {
     const { folder } = versionPaths(this.host, id);
-    const version = this.known.get(id) ?? this.reconstruct(id, recall);
+    const version = this.known.get(id) ?? this.recordOnDisk(id) ?? this.reconstruct(id, recall);
     const lacking = `${folder} had no usable manifest.json`;
     try {
       this.write(version);
@@ -84,21 +91,32 @@ export class Manifests {
     return version;
   }
 
+  private recordOnDisk(id: string): Manifest | undefined {
+    try {
+      return readRecord(this.host, id);
+    } catch {
+      return undefined;
+    }
+  }
+
   /** Rebuilds a manifest from the host. An unpublished version may be half loaded, so it is marked as retired. */
   private reconstruct(id: string, recall: Recall): Manifest {
     const name = poolOfId(id) ?? id;
-    const { mount, data, ipc } = versionPaths(this.host, id);
+    const { mount, data, ipc, files } = versionPaths(this.host, id);
     const labels = labelsOf(this.host, id);
     const label = labels.find((each) => each.startsWith(`${name}@`))?.slice(name.length + 1);
     const ipcNamespace = fs.existsSync(ipc) || undefined;
+    const instanceStore = (!ipcNamespace && isFolder(files)) || undefined;
     const recalled = recall(name);
     const isWritable = recalled ? !recalled.definition.source : !label && !ipcNamespace && canWrite(data);
-    const size = (ipcNamespace ? undefined : tmpfsUse(mount)?.sizeMiB) ?? recalled?.definition.size ?? 0;
+    const size =
+      (ipcNamespace || instanceStore ? undefined : tmpfsUse(mount)?.sizeMiB) ?? recalled?.definition.size ?? 0;
     const definition = {
       ...recalled?.definition,
       size: Math.max(size, MIN_MEMORY_MIB),
       source: isWritable ? undefined : { ...recalled?.definition.source, version: label },
       ipcNamespace,
+      instanceStore,
     };
     // A writable pool that is withheld has no link, and what tasks wrote to it cannot be loaded again.
     const isWithheld = recalled !== undefined && isWritable && isFolder(data) && !hasLink(this.host, name);

@@ -11,7 +11,7 @@ import { DISK_FOLDER } from './layout';
 /* What a reservation does not promise: room on one NUMA node, and on disk. */
 
 /** Running tasks, Docker and the agent's state need the root volume too. */
-const DISK_MARGIN_MIB = 1024;
+export const DISK_MARGIN_MIB = 1024;
 const AVAILABLE_KIB = /(?:MemFree|Active\(file\)|Inactive\(file\)|SReclaimable): +(\d+)/g;
 
 /** Filling a node that tasks have filled already would have the kernel kill one of them. */
@@ -30,12 +30,16 @@ export function checkNumaRoom(host: Host, definition: PoolDefinition): void {
   );
 }
 
-/** Why files of this size cannot be kept for a pool with an IPC namespace. */
-export function diskRefusal(host: Host, bytes: number): string | undefined {
+export function freeDiskMiB(host: Host): number {
   // With an instance store, the folder is a mount of that volume.
   const folder = host.path(DISK_FOLDER);
   const { bavail, bsize } = fs.statfsSync(fs.existsSync(folder) ? folder : path.dirname(folder));
-  const free = Math.floor((bavail * bsize) / BYTES_PER_MIB);
+  return Math.floor((bavail * bsize) / BYTES_PER_MIB);
+}
+
+/** Why files of this size cannot be kept for a pool with an IPC namespace. */
+export function diskRefusal(host: Host, bytes: number): string | undefined {
+  const free = freeDiskMiB(host);
   if (toMiB(bytes) + DISK_MARGIN_MIB <= free) return undefined;
   return (
     `its files take ${formatMemory(toMiB(bytes))} on disk, but its volume has ${formatMemory(free)} free, ` +

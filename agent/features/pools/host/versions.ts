@@ -14,8 +14,17 @@ import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
 import { type Copy, copyFiles } from './copy';
+import { diskBytes } from './disk/backing';
+import { checkpoint } from './disk/checkpoint';
+import { removeFromDisk, removeLeftovers } from './disk/leftovers';
+import { type DiskLoadOptions, loadOnDisk } from './disk/loads';
+import { endQuota, needsQuota, quotaUse } from './disk/quota';
+import { createRecord } from './disk/records';
+import { recoverDisk } from './disk/recovery';
+import { DiskSpace } from './disk/space';
+import { reuseFor } from './earlier';
 import { fileLimit, type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
-import { DISK_FOLDER, poolOfId, tagOf, VERSIONS_FOLDER, versionPaths } from './layout';
+import { DISK_FOLDER, idOfTag, VERSIONS_FOLDER, versionPaths } from './layout';
 import { admitPools, clearStrayLinks, hasLabel, isPublished, publish, publishLabel, unpublish } from './links';
 import { removeLoader, runLoader } from './loader-container';
 import { Manifests } from './manifests';
@@ -28,7 +37,13 @@ const SOURCE_CHECK_MS = 20_000;
 /** Freeing or allocating a terabyte of small pages takes minutes. */
 const SLOW_COMMAND = { timeoutMs: 15 * 60_000 };
 
-const isOurs = (name: string) => name.startsWith(tagOf('')) && poolOfId(name.slice(tagOf('').length)) !== undefined;
+/** The page cache that a load on disk gets in place of the pool's size. It is written out and reused, again and again. */
+const DISK_CACHE_MIB = 256;
+/** Longer than the wait before a failed load is tried again. */
+const KEEP_LEFTOVER_MS = 60 * 60_000;
+
+type Findings = Pick<Manifest, 'loadedBytes' | 'replacedFiles' | 'fingerprint'>;
+
 const removeTree = (folder: string) => fs.promises.rm(folder, { recursive: true, force: true });
 
 /** Without reading all of a folder that may have millions of entries. */
@@ -40,6 +55,7 @@ async function isEmpty(folder: string): Promise<boolean> {
 export class HostPools implements PoolStorage {
   private readonly manifests: Manifests;
   private readonly diskStrays: Strays;
+  private readonly space: DiskSpace;
   private admitting?: Promise<void>;
 
   constructor(
@@ -47,6 +63,7 @@ export class HostPools implements PoolStorage {
     private readonly region: string,
   ) {
     this.manifests = new Manifests(host);
+    this.space = new DiskSpace(host, () => this.manifests.lastSeen);
     this.diskStrays = new Strays(host, host.path(DISK_FOLDER));
   }
 
@@ -58,7 +75,7 @@ export class HostPools implements PoolStorage {
       versions.map(({ id }) => id),
     );
     const onDisk = entriesOf(host, host.path(DISK_FOLDER));
-    this.diskStrays.note(onDisk.filter(({ name }) => !isOurs(name) && name !== 'lost+found'));
+    this.diskStrays.note(onDisk.filter(({ name }) => !idOfTag(name) && name !== 'lost+found'));
     return versions.map((version) => ({
       ...version,
       published: version.phase === 'loaded' && isPublished(host, version),
@@ -75,7 +92,8 @@ export class HostPools implements PoolStorage {
   }
 
   async load(version: Manifest, options: LoadOptions): Promise<void> {
-    const outcome = await this.fill(version, options).then(
+    const filling = version.definition.instanceStore ? this.fillDisk(version, options) : this.fill(version, options);
+    const outcome = await filling.then(
       (findings) => ({ phase: 'loaded' as const, ...findings }),
       (error) => {
         // To a loader, this looks like a pool with too little room for its data.
@@ -107,6 +125,9 @@ export class HostPools implements PoolStorage {
 
   async resize(version: Manifest, size: number): Promise<void> {
     const { definition } = version;
+    const isGrowingOnDisk = definition.instanceStore && !definition.source && size > definition.size;
+    const refusal = isGrowingOnDisk && this.space.refusal(version.id, size * BYTES_PER_MIB - this.usedBytes(version));
+    if (refusal) throw new Error(refusal);
     this.update(version, { resizing: true, definition: { ...definition, size: Math.max(size, definition.size) } });
     await backingOf(this.host, version).resize(size);
     this.update(version, { resizing: undefined, bounded: true, definition: { ...definition, size } });
@@ -150,15 +171,21 @@ export class HostPools implements PoolStorage {
     );
   }
 
-  async forget({ id }: Manifest): Promise<void> {
-    const { disk, folder } = versionPaths(this.host, id);
-    new PoolCgroup(this.host, id).remove();
-    await removeTree(disk);
+  async forget(version: Manifest): Promise<void> {
+    const { host } = this;
+    const { id, definition, fingerprint, served } = version;
+    const { folder, diskIndex } = versionPaths(host, id);
+    new PoolCgroup(host, id).remove();
+    const wasCutShort = !served && fingerprint === undefined && fs.existsSync(diskIndex);
+    if (wasCutShort) setTimeout(() => removeLeftovers(host, [id]), KEEP_LEFTOVER_MS).unref();
+    else await removeFromDisk(host, id);
+    if (definition.instanceStore && needsQuota(version)) await endQuota(host, id);
     fs.rmSync(folder, { recursive: true, force: true });
   }
 
   usedBytes(version: Manifest): number {
-    return Math.max(version.loadedBytes ?? 0, this.useOf(version)?.bytes ?? 0);
+    if (!version.definition.instanceStore) return Math.max(version.loadedBytes ?? 0, this.useOf(version)?.bytes ?? 0);
+    return Math.min(diskBytes(this.host, version), version.definition.size * BYTES_PER_MIB);
   }
 
   diskMiB(): number | undefined {
@@ -174,30 +201,30 @@ export class HostPools implements PoolStorage {
     );
   }
 
-  /** Removes the files on disk whose versions went with the last boot. */
-  async sweepDisk(recall?: Recall): Promise<void> {
-    const disk = this.host.path(DISK_FOLDER);
-    const known = this.versions(recall).map(({ id }) => tagOf(id));
-    for (const { name } of entriesOf(this.host, disk)) {
-      if (!isOurs(name) || known.includes(name)) continue;
-      const folder = path.join(disk, name);
-      await removeTree(folder).catch((error) =>
-        this.host.damagedFiles.report(
-          folder,
-          `${folder} is left over, and cannot be removed (${describeError(error)})`,
-        ),
-      );
-    }
+  /** For the boot. Brings back the versions that are intact on the instance store, and clears away what is of no use. */
+  recoverDisk(recall: Recall = () => undefined): Promise<void> {
+    return recoverDisk(this.host, this.manifests, recall);
+  }
+
+  private fillDisk(version: Manifest, options: LoadOptions): Promise<Findings> {
+    const { host } = this;
+    return loadOnDisk(host, this.space, version, options, async (guarded) => {
+      const findings = await this.fill(version, guarded);
+      if (!version.definition.source) await checkpoint(host, version.id);
+      if (this.manifests.get(version.id)?.phase === 'loading')
+        createRecord(host, { ...version, ...findings, phase: 'loaded' });
+      return findings;
+    });
   }
 
   private async fill(
     version: Manifest,
-    { onProgress, signal = new AbortController().signal }: LoadOptions,
-  ): Promise<Pick<Manifest, 'loadedBytes' | 'replacedFiles'>> {
+    { onProgress, roomRefusal, signal = new AbortController().signal }: DiskLoadOptions,
+  ): Promise<Findings> {
     const { host } = this;
     const { definition, id } = version;
     const { source, uid = -1, gid = -1, mode = source ? 0o755 : 0o1777 } = definition;
-    const { mount, data } = versionPaths(host, id);
+    const { mount, data, files } = versionPaths(host, id);
     const backing = backingOf(host, version);
     const cgroup = new PoolCgroup(host, id);
     this.admitting ??= admitPools(host).finally(() => {
@@ -206,19 +233,27 @@ export class HostPools implements PoolStorage {
     await this.admitting;
     fs.mkdirSync(mount);
     await backing.create();
-    fs.mkdirSync(data);
     fs.chownSync(data, uid, gid);
     // A loader's image may run as anyone. What it creates takes the pool's group.
     fs.chmodSync(data, 0o777 | (gid < 0 ? 0 : 0o2000));
 
-    if (source) cgroup.create((definition.size + LOADER_MEMORY_MIB) * BYTES_PER_MIB);
-    const copied = await copyFiles(host, { ...this.copyOf(definition), into: data, cgroup, signal, onProgress });
+    const memory = definition.instanceStore ? DISK_CACHE_MIB : definition.size;
+    if (source) cgroup.create((memory + LOADER_MEMORY_MIB) * BYTES_PER_MIB);
+    const copied = await copyFiles(host, {
+      ...this.copyOf(definition, roomRefusal),
+      ...reuseFor(host, version, this.manifests.lastSeen),
+      // Older kernels make no reflink from one mount to another.
+      into: definition.instanceStore ? files : data,
+      cgroup,
+      signal,
+      onProgress,
+    });
     if (source?.loader) {
       onProgress?.(undefined);
-      await runLoader(host, version, source.loader, signal);
+      await runLoader(host, { ...version, definition: { ...definition, size: memory } }, source.loader, signal);
       await removeLoader(host, id);
       for await (const { file, size } of sparseFilesIn(data)) {
-        if (definition.ipcNamespace) continue;
+        if (definition.ipcNamespace || definition.instanceStore) continue;
         const { code, stderr } = await host.run(...cgroup.wrap('fallocate', ['-l', String(size), file]), SLOW_COMMAND);
         const name = quote(path.relative(data, file));
         if (code !== 0)
@@ -228,20 +263,24 @@ export class HostPools implements PoolStorage {
     fs.chmodSync(data, mode);
     if (!source) return { loadedBytes: 0 };
     if (!definition.ipcNamespace && (await isEmpty(data))) throw new Error('the loader wrote nothing to /pool');
-    const sealed = await backing.seal();
-    const loadedBytes = definition.ipcNamespace ? sealed : Math.max(sealed, copied.bytes);
-    return { loadedBytes, replacedFiles: copied.replacedFiles };
+    const { bytes, fingerprint } = await backing.seal();
+    const loadedBytes = definition.ipcNamespace ? bytes : Math.max(bytes, copied.bytes);
+    return { loadedBytes, fingerprint, replacedFiles: copied.replacedFiles };
   }
 
-  private copyOf(definition: PoolDefinition): Pick<Copy, 'region' | 'definition' | 'refusalOf'> {
+  private copyOf(
+    definition: PoolDefinition,
+    roomRefusal?: DiskLoadOptions['roomRefusal'],
+  ): Pick<Copy, 'region' | 'definition' | 'refusalOf'> {
     const refusalOf: Copy['refusalOf'] = ({ files, totalBytes }) => {
       if (definition.ipcNamespace) return diskRefusal(this.host, totalBytes);
-      return files > fileLimit(definition) ? tooManyFiles(definition, files) : undefined;
+      return files > fileLimit(definition) ? tooManyFiles(definition, files) : roomRefusal?.(totalBytes);
     };
     return { region: this.region, definition, refusalOf };
   }
 
-  private useOf({ id, definition }: Manifest): TmpfsUse | undefined {
+  private useOf({ id, definition }: Manifest): Pick<TmpfsUse, 'bytes' | 'isOutOfFiles'> | undefined {
+    if (definition.instanceStore) return quotaUse(this.host, id);
     return definition.ipcNamespace ? undefined : tmpfsUse(versionPaths(this.host, id).mount);
   }
 

@@ -40,7 +40,7 @@ function write(file: string, text = 'stray'): void {
 
 async function offer(storage = restarted()) {
   await mountLinks(host);
-  await storage.sweepDisk();
+  await storage.recoverDisk();
   const version = storage.begin('scratch', TARGET);
   await storage.load(version, {});
   storage.versions();
