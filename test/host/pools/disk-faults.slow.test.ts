@@ -168,7 +168,7 @@ test('a refresh shares the blocks of unchanged files, and gives them its own own
 test.each([
   ['a source that is too large', { large: Buffer.alloc(65 * MIB) }, /needs 65 MiB.*holds 64 MiB/],
   ['a key that leaves the pool', { fine: 'text', 'z/../../outside': 'text' }, /cannot be a path in a pool/],
-  ['a file that is a folder too', { a: 'text', 'a/b': 'text' }, /"a(\/b)?"/],
+  ['a file that is a folder too', { a: 'text', 'a/b': 'text' }, /needs "set\/a" to be a folder/],
   ['a name that is too long', { ['n'.repeat(256)]: 'text' }, /cannot be a path in a pool/],
   ['an empty source', { '': '' }, /no files under/],
 ])('%s fails the load, and nothing is offered or left', async (_, files, cause) => {
@@ -183,9 +183,10 @@ test.each([
 test('odd names outlast a reboot', async () => {
   const files = { 'two\nlines': '1', '$(id) "x"': '2', '--flag': '3', é漢: '4', 'manifest.json': '5', empty: '' };
   const bed = await bedWith(files);
-  await bed.load(onDisk(1));
+  expect((await bed.load(onDisk(1))).failure).toBeUndefined();
   bed.downloads();
   await bed.reboot(onDisk(1));
+  expect(bed.reports).toEqual([]);
   expect(bed.downloads()).toEqual([]);
   expect(bed.tree()).toEqual(files);
 });
