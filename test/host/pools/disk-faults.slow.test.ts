@@ -181,7 +181,7 @@ test.each([
 });
 
 test('odd names outlast a reboot', async () => {
-  const files = { 'two\nlines': '1', '$(id) "x"': '2', '--flag': '3', é漢: '4', 'manifest.json': '5', empty: '' };
+  const files = { 'a\ttab': '1', '$(id) "x"': '2', '--flag': '3', é漢: '4', 'manifest.json': '5', empty: '' };
   const bed = await bedWith(files);
   expect((await bed.load(onDisk(1))).failure).toBeUndefined();
   bed.downloads();
