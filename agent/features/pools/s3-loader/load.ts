@@ -1,15 +1,17 @@
 import { availableParallelism } from 'node:os';
 import type { Patterns } from '../../../../lib/model/features/pools/patterns';
+import { Connections, MAX_CONNECTIONS } from './connections';
 import { Destination, type Ownership } from './destination';
-import { CONNECTIONS, ObjectCopier } from './object-copy';
+import { ObjectCopier } from './object-copy';
 import { inParallel } from './parallel';
 import { FileReuse, type Reuse } from './reuse';
 import { Bucket, type BucketOptions, type S3Object } from './s3/bucket';
 import { type Entry, type Source, SourceListing } from './source-listing';
 import { Threads } from './threads';
 
-/** Each costs about 12 MiB of the loader's 256. */
-const MAX_THREADS = 8;
+/** Each costs about 12 MiB of the loader's 512. */
+const MAX_THREADS = 16;
+const ADJUST_INTERVAL_MS = 100;
 const PROGRESS_INTERVAL_MS = 500;
 
 export interface LoadRequest extends Ownership, Patterns, Reuse, BucketOptions {
@@ -58,8 +60,20 @@ async function* entriesOf(bucket: Bucket, request: LoadRequest, planned: SourceL
   throw new Error(`${source.url} changed while it was being loaded; load it again once nothing is writing to it`);
 }
 
+function keepAdjusting(connections: Connections, threads: Threads): NodeJS.Timeout {
+  let before = { at: performance.now(), bytes: 0 };
+  return setInterval(() => {
+    const now = { at: performance.now(), bytes: threads.receivedBytes };
+    // Until the first byte, the time goes into starting threads and connections.
+    if (before.bytes > 0) connections.adjust((1000 * (now.bytes - before.bytes)) / (now.at - before.at));
+    before = now;
+  }, ADJUST_INTERVAL_MS);
+}
+
 /** After a failure, requests and threads may still be at work: the caller must end the process. */
 export async function load(request: LoadRequest, report: (event: LoadEvent) => void): Promise<void> {
+  const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
+  if (!request.planOnly) threads.warmUp();
   const bucket = new Bucket(request.source.bucket, request);
   const planned = await plan(bucket, request);
   const totalBytes = planned.bytes;
@@ -70,13 +84,17 @@ export async function load(request: LoadRequest, report: (event: LoadEvent) => v
 
   const destination = new Destination(request.into, request);
   const reuse = await FileReuse.open(request);
-  const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
-  const copier = new ObjectCopier(bucket, threads, totalBytes, request.verifyChecksums);
+  const connections = new Connections(threads.limit);
+  const copier = new ObjectCopier(bucket, threads, connections, totalBytes, request.verifyChecksums);
   let files = 0;
-  const figures = () => ({ files, bytes: copier.bytes + reuse.bytes, totalBytes });
-  const ticker = setInterval(() => report({ event: 'progress', ...figures() }), PROGRESS_INTERVAL_MS);
+  const ticker = setInterval(() => {
+    // On a slow link, minutes can pass before any range is complete. What is read again counts twice here.
+    const bytes = Math.min(threads.receivedBytes + reuse.bytes, totalBytes);
+    report({ event: 'progress', files, bytes, totalBytes });
+  }, PROGRESS_INTERVAL_MS);
+  const adjuster = keepAdjusting(connections, threads);
 
-  await inParallel(entriesOf(bucket, request, planned), CONNECTIONS, async (entry) => {
+  await inParallel(entriesOf(bucket, request, planned), MAX_CONNECTIONS, async (entry) => {
     if (entry.isFolder) return destination.addFolder(entry.path);
     const file = { path: entry.path, size: entry.size, identity: entry.etag };
     await destination.addFile(file.path, file.size, (fd) => {
@@ -87,7 +105,16 @@ export async function load(request: LoadRequest, report: (event: LoadEvent) => v
   });
   destination.finish();
   clearInterval(ticker);
+  clearInterval(adjuster);
   const replacedFiles = destination.replacedFiles || undefined;
   const reusedBytes = reuse.bytes || undefined;
-  report({ event: 'done', ...figures(), checksummedBytes: copier.checksummedBytes, replacedFiles, reusedBytes });
+  report({
+    event: 'done',
+    files,
+    bytes: copier.bytes + reuse.bytes,
+    totalBytes,
+    checksummedBytes: copier.checksummedBytes,
+    replacedFiles,
+    reusedBytes,
+  });
 }

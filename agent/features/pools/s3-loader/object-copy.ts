@@ -1,20 +1,22 @@
 import pLimit from 'p-limit';
 import { sum } from '../../../../lib/model/quantities';
 import { type Checksum, checksumOf, combine, type Range, split } from './checksum';
+import { type Connections, MAX_CONNECTIONS } from './connections';
 import { isCrc } from './crc';
 import { mapInParallel } from './parallel';
-import type { Bucket, S3Object } from './s3/bucket';
+import type { Bucket, S3Object, Transport } from './s3/bucket';
 import type { Headers } from './s3/connection';
 import type { Threads } from './threads';
 
-/** S3 gives one connection some tens of MB/s, so it takes this many to fill a large instance's network. */
-export const CONNECTIONS = 48;
 const RANGE_STEP_BYTES = 16 * 2 ** 20;
 const MAX_RANGE_STEPS = 4;
+/** Each has many ranges waiting, which take memory. So many of them still have a range for every connection. */
+const MAX_LARGE_OBJECTS = 64;
+const LARGE_OBJECT_RANGES = 4;
 
 /** Each request costs CPU time at both ends, so ranges are as long as still leaves one for every connection. */
 function rangeBytesFor(totalBytes: number): number {
-  const steps = Math.floor(totalBytes / CONNECTIONS / RANGE_STEP_BYTES);
+  const steps = Math.floor(totalBytes / MAX_CONNECTIONS / RANGE_STEP_BYTES);
   return Math.min(Math.max(steps, 1), MAX_RANGE_STEPS) * RANGE_STEP_BYTES;
 }
 
@@ -30,19 +32,25 @@ export class ObjectCopier {
   bytes = 0;
   /** Of those, the bytes that have matched a checksum. */
   checksummedBytes = 0;
-  private readonly withConnection = pLimit(CONNECTIONS);
+  private readonly inTurn = pLimit(MAX_LARGE_OBJECTS);
   private readonly rangeBytes: number;
 
   constructor(
     private readonly bucket: Bucket,
     private readonly threads: Threads,
+    private readonly connections: Connections,
     totalBytes: number,
     private readonly verifyChecksums: boolean,
   ) {
     this.rangeBytes = rangeBytesFor(totalBytes);
   }
 
-  async copy(copy: Copy): Promise<void> {
+  copy(copy: Copy): Promise<void> {
+    const isLarge = copy.object.size > LARGE_OBJECT_RANGES * this.rangeBytes;
+    return isLarge ? this.inTurn(() => this.copyNow(copy)) : this.copyNow(copy);
+  }
+
+  private async copyNow(copy: Copy): Promise<void> {
     if (!(await this.attempt(copy))) return;
     this.bytes -= copy.object.size;
     const mismatch = await this.attempt(copy);
@@ -56,7 +64,9 @@ export class ObjectCopier {
     const whole = { start: 0, length: object.size };
     // S3 sends the checksum with a whole object but not with a range, so only large objects cost a request more.
     const isSmall = object.size <= this.rangeBytes;
-    const headers = isSmall ? await this.fetchRange(copy, whole) : await this.request(() => this.bucket.head(object));
+    const headers = isSmall
+      ? await this.fetchRange(copy, whole)
+      : await this.connections.use(object, () => this.bucket.head(object));
     const checksum = this.verifyChecksums ? checksumOf(headers) : undefined;
     const pieces = checksum && (await this.piecesOf(object, checksum));
     if (!checksum || !pieces) {
@@ -83,7 +93,7 @@ export class ObjectCopier {
     pieces: readonly Range[],
     fetch?: (piece: Range) => Promise<unknown>,
   ): Promise<string> {
-    const digests = await mapInParallel(pieces, CONNECTIONS, async (piece) => {
+    const digests = await mapInParallel(pieces, MAX_CONNECTIONS, async (piece) => {
       await fetch?.(piece);
       const digest = await this.threads.run('digest', { fd, algorithm: checksum.algorithm, ...piece });
       return { digest, length: piece.length };
@@ -97,14 +107,14 @@ export class ObjectCopier {
     if (parts === undefined && isCrc(algorithm)) return split(whole, this.rangeBytes);
     if (parts === undefined || parts === 1) return [whole];
     // Nearly every uploader cuts equal parts, and guessing so saves a request for each.
-    const first = await this.request(() => this.bucket.partSize(object, 1));
+    const first = await this.connections.use(object, () => this.bucket.partSize(object, 1));
     return Math.ceil(object.size / first) === parts ? split(whole, first) : this.exactParts(object, parts);
   }
 
   private async exactParts(object: S3Object, count: number): Promise<Range[] | undefined> {
     const numbers = Array.from({ length: count }, (_, index) => index + 1);
-    const lengths = await mapInParallel(numbers, CONNECTIONS, (number) =>
-      this.request(() => this.bucket.partSize(object, number)),
+    const lengths = await mapInParallel(numbers, MAX_CONNECTIONS, (number) =>
+      this.connections.use(object, () => this.bucket.partSize(object, number)),
     );
     if (sum(lengths) !== object.size) return undefined;
     let end = 0;
@@ -115,18 +125,17 @@ export class ObjectCopier {
   }
 
   private fetch(copy: Copy, piece: Range): Promise<unknown> {
-    return mapInParallel(split(piece, this.rangeBytes), CONNECTIONS, (range) => this.fetchRange(copy, range));
+    return mapInParallel(split(piece, this.rangeBytes), MAX_CONNECTIONS, (range) => this.fetchRange(copy, range));
   }
 
   private async fetchRange({ object, fd }: Copy, range: Range): Promise<Headers> {
-    const headers = await this.request(() =>
-      this.bucket.read(object, range, (download) => this.threads.run('download', { ...download, fd })),
-    );
+    const transport: Transport = async (download) => {
+      const outcome = await this.threads.run('download', { ...download, fd });
+      if (outcome.isSlow) this.connections.backOff();
+      return outcome;
+    };
+    const headers = await this.connections.use(object, () => this.bucket.read(object, range, transport));
     this.bytes += range.length;
     return headers;
-  }
-
-  private request<T>(send: () => Promise<T>): Promise<T> {
-    return this.withConnection(send);
   }
 }

@@ -1,5 +1,6 @@
 import * as path from 'node:path';
 import { Worker } from 'node:worker_threads';
+import { sum } from '../../../../lib/model/quantities';
 import { describeError } from '../../../platform/errors';
 import type { Jobs, Order, Result } from './worker';
 
@@ -16,6 +17,7 @@ export interface ThreadOptions {
 interface Thread {
   readonly worker: Worker;
   readonly pending: Map<number, (result: Result) => void>;
+  readonly received: Float64Array;
   unansweredPings: number;
   /** Why it takes no more jobs. */
   failure?: Error;
@@ -27,9 +29,19 @@ export class Threads {
   private nextId = 0;
 
   constructor(
-    private readonly limit: number,
+    readonly limit: number,
     private readonly options: ThreadOptions = {},
   ) {}
+
+  /** By all downloads so far, finished or not. */
+  get receivedBytes(): number {
+    return sum(this.threads.map(({ received }) => received[0] ?? 0));
+  }
+
+  /** Has a thread get ready for downloads. Should it fail, its first job says so. */
+  warmUp(): void {
+    this.send(this.choose(), 'prepare').catch(() => undefined);
+  }
 
   run<Name extends keyof Jobs>(name: Name, input: Parameters<Jobs[Name]>[0]): ReturnType<Jobs[Name]> {
     return this.send(this.choose(), name, input) as ReturnType<Jobs[Name]>;
@@ -52,8 +64,10 @@ export class Threads {
   private start(): Thread {
     // A thread keeps next to nothing, and V8's default would let its garbage grow to tens of megabytes.
     const resourceLimits = { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 32 };
-    const worker = new Worker(this.options.script ?? path.join(__dirname, 's3-loader-worker.js'), { resourceLimits });
-    const thread: Thread = { worker, pending: new Map(), unansweredPings: 0 };
+    const received = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
+    const script = this.options.script ?? path.join(__dirname, 's3-loader-worker.js');
+    const worker = new Worker(script, { resourceLimits, workerData: received });
+    const thread: Thread = { worker, pending: new Map(), received, unansweredPings: 0 };
     worker.on('message', (result: Result) => {
       thread.unansweredPings = 0;
       thread.pending.get(result.id)?.(result);

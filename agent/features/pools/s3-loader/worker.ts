@@ -1,23 +1,32 @@
 import * as fs from 'node:fs';
 import { setImmediate as yieldToSockets } from 'node:timers/promises';
-import { parentPort } from 'node:worker_threads';
+import { parentPort, workerData } from 'node:worker_threads';
 import { type Algorithm, createDigester, type Range } from './checksum';
-import { type Download, download } from './s3/connection';
+import { type Download, download, type Outcome, prepareTls } from './s3/connection';
+import { WriteBuffer } from './write-buffer';
 
 /* A thread of the loader. Every byte passes through one of these, and none through the main thread. */
 
 /** Small enough to stay in a core's cache between being read and being summed. */
 const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 
-function writeAll(fd: number, data: Buffer, position: number): void {
-  for (let done = 0; done < data.length; ) done += fs.writeSync(fd, data, done, data.length - done, position + done);
-}
+/** The bytes that this thread has received, for the main thread to read. */
+const received = workerData as Float64Array;
 
 const jobs = {
   ping: async () => undefined,
 
-  download: ({ fd, ...wanted }: Download & { fd: number }) =>
-    download(wanted, (data, position) => writeAll(fd, data, position)),
+  prepare: async () => void prepareTls(),
+
+  async download({ fd, ...wanted }: Download & { fd: number }): Promise<Outcome> {
+    const buffer = new WriteBuffer(fd);
+    const outcome = await download(wanted, (data, position) => {
+      buffer.write(data, position);
+      received[0] = (received[0] ?? 0) + data.length;
+    });
+    buffer.flush();
+    return outcome;
+  },
 
   async digest({ fd, algorithm, start, length }: Range & { fd: number; algorithm: Algorithm }): Promise<string> {
     const digester = createDigester(algorithm);

@@ -11,6 +11,7 @@ import { clientConfig } from '../../../../platform/aws/clients';
 import type { Download, Headers, Outcome, SignedRequest } from './connection';
 import { attemptWithin, type Deadline, DownloadProgress, PATIENCE_MS } from './deadline';
 import { type Access, explain, isRetryable, LocalFailure, type Purpose, regionNamedBy } from './failures';
+import { type GetSigner, type SdkRequest, signerLike, toSignedRequest } from './signing';
 
 const FIRST_DELAY_MS = 100;
 const LONGEST_DELAY_MS = 10_000;
@@ -25,22 +26,6 @@ export interface S3Object {
 /** Sends a signed request and stores its body. */
 export type Transport = (download: Download) => Promise<Outcome>;
 
-/** The SDK's `HttpRequest`. */
-interface SdkRequest {
-  readonly protocol: string;
-  readonly hostname: string;
-  readonly port?: number;
-  readonly path: string;
-  readonly query: Record<string, string>;
-  readonly headers: Headers;
-}
-
-function toSignedRequest({ protocol, hostname, port, path, query, headers }: SdkRequest): SignedRequest {
-  const secure = protocol === 'https:';
-  const host = hostname.replace(/^\[(.*)\]$/, '$1');
-  return { secure, host, port: port ?? (secure ? 443 : 80), target: `${path}?${new URLSearchParams(query)}`, headers };
-}
-
 export interface BucketOptions extends Access {
   /** Where to ask first. */
   readonly region: string;
@@ -54,17 +39,10 @@ const UNSIGNED = {
   signer: { sign: async <T>(request: T) => request },
 };
 
-function createClient(region: string, { anonymous }: Access): S3Client {
-  return new S3Client({
-    ...clientConfig(region),
-    responseChecksumValidation: 'WHEN_REQUIRED',
-    ...(anonymous && UNSIGNED),
-  });
-}
-
 /** Reads one bucket, in whichever Region it is. Every call has a deadline, is retried, and fails with its cause in plain words. */
 export class Bucket {
   private client: S3Client;
+  private signGet?: GetSigner;
   private region: string;
   private readonly patienceMs: number;
   private readonly common: { readonly Bucket: string; readonly RequestPayer?: 'requester' };
@@ -76,7 +54,7 @@ export class Bucket {
     this.region = options.region;
     this.patienceMs = options.patienceMs ?? PATIENCE_MS;
     this.common = { Bucket: name, RequestPayer: options.requesterPays ? 'requester' : undefined };
-    this.client = createClient(this.region, options);
+    this.client = this.createClient();
   }
 
   urlOf(key: string): string {
@@ -148,7 +126,7 @@ export class Bucket {
     return firstHeaders;
   }
 
-  /** The SDK addresses and signs the request and interprets a refusal, but never sees the content. */
+  /** The SDK signs the request and interprets a refusal, but never sees the content. */
   private async get(object: S3Object, start: number, end: number, transport: Transport): Promise<void> {
     const isWhole = end - start === object.size;
     const span = `${start}-${end - 1}`;
@@ -157,19 +135,46 @@ export class Bucket {
       'content-range': isWhole ? undefined : `bytes ${span}/${object.size}`,
       etag: object.etag,
     };
+    const range = isWhole ? undefined : `bytes=${span}`;
+    const fetch = async (request: SignedRequest) => {
+      const outcome = await transport({ request, start, expectedHeaders });
+      if (outcome.broken) throw new Error(outcome.broken);
+      return outcome;
+    };
+    const own = { 'if-match': object.etag, ...(range ? { range } : { 'x-amz-checksum-mode': 'ENABLED' }) };
+    const answered = this.signGet && (await fetch(await this.signGet(object.key, own)));
+    if (answered?.received) return;
+
     const command = new GetObjectCommand({
       ...this.sameVersionAs(object),
-      ...(isWhole ? { ChecksumMode: 'ENABLED' } : { Range: `bytes=${span}` }),
+      ...(range ? { Range: range } : { ChecksumMode: 'ENABLED' }),
     });
     const send = async ({ request }: { request: unknown }) => {
-      const outcome = await transport({ request: toSignedRequest(request as SdkRequest), start, expectedHeaders });
-      if (outcome.broken) throw new Error(outcome.broken);
+      const outcome = answered ?? (await fetch(toSignedRequest(request as SdkRequest)));
       const headers = outcome.received > 0 ? {} : outcome.headers;
       return { response: { statusCode: outcome.status, headers, body: Readable.from([Buffer.from(outcome.text)]) } };
     };
     // The innermost place in the stack: this stands in for the HTTP handler.
     command.middlewareStack.add(() => send, { step: 'deserialize', priority: 'low' });
     await this.client.send(command);
+  }
+
+  private createClient(): S3Client {
+    const client = new S3Client({
+      ...clientConfig(this.region),
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      ...(this.options.anonymous && UNSIGNED),
+    });
+    this.signGet = undefined;
+    client.middlewareStack.add(
+      (next) => (args) => {
+        const { Key = '' } = args.input as { Key?: string };
+        if (client === this.client) this.signGet ??= signerLike(args.request as SdkRequest, Key, client);
+        return next(args);
+      },
+      { step: 'deserialize', priority: 'high' },
+    );
+    return client;
   }
 
   private sameVersionAs({ key, etag }: S3Object) {
@@ -224,7 +229,7 @@ export class Bucket {
     const region = regionNamedBy(error);
     if (!region || region === this.region) return false;
     this.region = region;
-    this.client = createClient(region, this.options);
+    this.client = this.createClient();
     return true;
   }
 }

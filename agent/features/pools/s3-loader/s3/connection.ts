@@ -1,5 +1,6 @@
 import * as net from 'node:net';
 import * as tls from 'node:tls';
+import { Addresses } from './addresses';
 import { LEAST_BYTES, PATIENCE_MS } from './deadline';
 
 /*
@@ -8,6 +9,8 @@ import { LEAST_BYTES, PATIENCE_MS } from './deadline';
  */
 
 const IDLE_TIMEOUT_MS = 20_000;
+/** An older connection is not used again, so that a long load reaches the addresses that are found later. */
+const MAX_AGE_MS = 15_000;
 const MAX_TEXT_LENGTH = 64 * 1024;
 
 /** Names are in lower case. */
@@ -42,6 +45,8 @@ export interface Outcome {
   text: string;
   /** Why the exchange ended early. */
   broken?: string;
+  /** It was ended for moving, but too slowly. */
+  isSlow?: boolean;
 }
 
 /** Must be done with `data` when it returns. */
@@ -132,25 +137,49 @@ const idle = new Set<Connection>();
 
 const originOf = ({ secure, host, port }: SignedRequest) => `${secure} ${host} ${port}`;
 
+let secureContext: tls.SecureContext | undefined;
+
+/** Left to itself, Node makes a context for each connection. The first takes longest, since it reads the CAs. */
+export function prepareTls(): tls.SecureContext {
+  secureContext ??= tls.createSecureContext();
+  return secureContext;
+}
+
+const addresses = new Map<string, Addresses>();
+
+const lookup: net.LookupFunction = (host, _, callback) => {
+  const own = addresses.get(host) ?? new Addresses(host);
+  addresses.set(host, own);
+  own.next().then(
+    (found) => callback(null, found),
+    (error) => callback(error, []),
+  );
+};
+
 class Connection {
   readonly origin: string;
   private readonly socket: net.Socket;
+  private readonly openedAt = performance.now();
   private exchange?: { reader: ResponseReader; resolve(outcome: Outcome): void; reject(error: unknown): void };
 
   constructor(request: SignedRequest) {
     const { secure, host, port } = request;
-    const options = { host, port, onread: { buffer: readBuffer, callback: (count: number) => this.onData(count) } };
+    const onread = { buffer: readBuffer, callback: (count: number) => this.onData(count) };
+    const options = { host, port, lookup, autoSelectFamily: true, onread };
     this.origin = originOf(request);
-    this.socket = secure ? tls.connect({ ...options, servername: net.isIP(host) ? '' : host }) : net.connect(options);
+    this.socket = secure
+      ? tls.connect({ ...options, secureContext: prepareTls(), servername: net.isIP(host) ? '' : host })
+      : net.connect(options);
     this.socket
       .setNoDelay()
-      .setTimeout(IDLE_TIMEOUT_MS, () => this.close(`nothing came for ${IDLE_TIMEOUT_MS / 1000}s`))
+      .on('timeout', () => this.close())
       .on('error', (error: NodeJS.ErrnoException) => this.close(error.message || error.code))
       .on('end', () => this.close('the connection was closed'));
   }
 
   get({ target, headers }: SignedRequest, reader: ResponseReader, patienceMs: number): Promise<Outcome> {
     idle.delete(this);
+    this.socket.setTimeout(0);
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
     this.socket.write(`GET ${target} HTTP/1.1\r\n${lines.join('')}\r\n`);
     const pacer = this.keepPace(reader.outcome, patienceMs);
@@ -166,6 +195,7 @@ class Connection {
       const gained = outcome.received - before;
       before = outcome.received;
       if (gained >= LEAST_BYTES) return;
+      outcome.isSlow = gained > 0;
       this.close(`${gained === 0 ? 'nothing' : `only ${gained} bytes`} came in ${patienceMs / 1000}s`);
     }, patienceMs);
   }
@@ -185,8 +215,11 @@ class Connection {
   private finish({ isSuccess, outcome }: ResponseReader): void {
     this.exchange?.resolve(outcome);
     this.exchange = undefined;
-    if (isSuccess && !outcome.broken && outcome.headers.connection !== 'close') idle.add(this);
-    else this.close();
+    const isYoung = performance.now() - this.openedAt < MAX_AGE_MS;
+    if (isSuccess && !outcome.broken && outcome.headers.connection !== 'close' && isYoung) {
+      this.socket.setTimeout(IDLE_TIMEOUT_MS);
+      idle.add(this);
+    } else this.close();
   }
 
   private close(broken?: string): void {

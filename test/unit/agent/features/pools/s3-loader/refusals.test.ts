@@ -86,7 +86,7 @@ describe('midway', () => {
     for (let index = 0; index < 1000; index++) bed.put(`file-${index}`, index === 0 ? 'text' : '');
     bed.put('last', '');
     bed.sandbox.s3.onGet = () => void bed.put('later', '');
-    for (let index = 0; index < 60; index++) bed.put(`file-0-${index}`, 'text');
+    for (let index = 0; index < 300; index++) bed.put(`file-0-${index}`, 'text');
     expectFailure(await bed.load(), 's3://data/set/ changed while it was being loaded');
   });
 
