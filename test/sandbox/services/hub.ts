@@ -15,6 +15,11 @@ const digest = (algorithm: string, ...parts) =>
   parts.reduce((hash, part) => hash.update(part), createHash(algorithm)).digest('hex');
 const blobId = (body: Buffer) => digest('sha1', `blob ${body.length}\0`, body);
 
+/** The same for the same files. */
+export function commitOf(content: Record<string, Buffer | string>): string {
+  return digest('sha1', ...Object.entries(content).flatMap(([path, body]) => [path, blobId(Buffer.from(body))]));
+}
+
 export interface HubCall {
   readonly at: 'hub' | 'cdn';
   readonly kind: 'revision' | 'tree' | 'resolve' | 'blob';
@@ -58,17 +63,18 @@ export class HubServer {
   private readonly blobs = new Map<string, Buffer>();
   private readonly servers: http.Server[] = [];
 
-  static async start(): Promise<HubServer> {
+  static async start(port = 0): Promise<HubServer> {
     const hub = new HubServer();
-    hub.url = await hub.listen('hub');
-    hub.cdnUrl = await hub.listen('cdn');
+    hub.url = `http://127.0.0.1:${await hub.listen('hub', port)}`;
+    // The client tells hosts apart by name, and not by port.
+    hub.cdnUrl = `http://localhost:${await hub.listen('cdn', 0)}`;
     return hub;
   }
 
   /** Returns the commit, which is `main` from now on. Files of 1,000 bytes or more are in LFS. */
   commit(name: string, content: Record<string, Buffer | string>, access?: Repository['access']): string {
     const files = Object.fromEntries(Object.entries(content).map(([path, body]) => [path, Buffer.from(body)]));
-    const commit = digest('sha1', JSON.stringify(Object.entries(files).map(([path, body]) => [path, blobId(body)])));
+    const commit = commitOf(content);
     const commits = new Map(this.repositories.get(name)?.commits).set(commit, files);
     this.repositories.set(name, { commits, access });
     for (const body of Object.values(files)) this.blobs.set(digest('sha256', body), body);
@@ -79,11 +85,11 @@ export class HubServer {
     for (const server of this.servers) server.close().closeAllConnections();
   }
 
-  private async listen(at: HubCall['at']): Promise<string> {
+  private async listen(at: HubCall['at'], port: number): Promise<number> {
     const server = http.createServer((request, response) => this.serve(at, request, response));
-    this.servers.push(server.listen(0, '127.0.0.1'));
+    this.servers.push(server.listen(port, '127.0.0.1'));
     await once(server, 'listening');
-    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return (server.address() as AddressInfo).port;
   }
 
   private serve(at: HubCall['at'], { url, headers }: http.IncomingMessage, response: http.ServerResponse) {

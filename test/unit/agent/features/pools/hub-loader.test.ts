@@ -166,7 +166,7 @@ describe('a load fails, and says why, for', () => {
     ['a file that is truncated', 'resolve', { body: 'te' }, /has 2 bytes, and the commit says 4/],
     ['answers with no bytes', 'blob', { cutAfter: 0 }, /after 3 tries/],
     ['a server with no ranges', 'blob', { ignoresRange: true }, /does not send the range/],
-    ['a CDN that refuses', 'blob', { status: 403 }, /127\.0\.0\.1:\d+ answered 403$/],
+    ['a CDN that refuses', 'blob', { status: 403 }, /localhost:\d+ answered 403$/],
     ['redirects in a circle', 'tree', { status: 307, headers: { location: '?again' } }, /more than 10 times/],
     ['a redirect to a file', 'tree', { status: 302, headers: { location: 'file:///listing' } }, /without TLS/],
     ['pages in a circle', 'tree', { ...listing(), headers: { link: '<?again>; rel="next"' } }, /has no end/],
