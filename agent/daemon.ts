@@ -5,8 +5,10 @@ import { attributesOf } from '../lib/model/ecs-config';
 import { NODE_PATHS } from '../lib/model/layout';
 import { MAX_ATTRIBUTES } from '../lib/model/names';
 import { type CoreSpec, standingHolders } from '../lib/model/spec';
-import { boot } from './core/boot/boot';
+import { type BootOptions, boot, bootBackground } from './core/boot/boot';
 import { parseEcsConfig, reservedMemoryOf } from './core/boot/ecs-config';
+import { awaitHandOver } from './core/boot/standby';
+import { TimelinePart } from './core/boot/timeline-part';
 import { HostTaskCgroup } from './core/claims/task-cgroup';
 import { answer } from './core/control/answer';
 import { fitReply } from './core/control/reply-budget';
@@ -43,7 +45,7 @@ import { readBootId, readHostSize } from './platform/host-facts';
 import { ShippedLog } from './platform/log';
 import { feedSystemdWatchdog } from './platform/systemd';
 
-/* The bundle for all that needs the spec or AWS. The command loads it only for these three exports. */
+/* The bundle for all that needs the spec or AWS. The command loads it only for these exports. */
 
 /** The longest pauses between passes. They cost no AWS call, only a look at the ECS agent. */
 const PAUSE_MS = { following: 1000, idle: 5000, noDrainDue: 60_000 };
@@ -116,7 +118,9 @@ function startWatchdog(host: Host, loop: Loop, log: ShippedLog): Watchdog {
   return watchdog;
 }
 
-export const runBoot = (host: Host) => boot(host, MODULES);
+export const runBoot = (host: Host, options: BootOptions) => boot(host, MODULES, options);
+
+export const runBackground = (host: Host) => bootBackground(host, MODULES);
 
 export const runApply = (host: Host, options: ApplyOptions) => apply(host, MODULES, options);
 
@@ -130,6 +134,7 @@ export async function runWithSpec(host: Host, name: string): Promise<void> {
 export async function runDaemon(host: Host): Promise<never> {
   // The SDK's credential chain has its own default for the metadata address.
   if (!host.metadataUrl) process.env.AWS_EC2_METADATA_DISABLED = 'true';
+  await awaitHandOver(host);
   const socket = host.path(NODE_PATHS.socket);
   await claimSocket(socket);
 
@@ -170,6 +175,7 @@ export async function runDaemon(host: Host): Promise<never> {
     loop.wake();
   };
   node.add(startWatchdog(host, loop, log));
+  node.add(new TimelinePart(host, log, () => node.membership.record.joined === true));
   const dockerEvents = host.dockerSocket ? new DockerEvents(host.dockerSocket) : undefined;
   dockerEvents?.subscribe(() => node.followsTasks && loop.wake(AFTER_DOCKER_EVENT_MS));
   const router = startModules(node, MODULES, { host, ecs: ecsClient, dockerEvents }, wakeBoth);

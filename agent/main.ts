@@ -90,10 +90,18 @@ program
   .command('boot')
   .description('put standing things in place; systemd runs it before the ECS agent')
   .action(async () => {
-    await (await import('./daemon.js')).runBoot(host());
+    // Not a flag, which an earlier agent would refuse when a node goes back to it and reboots.
+    const startsDaemon = process.env.ECS_HPC_START_AGENT === '1';
+    await (await import('./daemon.js')).runBoot(host(), { startsDaemon });
     // A load that was given up may still be waiting, as for an image, and must not hold the boot.
     process.exit(0);
   });
+
+// Started by `boot`.
+program.command('background', { hidden: true }).action(async () => {
+  await (await import('./daemon.js')).runBackground(host());
+  process.exit(0);
+});
 
 program
   .command('daemon')

@@ -18,6 +18,12 @@ export const NODE_PATHS = {
   socket: '/run/ecs-hpc/agent.sock',
   /** `ecs.service` starts only once this exists. */
   gate: '/run/ecs-hpc/gate-open',
+  /** While this exists, a daemon that the boot has started touches nothing. */
+  preparing: '/run/ecs-hpc/preparing',
+  /** Tells the boot script that the daemon has answered already. */
+  agentAnswered: '/run/ecs-hpc/agent-answered',
+  /** When the boot script's own steps ended. */
+  scriptTimes: '/run/ecs-hpc/boot-times',
   /** Exists once this boot has been given up. */
   bootFailed: '/run/ecs-hpc/boot-failed',
   /** Why the daemon last failed to start. */

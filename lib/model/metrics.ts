@@ -10,6 +10,7 @@ export interface MetricValues {
   readonly idleNodes?: number;
   readonly poolUsePercent?: number;
   readonly gpuFaults?: number;
+  readonly joinSeconds?: number;
 }
 
 /** How the line that reports a failed start-up begins. `give-up.sh` writes the same, as plain text. */

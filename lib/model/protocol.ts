@@ -85,6 +85,27 @@ export interface FixedRoom {
   readonly unusedMiB: number;
 }
 
+/** Times are milliseconds since the machine was powered on. */
+export interface BootStepStatus {
+  readonly name: string;
+  readonly startMs: number;
+  /** Absent while it runs, and if its end was not seen. */
+  readonly endMs?: number;
+  readonly outcome: 'running' | 'done' | 'failed';
+  /** The node joins without waiting for it. */
+  readonly background?: boolean;
+  /** Why it failed. */
+  readonly detail?: string;
+}
+
+/** The timeline of the node's present boot. */
+export interface BootStatus {
+  /** In the order in which they began. */
+  readonly steps: readonly BootStepStatus[];
+  /** Milliseconds from power-on until the node had joined. */
+  readonly joinedMs?: number;
+}
+
 export interface CoreStatus {
   readonly capacity: string;
   readonly agent: { readonly version: string; readonly build: string };
@@ -110,6 +131,8 @@ export interface CoreStatus {
   readonly convergence?: ConvergenceStatus;
   /** With `enforceReservations`: the cap on all tasks' memory, and the lower one it is heading for. */
   readonly taskMemoryCap?: { readonly currentMiB: number; readonly targetMiB: number };
+  /** Absent if the boot was that of an agent which did not time it. */
+  readonly boot?: BootStatus;
   readonly problems: readonly Problem[];
   /** Absent while the status is whole. */
   readonly omitted?: readonly Omission[];

@@ -122,6 +122,15 @@ export abstract class MonitoredNodes extends Construct {
     return this.filtered('BootFailures', logs.FilterPattern.allTerms(STARTUP_FAILURE_PREFIX), '1', props);
   }
 
+  /**
+   * Seconds from an instance's power-on until it had joined the cluster. Each boot reports it once.
+   *
+   * @default - the maximum over five minutes
+   */
+  public metricTimeToJoin(props?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.reported('TimeToJoin', 'joinSeconds', { statistic: cloudwatch.Stats.MAXIMUM, ...props });
+  }
+
   /** Creates alarms for failed boots, GPU faults, idle instances that are kept up, and reservations that wait. */
   public addAlarms(options: CapacityAlarmOptions = {}): CapacityAlarms {
     const { actions = [], idleFor = Duration.hours(1), waitingFor = Duration.minutes(30) } = options;
@@ -164,6 +173,13 @@ export abstract class MonitoredNodes extends Construct {
         [
           graph('failures', this.metricBootFailures(), this.metricGpuFaults()),
           graph('fullest pool (%)', this.metricPoolUse()),
+        ],
+        [
+          graph(
+            'time to join (s)',
+            this.metricTimeToJoin({ statistic: cloudwatch.Stats.p(50), label: 'median' }),
+            this.metricTimeToJoin({ label: 'slowest' }),
+          ),
         ],
       ],
     });

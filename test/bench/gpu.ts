@@ -1,10 +1,10 @@
 import * as fs from 'node:fs';
-import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ECS } from '@aws-sdk/client-ecs';
 import { NODE_PATHS } from '../../lib/model/layout';
 import { type LocalNode, Sandbox, SSM_POLL_MS, synthesize } from '../sandbox';
 import { NOT_LOADED, xidLine } from '../sandbox/node/gpus/gpus';
+import { BOOT_SCRIPT } from '../sandbox/node/local-node';
 import { median, timed } from './statistics';
 
 /*
@@ -12,9 +12,9 @@ import { median, timed } from './statistics';
  * of a device node and of a driver. A shell loop that looks every 3 s waits beside it. The GPU then turns ready at a
  * random moment, one in each equal part of those 3 s. From that moment:
  *
- * - waitLagMs: until `ecs-hpc-agent boot` has exited and the GPU no longer holds the gate shut.
+ * - waitLagMs: until the GPU no longer holds the gate shut, and the boot hands the node to the daemon.
  * - pollLagMs: the same for the shell loop.
- * - gateLagMs: until the gate's file exists. This adds the start of the daemon, which every boot has.
+ * - gateLagMs: until the gate's file exists. This adds the daemon's first pass and answer, which every boot has.
  *
  * The node then registers, and Xid 79 is added to its kernel log.
  *
@@ -25,6 +25,7 @@ import { median, timed } from './statistics';
  */
 
 const ROUNDS = 12;
+const OTHER_STEPS_MS = 1500;
 const POLL_MS = 3000;
 const POLL = 'until [ -e "$ECS_HPC_ROOT/dev/nvidia0" ] && nvidia-smi --query-gpu=uuid --format=csv; do sleep 3; done';
 
@@ -40,19 +41,19 @@ async function until(what: string, isSo: () => unknown): Promise<number> {
 async function measureBoot(node: LocalNode, lacksDevice: boolean, delayMs: number) {
   if (lacksDevice) node.gpus.setDeviceNodes(0);
   else node.gpus.fail(9, NOT_LOADED);
-  node.write('/var/lib/ecs-hpc/user-data-ok', '');
-  const boot = node.run(`bash "$ECS_HPC_ROOT${NODE_PATHS.install}/current/install/boot.sh"`);
+  const boot = node.run(`bash "$ECS_HPC_ROOT${BOOT_SCRIPT}"`);
+  await until('the daemon to be started', () => node.standInCalls().includes('systemctl start ecs-hpc-agent'));
+  node.daemon.start();
   await until('the wait to begin', () => node.gpus.calls.some((call) => call.startsWith('--query-gpu')));
+  // The figures are for a GPU that is the last thing to be ready.
+  await sleep(OTHER_STEPS_MS);
   const polled = node.run(POLL).then(() => performance.now());
-  const step = () => node.read(path.join(path.dirname(NODE_PATHS.gate), 'boot-step'));
-  const waitingStep = step();
 
   await sleep(delayMs);
   const ready = performance.now();
   if (lacksDevice) node.gpus.setDeviceNodes(1);
   else node.gpus.answerFor(1);
-  const released = await until('the wait to end', () => step() !== waitingStep);
-  node.daemon.start();
+  const released = await until('the wait to end', () => !fs.existsSync(node.path(NODE_PATHS.preparing)));
   const opened = await until('the gate', () => fs.existsSync(node.path(NODE_PATHS.gate)));
   await boot;
   return { waitLagMs: released - ready, pollLagMs: (await polled) - ready, gateLagMs: opened - ready };

@@ -1,64 +1,127 @@
-import * as fs from 'node:fs';
 import { NODE_PATHS } from '../../../lib/model/layout';
-import { sum } from '../../../lib/model/quantities';
 import { logBoot } from '../../platform/boot-log';
-import { openClock } from '../../platform/clock';
-import { readIfPresent, writeAtomically } from '../../platform/files';
 import type { Host } from '../../platform/host';
-import { readHostSize } from '../../platform/host-facts';
 import type { Followed } from '../convergence/followed';
 import { readSpecs } from '../convergence/record';
-import type { BootSteps, Module } from '../modules/module';
+import type { BackgroundStep, BootPorts, Module } from '../modules/module';
 import { ModuleState } from '../modules/module-state';
 import { DockerContainers } from '../node/containers';
-import { bootPersisted } from '../persisted/boot';
-import { readHeldAtBoot, writeHeldAtBoot } from '../persisted/held-at-boot';
-import { openPersisted } from '../persisted/parameter-store';
+import { readHeldAtBoot } from '../persisted/held-at-boot';
 import { openStore } from '../state/file';
-import { hasBlock } from './config-block';
-import { mergeEcsConfig, parseEcsConfig, reservedMemoryOf } from './ecs-config';
+import { runBackground, startBackground } from './background';
+import { stepsRecord } from './records';
+import { awaitAnswer, handOver, startOnStandby } from './standby';
+import { StepTimer } from './step-timer';
+import { together } from './together';
+import { writeEcsConfig } from './write-ecs-config';
 
-/** Puts the standing things in place. It runs at every boot, before the ECS agent, and throws the cause if it cannot. */
-export async function boot(host: Host, modules: readonly Module[]): Promise<void> {
-  const specs = readSpecs(host, modules);
-  const { spec, launched } = specs;
-  const runPhase = async (phase: keyof BootSteps) => {
-    for (const { name, boot: steps } of modules) {
-      const readState = () => new ModuleState(name, openStore(host.path(NODE_PATHS.state), modules, Date.now()).state);
-      await steps?.[phase]?.({ host, spec, launched, heldAtBoot: readHeldAtBoot(host) ?? {}, readState });
-    }
-  };
-  await runPhase('sizing');
-  await writeEcsConfig(host, specs, modules);
-  await runPhase('devices');
-  await new DockerContainers(host, spec.placeholder.image).ensurePlaceholderImage();
-  await runPhase('data');
-  await runPhase('readiness');
+/** Before a module's name, these name its step. */
+const DOING = {
+  sizing: 'sizing',
+  devices: 'setting up',
+  data: 'loading',
+  readiness: 'waiting for',
+  recheck: 'rechecking',
+} as const;
+type Phase = keyof typeof DOING;
+
+/** What `readiness` has found counts as fresh for this long. */
+const FRESH_MS = 1000;
+
+export interface BootOptions {
+  /** The boot scripts of earlier releases do not ask for it, and start the daemon afterwards. */
+  readonly startsDaemon?: boolean;
 }
 
-/** ECS has fixed the instance's size and first attributes, so every boot must give it the same as the first. */
-async function writeEcsConfig(host: Host, specs: Followed, modules: readonly Module[]): Promise<void> {
-  const file = host.path(NODE_PATHS.ecsConfig);
-  const config = readIfPresent(file);
-  const fromStack = readIfPresent(host.path(NODE_PATHS.stackEcsConfig));
-  const hostSize = readHostSize(host);
-  const merge = (persistedMiB: number) =>
-    mergeEcsConfig(config ?? '', specs.launched, hostSize, fromStack, modules, persistedMiB);
+/** Puts the standing things in place. It runs at every boot, before the ECS agent, and throws the cause if it cannot. */
+export async function boot(host: Host, modules: readonly Module[], options: BootOptions = {}): Promise<void> {
+  await new Boot(host, modules).run(options);
+}
 
-  let held = readHeldAtBoot(host);
-  const persisted = openPersisted(specs.spec);
-  if (persisted) {
-    const store = openStore(host.path(NODE_PATHS.state), modules, Date.now());
-    const isFirst = !held && !hasBlock(config ?? '') && store.state.joinedBoot === undefined;
-    const setting = reservedMemoryOf(parseEcsConfig(merge(0)));
-    const machine = { ...openClock(host), hostSize, random: Math.random, log: logBoot };
-    const shares = await bootPersisted({ ...specs, ...machine, persisted, store, setting, isFirst }, modules);
-    if (isFirst) {
-      writeHeldAtBoot(host, shares);
-      held = shares;
-    }
+/** The work of the process that `boot` starts for the background steps. */
+export async function bootBackground(host: Host, modules: readonly Module[]): Promise<void> {
+  await runBackground(host, new Boot(host, modules).backgroundSteps());
+}
+
+class Boot {
+  private readonly specs: Followed;
+  private readonly timer: StepTimer;
+  private readonly failure = new AbortController();
+
+  constructor(
+    private readonly host: Host,
+    private readonly modules: readonly Module[],
+  ) {
+    this.specs = readSpecs(host, modules);
+    this.timer = new StepTimer(stepsRecord(host));
   }
-  const merged = merge(sum(Object.values(held ?? {})));
-  // The file can hold registry credentials, so it keeps the mode that the user gave it.
-  if (merged !== config) writeAtomically(file, merged, config === undefined ? 0o644 : fs.statSync(file).mode & 0o777);
+
+  async run({ startsDaemon }: BootOptions): Promise<void> {
+    const { host, specs, modules, failure } = this;
+    await this.inTurn('sizing');
+    await this.step('writing ecs.config', () => writeEcsConfig(host, specs, modules));
+
+    let readyAt = 0;
+    await together(failure, [
+      // First, so that huge pages are taken before the others break up free memory.
+      () => this.prepare(),
+      async () => {
+        await together(failure, this.stepsOf('readiness'));
+        readyAt = performance.now();
+      },
+      () => startsDaemon && this.step('starting the agent', () => startOnStandby(host)),
+    ]);
+    if (performance.now() - readyAt > FRESH_MS) await together(failure, this.stepsOf('recheck'));
+
+    handOver(host);
+    if (startsDaemon) await this.step('waiting for the agent', () => awaitAnswer(host));
+  }
+
+  backgroundSteps(): BackgroundStep[] {
+    return this.modules.flatMap((module) => module.boot?.background?.(this.portsOf(module)) ?? []);
+  }
+
+  private async prepare(): Promise<void> {
+    const { host, specs, failure } = this;
+    await this.inTurn('devices');
+    failure.signal.throwIfAborted();
+    startBackground(host, () => this.backgroundSteps(), failure.signal);
+    const containers = new DockerContainers(host, specs.spec.placeholder.image);
+    await this.step('building the placeholder image', () => containers.ensurePlaceholderImage());
+    await together(failure, this.stepsOf('data'));
+  }
+
+  private async inTurn(phase: Phase): Promise<void> {
+    for (const step of this.stepsOf(phase)) await step();
+  }
+
+  private stepsOf(phase: Phase): (() => Promise<void>)[] {
+    return this.modules
+      .filter((module) => module.boot?.[phase])
+      .map(
+        (module) => () =>
+          this.step(`${DOING[phase]} ${module.name}`, () => module.boot?.[phase]?.(this.portsOf(module))),
+      );
+  }
+
+  private async step(name: string, work: () => void | Promise<void>): Promise<void> {
+    this.failure.signal.throwIfAborted();
+    await this.timer.time(name, work);
+    // If time runs out, the log's last line is quoted as the cause, so it must not be that of a step that has ended.
+    const { running } = this.timer;
+    if (running.length > 0) logBoot(`still ${running.join(', ')}`);
+  }
+
+  private portsOf({ name }: Module): BootPorts {
+    const { host, modules, specs, timer } = this;
+    return {
+      host,
+      spec: specs.spec,
+      launched: specs.launched,
+      heldAtBoot: readHeldAtBoot(host) ?? {},
+      readState: () => new ModuleState(name, openStore(host.path(NODE_PATHS.state), modules, Date.now()).state),
+      signal: this.failure.signal,
+      timed: (part, work) => timer.time(part, work),
+    };
+  }
 }

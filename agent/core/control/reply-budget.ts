@@ -1,4 +1,10 @@
-import { type CoreReply, type ReservationStatus, toAmounts, toFigures } from '../../../lib/model/protocol';
+import {
+  type BootStepStatus,
+  type CoreReply,
+  type ReservationStatus,
+  toAmounts,
+  toFigures,
+} from '../../../lib/model/protocol';
 import { sum, totalOf } from '../../../lib/model/quantities';
 import type { LocalModule } from '../modules/local-module';
 import { type Cut, type Cutter, except, leaveOut, newestFirst, noting, type RankedCut } from './cuts';
@@ -73,6 +79,15 @@ const repeatedLacks = leaveOut(
   }),
 );
 
+/** The short ones go first, since the long ones are what a timeline is read for. */
+const bootSteps = leaveOut(
+  'boot.steps',
+  ({ boot }) => boot?.steps.toSorted((a, b) => lengthOf(b) - lengthOf(a)),
+  ({ boot }, gone) => ({ boot: boot && { ...boot, steps: except(boot.steps, gone) } }),
+);
+
+const lengthOf = ({ startMs, endMs = Number.MAX_SAFE_INTEGER }: BootStepStatus) => endMs - startMs;
+
 type ReservationTest = (reservation: ReservationStatus) => boolean;
 
 /** One entry for each kind and state, with the sums, from which the CLI works out where a node's memory has gone. */
@@ -114,6 +129,7 @@ function coreCuts(modules: readonly LocalModule[]): RankedCut[] {
   const isFollowable: ReservationTest = ({ name, kind, state }) =>
     kind === 'live' && state !== 'releasing' && !modules.some((module) => module.reportsClaim?.(name));
   return [
+    { rank: 5, cutter: bootSteps },
     { rank: 10, cutter: shortenTextsTo(1000, prose) },
     { rank: 30, cutter: reservationDetails('repeated') },
     { rank: 50, cutter: shortenTextsTo(300, prose) },

@@ -68,21 +68,32 @@ export interface BootPorts<SpecPart extends object = object, StatePart extends o
   readonly heldAtBoot: Readonly<Record<string, number>>;
   /** As the last daemon left it. */
   readState(): ModuleState<StatePart>;
+  /** Aborted when another step has failed. A step then has a few seconds to end what it has started. */
+  readonly signal: AbortSignal;
+  /** Gives a part of a step its own line in the timeline. */
+  timed<T>(name: string, work: () => T | Promise<T>): Promise<T>;
 }
 
 /**
- * The phases of a boot, in order. A step throws the cause if the ECS agent must not start.
- * It may rely on earlier phases, but not on another module's step in its own.
+ * The phases of a boot. A step throws the cause if the ECS agent must not start.
+ *
+ *     sizing ─► ecs.config ─┬► devices ─┬► the placeholders' image ─► data ─┬► recheck
+ *                           │           └► background                       │
+ *                           └► readiness ───────────────────────────────────┘
+ *
+ * In `sizing` and `devices` the modules take turns, in their order. In the other phases they run together.
  */
 export interface BootSteps<SpecPart extends object = object, StatePart extends object = object> {
   /** Changes how much the machine has, before that is measured for `ecs.config`. */
   sizing?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
-  /** Sets up devices and file systems. */
+  /** Sets up devices, file systems and Docker. A restart of Docker belongs here, since later phases use it. */
   devices?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
-  /** Loads what tasks must find. The placeholders' image exists by now. */
+  /** Loads what tasks must find. */
   data?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
-  /** Waits for what gets ready by itself. It is last, so that the other phases use the time. */
+  /** Waits for what gets ready by itself. */
   readiness?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
+  /** Sees that what `readiness` found still holds, if other steps went on long after it. */
+  recheck?(ports: BootPorts<SpecPart, StatePart>): void | Promise<void>;
   /**
    * Lists work that the gate never waits for, and whose failure never fails the boot. It begins after `devices`, all at
    * once, in a process of its own that outlasts the boot. Listing must have no effect, since both processes do it.

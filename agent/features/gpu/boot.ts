@@ -34,7 +34,8 @@ export function expectationFor(
 }
 
 /** The boot step. It returns once the ECS agent may start, and throws the cause if it may not. */
-export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: NodeSpec): Promise<void> {
+export async function awaitGpus(host: Host, spec: NodeSpec, signal?: AbortSignal): Promise<void> {
+  const { gpu, region, startupTimeoutMs } = spec;
   if (!gpu) return;
   const record = inventoryRecord(host);
   // Someone has run the boot again. The ECS agent is using the list by now.
@@ -46,7 +47,7 @@ export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: N
   const { expected } = inventory;
   const timeoutMs = gpu.onMissing === 'wait' ? startupTimeoutMs : undefined;
   const { found, working, obstacle, waitedMs } = await waitForGpus(
-    { nvidia: new Nvidia(host), log: logBoot },
+    { nvidia: new Nvidia(host), log: logBoot, signal },
     { expected, attempts: gpu.attempts, intervalMs: gpu.intervalMs, timeoutMs },
   );
   if (obstacle && gpu.onMissing === 'wait') {
@@ -54,6 +55,13 @@ export async function awaitGpus(host: Host, { gpu, region, startupTimeoutMs }: N
   }
   if (obstacle) logBoot(`carrying on with ${found} of ${expected} GPUs, as gpu.onMissing asks`);
   record.write({ ...inventory, carriedOnWith: obstacle ? [...working] : undefined });
+}
+
+/** GPUs may have come or gone while the other steps ran. Those that the boot has given up on get one attempt more. */
+export function recheckGpus(host: Host, spec: NodeSpec, signal?: AbortSignal): Promise<void> {
+  const { gpu } = spec;
+  const hasGivenUp = gpu && inventoryRecord(host).read()?.carriedOnWith;
+  return awaitGpus(host, hasGivenUp ? { ...spec, gpu: { ...gpu, attempts: 1 } } : spec, signal);
 }
 
 function refusalOfList(file: string, expected: number): string | undefined {

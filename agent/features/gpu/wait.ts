@@ -29,6 +29,8 @@ export interface Readiness {
 export interface WaitPorts {
   readonly nvidia: Pick<Nvidia, 'deviceNodes' | 'sample' | 'lacksFabricManager'>;
   log(line: string): void;
+  /** Ends the wait, which then throws. */
+  readonly signal?: AbortSignal;
 }
 
 /**
@@ -109,7 +111,7 @@ function tick(early: Promise<void> | undefined): Promise<void> {
 
 /** Waits until `expected` GPUs are ready. An attempt lasts one interval, and ends the moment that they are. */
 export async function waitForGpus(
-  { nvidia, log }: WaitPorts,
+  { nvidia, log, signal }: WaitPorts,
   options: WaitOptions,
 ): Promise<Readiness & { readonly waitedMs: number }> {
   const { expected, attempts, intervalMs, timeoutMs = attempts * intervalMs } = options;
@@ -134,6 +136,7 @@ export async function waitForGpus(
   while (poller.readiness.obstacle && elapsed() < timeoutMs) {
     poller.advance();
     await tick(poller.sampling);
+    signal?.throwIfAborted();
     // The first line waits for the first sample, unless that takes the whole attempt.
     const due = poller.readiness.obstacle && (poller.hasSampled || elapsed() >= intervalMs);
     while (due && logged <= currentAttempt()) logAttempt(logged);

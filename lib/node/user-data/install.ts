@@ -25,6 +25,9 @@ const FILE_END = 'END';
 const MARK_FAILURE = `[ "$exitCode" = 0 ] || rm -f ${USER_DATA_OK}`;
 const REOPEN_EXIT_TRAP = 'function exitTrapRest(){';
 
+/** Ends a line that a script can do without. */
+const SPARE = /\s# spare$/;
+
 const USE_LINUX = 'use ec2.UserData.forLinux(), alone or as the default part of an ec2.MultipartUserData';
 
 export interface InstallOptions {
@@ -51,7 +54,7 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
   let isLean = false;
   const spec = () => (isLean ? leanSpec(options.spec()) : options.spec());
   const ecsSettings = () => (isLean ? [] : (options.ecsSettings?.() ?? []));
-  const commands = beforeAllCommands(setUp({ ...options, spec, ecsSettings }));
+  const commands = beforeAllCommands(setUp({ ...options, spec, ecsSettings }, () => isLean));
   try {
     userData.addOnExitCommands(MARK_FAILURE, ...commands);
   } catch {
@@ -72,7 +75,7 @@ export function installAgent(scope: Construct, userData: ec2.UserData, options: 
       if (deployed().bytes > MAX_USER_DATA_BYTES) return [`${excess}; ${fix}`];
       const cost =
         'so part of the spec is left out: a new instance holds no persisted change and does not leave when idle ' +
-        "until the stack's association or ecs-hpc apply has reached it";
+        "until the stack's association or ecs-hpc apply has reached it, and it boots a few seconds slower";
       warn(scope, 'userDataNearlyFull', `${excess}, ${cost}; ${fix}`);
       return [];
     },
@@ -116,7 +119,7 @@ function checkRunsAsScript(text: string): void {
 }
 
 /** Runs in a shell of its own, which neither takes the user's options nor changes them. */
-function setUp(options: InstallOptions): string[] {
+function setUp(options: InstallOptions, isLean: () => boolean): string[] {
   const { source, sha256, commands = [], ecsDropIns = [] } = options;
   const spec = options.spec();
   const startupTimeout = `${Math.ceil(spec.startupTimeoutMs / 1000)}s`;
@@ -130,6 +133,7 @@ function setUp(options: InstallOptions): string[] {
   });
   const file = (folder: string, name: string) =>
     writeFile(`${folder}/${name}`, readCompact(name).replace('{{startupTimeout}}', startupTimeout));
+  const [script, leanScript] = [readCompact('boot.sh'), readCompact('boot.sh', { isLean: true })];
   const copyOfSettings = () => {
     const lines = options.ecsSettings?.() ?? [];
     return lines.length > 0 ? [writeFile(NODE_PATHS.stackEcsConfig, lines.join('\n'))] : [];
@@ -146,7 +150,11 @@ function setUp(options: InstallOptions): string[] {
     `cp ${RUN}/boot.env ${NODE_PATHS.bootSettings}`,
     `cp ${RUN}/give-up.sh ${NODE_PATHS.install}`,
     writeFile(NODE_PATHS.spec, Lazy.uncachedString({ produce: () => JSON.stringify(options.spec()) })),
-    ...['boot.sh', 'fetch-agent.sh'].map((name) => file(NODE_PATHS.install, name)),
+    writeFile(
+      `${NODE_PATHS.install}/boot.sh`,
+      Lazy.uncachedString({ produce: () => (isLean() ? leanScript : script) }),
+    ),
+    file(NODE_PATHS.install, 'fetch-agent.sh'),
     ...['boot.service', 'deadline.timer', 'give-up.service', 'agent.service'].map((name) =>
       file(UNITS, `ecs-hpc-${name}`),
     ),
@@ -183,11 +191,12 @@ function assignments(values: Record<string, string>): string {
 }
 
 /** An install file without its comments, blank lines and indentation, which would use up the user's room. */
-function readCompact(name: string): string {
+function readCompact(name: string, { isLean = false } = {}): string {
   return fs
     .readFileSync(path.join(INSTALL_FILES, name), 'utf8')
     .split('\n')
-    .map((line) => line.trim())
+    .filter((line) => !(isLean && SPARE.test(line)))
+    .map((line) => line.replace(SPARE, '').trim())
     .filter((line) => line !== '' && !line.startsWith('#'))
     .join('\n');
 }

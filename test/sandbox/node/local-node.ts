@@ -17,6 +17,7 @@ import { STAND_IN_FOLDER, STAND_IN_LOG, writeStandIns } from './stand-ins';
 import { ECS_DROP_INS, filesWrittenBy } from './user-data';
 
 const AGENT_BUNDLE = path.join(__dirname, '../../../bundle/agent');
+export const BOOT_SCRIPT = `${NODE_PATHS.install}/boot.sh`;
 const LISTEN_TIMEOUT_MS = 30_000;
 const ECS_RESTART_DELAY_MS = 250;
 const KEPT_TIMEOUT_MS = 15_000;
@@ -36,6 +37,8 @@ export interface NodeOptions {
   readonly standIns?: Record<string, string>;
   /** The boot stops before this step, until `resume`. */
   readonly holdAt?: BootStep;
+  /** It boots by the real `boot.sh`, and not by its steps one at a time. It can then be held only at `boot` and `registration`. */
+  readonly bootScript?: boolean;
   /** It starts in a warm pool, and stays there until `lifecycleState` is set to `InService`. */
   readonly warmPool?: { readonly pollMs?: number };
   /** Does what `systemctl restart docker` asks for. Without it, that does nothing. */
@@ -113,6 +116,7 @@ export class LocalNode extends Instance {
       [NODE_PATHS.ecsConfig]: '',
       [NODE_PATHS.bootLog]: '',
       [STAND_IN_LOG]: '',
+      '/var/lib/ecs-hpc/user-data-ok': '',
       ...filesWrittenBy(this.userData),
     };
     const hardware = standInHardware(this.instanceType, this.launch.cpuOptions);
@@ -205,9 +209,13 @@ export class LocalNode extends Instance {
   }
 
   private async runBoot(): Promise<void> {
-    const { code, stdout, stderr } = await this.run('ecs-hpc-agent boot');
+    const command = this.options.bootScript ? `bash "$ECS_HPC_ROOT${BOOT_SCRIPT}"` : 'ecs-hpc-agent boot';
+    const { code, stdout, stderr } = await this.run(command);
     fs.appendFileSync(this.path(NODE_PATHS.bootLog), stdout + stderr);
-    if (code !== 0) this.giveUp(`ecs-hpc-agent boot exited with ${code}: ${stderr}`);
+    if (code !== 0) {
+      if (this.options.bootScript) await this.daemon.stop();
+      this.giveUp(`ecs-hpc-agent boot exited with ${code}: ${stderr}`);
+    }
     if (this.read(SMT_CONTROL).trim() === 'off') {
       const { filesWithSmtOff } = standInHardware(this.instanceType, this.launch.cpuOptions);
       for (const [file, text] of Object.entries(filesWithSmtOff)) this.write(file, text);

@@ -21,7 +21,7 @@ function unquote(words: string): string {
 }
 
 /**
- * The ECS agent's and our agent's configuration files, as user data would write them with `cat`, `echo` and `cp`.
+ * The ECS agent's and our agent's configuration files and boot scripts, as user data would write them with `cat`, `echo` and `cp`.
  * It is only read: running it would change this machine.
  */
 export function filesWrittenBy(userData: string): Record<string, string> {
@@ -43,7 +43,7 @@ export function filesWrittenBy(userData: string): Record<string, string> {
   }
   return Object.fromEntries(
     Object.entries(files).filter(
-      ([file]) => file === ECS_CONFIG || file.startsWith(ECS_DROP_INS) || file.startsWith('/etc/ecs-hpc/'),
+      ([file]) => file === ECS_CONFIG || file.startsWith(ECS_DROP_INS) || /^\/(etc|opt)\/ecs-hpc\//.test(file),
     ),
   );
 }

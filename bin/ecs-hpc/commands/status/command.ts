@@ -11,6 +11,7 @@ import { askStatus } from '../../fleet/send/run-document';
 import { Session } from '../../fleet/session';
 import type { Report } from '../../output/report';
 import type { AddCommand, Cli } from '../cli';
+import { BOOT_SECTION } from './boot-timeline';
 import type { StatusDisplay, StatusSection } from './display';
 import { readPersistedStatus } from './persisted';
 import { statusReport } from './status-report';
@@ -22,7 +23,7 @@ interface StatusOptions extends CommonOptions {
 
 export const addStatusCommand: AddCommand = (program, cli) => {
   const displays = cli.features.flatMap((feature) => feature.status ?? []);
-  const sections = displays.flatMap(({ section }) => section ?? []);
+  const sections = [BOOT_SECTION, ...displays.flatMap(({ section }) => section ?? [])];
   const command = program
     .command(STATUS.name)
     .description("show ECS's figures for each instance beside the node's own report")

@@ -2,7 +2,13 @@ import * as z from 'zod';
 import type { ConvergenceStatus, Lack } from '../../../../lib/model/convergence';
 import type { Reply } from '../../../../lib/model/features';
 import type { LeavingStatus } from '../../../../lib/model/leaving';
-import type { NodeState, ReservationStatus, RetirementStatus } from '../../../../lib/model/protocol';
+import type {
+  BootStatus,
+  BootStepStatus,
+  NodeState,
+  ReservationStatus,
+  RetirementStatus,
+} from '../../../../lib/model/protocol';
 import { schemaFor } from '../../../../lib/model/schema-for';
 import { parseJson } from '../../aws/json';
 import { openEnum, parseWhatCan, type ReadReply } from './other-releases';
@@ -61,6 +67,22 @@ const convergence = schemaFor<ConvergenceStatus>()(
   }),
 );
 
+const boot = schemaFor<BootStatus>()(
+  z.looseObject({
+    steps: z.array(
+      z.looseObject({
+        name: z.string(),
+        startMs: z.number(),
+        endMs: z.number().optional(),
+        outcome: openEnum<BootStepStatus['outcome']>(),
+        background: z.boolean().optional(),
+        detail: z.string().optional(),
+      }),
+    ),
+    joinedMs: z.number().optional(),
+  }),
+);
+
 const CORE_STATUS = {
   capacity: z.string(),
   agent: z.looseObject({ version: z.string(), build: z.string() }),
@@ -78,6 +100,7 @@ const CORE_STATUS = {
   leaving: leaving.optional(),
   convergence: convergence.optional(),
   taskMemoryCap: z.looseObject({ currentMiB: z.number(), targetMiB: z.number() }).optional(),
+  boot: boot.optional(),
 };
 
 /** They come last in the JSON, after the features' fields. */
