@@ -7,7 +7,7 @@ import { MAX_ATTRIBUTES } from '../lib/model/names';
 import { type CoreSpec, standingHolders } from '../lib/model/spec';
 import { type BootOptions, boot, bootBackground } from './core/boot/boot';
 import { parseEcsConfig, reservedMemoryOf } from './core/boot/ecs-config';
-import { awaitHandOver } from './core/boot/standby';
+import { awaitRelease, isHeld } from './core/boot/standby';
 import { TimelinePart } from './core/boot/timeline-part';
 import { HostTaskCgroup } from './core/claims/task-cgroup';
 import { answer } from './core/control/answer';
@@ -134,7 +134,7 @@ export async function runWithSpec(host: Host, name: string): Promise<void> {
 export async function runDaemon(host: Host): Promise<never> {
   // The SDK's credential chain has its own default for the metadata address.
   if (!host.metadataUrl) process.env.AWS_EC2_METADATA_DISABLED = 'true';
-  await awaitHandOver(host);
+  await awaitRelease(host, 'preparing');
   const socket = host.path(NODE_PATHS.socket);
   await claimSocket(socket);
 
@@ -178,9 +178,18 @@ export async function runDaemon(host: Host): Promise<never> {
   node.add(new TimelinePart(host, log, () => node.membership.record.joined === true));
   const dockerEvents = host.dockerSocket ? new DockerEvents(host.dockerSocket) : undefined;
   dockerEvents?.subscribe(() => node.followsTasks && loop.wake(AFTER_DOCKER_EVENT_MS));
-  const router = startModules(node, MODULES, { host, ecs: ecsClient, dockerEvents }, wakeBoth);
-
+  const lateStarts: (() => void)[] = [];
+  const platform = { host, ecs: ecsClient, dockerEvents };
+  const router = startModules(node, MODULES, platform, wakeBoth, (start) => lateStarts.push(start));
   await servePlaceholderImage(host, node);
+
+  if (isHeld(host, 'awaiting')) {
+    // The first pass is by far the slowest, and the gate waits for a pass.
+    await node.pass();
+    await awaitRelease(host, 'awaiting');
+    node.membership.beginJoining();
+  }
+  for (const start of lateStarts) start();
   await serve(socket, {
     answer: (sent) => answer(node, loop, router, sent),
     fit: (reply) => fitReply(reply, LOCAL_MODULES),

@@ -11,7 +11,7 @@ agent=$home/current/install/launch.sh
 
 step() {
   echo "$1" >"$run/boot-step"
-  date -u "+%FT%TZ $1"
+  TZ=UTC printf "%(%FT%TZ)T $1\n"
 }
 
 fail() {
@@ -34,9 +34,7 @@ ended '' # spare
 step 'checking user data'
 # cloud-init's result covers every part of the user data, but only until the next boot.
 ok=$root/var/lib/ecs-hpc/user-data-ok
-if grep -qs 'scripts.user' "$root/run/cloud-init/result.json"; then
-  rm -f "$ok"
-fi
+grep -qs scripts.user "$root/run/cloud-init/result.json" && rm -f "$ok"
 [[ -e $ok ]] || fail 'user data failed on the first boot; see /var/log/cloud-init-output.log'
 
 # The first try runs beside dnf. It is silent, so that the log's last line is always that of the current step.
@@ -73,10 +71,10 @@ step 'starting the agent'
 if [[ ! -e $run/agent-answered ]]; then # spare
   systemctl start ecs-hpc-agent
   until [[ -S $run/agent.sock ]] && "$agent" status >/dev/null; do
-    systemctl -q is-failed ecs-hpc-agent && fail "$(cat "$run/agent-failure")"
+    systemctl -q is-failed ecs-hpc-agent && fail "$(<"$run/agent-failure")"
     sleep 0.2
   done
 fi # spare
 
 step 'letting ECS start'
-touch "$run/gate-open"
+: >"$run/gate-open"

@@ -20,6 +20,8 @@ export const NODE_PATHS = {
   gate: '/run/ecs-hpc/gate-open',
   /** While this exists, a daemon that the boot has started touches nothing. */
   preparing: '/run/ecs-hpc/preparing',
+  /** While this exists, that daemon does not serve, and leaves alone what the boot waits for. */
+  awaiting: '/run/ecs-hpc/awaiting',
   /** Tells the boot script that the daemon has answered already. */
   agentAnswered: '/run/ecs-hpc/agent-answered',
   /** When the boot script's own steps ended. */

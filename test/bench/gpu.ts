@@ -14,7 +14,7 @@ import { median, timed } from './statistics';
  *
  * - waitLagMs: until the GPU no longer holds the gate shut, and the boot hands the node to the daemon.
  * - pollLagMs: the same for the shell loop.
- * - gateLagMs: until the gate's file exists. This adds the daemon's first pass and answer, which every boot has.
+ * - gateLagMs: until the gate's file exists. This adds the start of the daemon's GPU watch, a pass and its answer, which every boot has.
  *
  * The node then registers, and Xid 79 is added to its kernel log.
  *
@@ -53,7 +53,7 @@ async function measureBoot(node: LocalNode, lacksDevice: boolean, delayMs: numbe
   const ready = performance.now();
   if (lacksDevice) node.gpus.setDeviceNodes(1);
   else node.gpus.answerFor(1);
-  const released = await until('the wait to end', () => !fs.existsSync(node.path(NODE_PATHS.preparing)));
+  const released = await until('the wait to end', () => !fs.existsSync(node.path(NODE_PATHS.awaiting)));
   const opened = await until('the gate', () => fs.existsSync(node.path(NODE_PATHS.gate)));
   await boot;
   return { waitLagMs: released - ready, pollLagMs: (await polled) - ready, gateLagMs: opened - ready };

@@ -10,7 +10,7 @@ import { readHeldAtBoot } from '../persisted/held-at-boot';
 import { openStore } from '../state/file';
 import { runBackground, startBackground } from './background';
 import { stepsRecord } from './records';
-import { awaitAnswer, handOver, startOnStandby } from './standby';
+import { awaitAnswer, release, startOnStandby } from './standby';
 import { StepTimer } from './step-timer';
 import { together } from './together';
 import { writeEcsConfig } from './write-ecs-config';
@@ -73,7 +73,7 @@ class Boot {
     ]);
     if (performance.now() - readyAt > FRESH_MS) await together(failure, this.stepsOf('recheck'));
 
-    handOver(host);
+    release(host, 'awaiting');
     if (startsDaemon) await this.step('waiting for the agent', () => awaitAnswer(host));
   }
 
@@ -89,6 +89,8 @@ class Boot {
     const containers = new DockerContainers(host, specs.spec.placeholder.image);
     await this.step('building the placeholder image', () => containers.ensurePlaceholderImage());
     await together(failure, this.stepsOf('data'));
+    failure.signal.throwIfAborted();
+    release(host, 'preparing');
   }
 
   private async inTurn(phase: Phase): Promise<void> {

@@ -6,9 +6,15 @@ import type { Host } from '../../platform/host';
 import { ask } from '../control/client';
 
 /*
- * The daemon starts beside the boot's steps, but only loads its code. Until the boot hands the node over it reads
- * no state and opens no socket, so the two never both work on pools, the state or GPUs.
+ * The daemon starts beside the boot's steps. The boot holds it at two stages, so that the two never both work on
+ * the state, a pool or the GPUs:
+ *
+ * - `preparing`: it has only loaded its code.
+ * - `awaiting`: the state and the pools are its own, and it has made one pass. It neither watches what the boot still
+ *   waits for, nor opens its socket, since a request could restart it with another spec.
  */
+const STAGES = ['preparing', 'awaiting'] as const;
+type Stage = (typeof STAGES)[number];
 
 const POLL_MS = 5;
 /** After this the boot script takes over the wait, and reports a daemon that has failed. */
@@ -19,14 +25,14 @@ const exists = (host: Host, file: string) => fs.existsSync(host.path(file));
 /** Never fails for the daemon's sake: the boot script starts one that has not answered, and says why it cannot. */
 export async function startOnStandby(host: Host): Promise<void> {
   fs.mkdirSync(path.dirname(host.path(NODE_PATHS.preparing)), { recursive: true });
-  fs.writeFileSync(host.path(NODE_PATHS.preparing), '');
+  for (const stage of STAGES) fs.writeFileSync(host.path(NODE_PATHS[stage]), '');
   // On a kept node it may be left from an earlier try.
   fs.rmSync(host.path(NODE_PATHS.agentFailure), { force: true, recursive: true });
   await host.run('systemctl', ['start', 'ecs-hpc-agent']);
 }
 
-export function handOver(host: Host): void {
-  fs.rmSync(host.path(NODE_PATHS.preparing), { force: true });
+export function release(host: Host, stage: Stage): void {
+  fs.rmSync(host.path(NODE_PATHS[stage]), { force: true });
 }
 
 /** Spares the boot script its own question, for which it would have to start Node once more. */
@@ -42,14 +48,15 @@ export async function awaitAnswer(host: Host): Promise<void> {
 }
 
 /**
- * The daemon's side. A boot that fails or runs out of time never hands over, and `give-up.sh` stops the daemon.
- * One that an operator starts after that does not wait.
- *
- * @param meanwhile may use the wait, but must change nothing
+ * Whether a boot holds the daemon at this stage. One that fails or runs out of time never lets go, and `give-up.sh`
+ * stops the daemon. One that an operator starts after that is not held.
  */
-export async function awaitHandOver(host: Host, meanwhile?: () => void): Promise<void> {
-  const isPreparing = () => exists(host, NODE_PATHS.preparing) && !exists(host, NODE_PATHS.gate);
-  if (!isPreparing() || exists(host, NODE_PATHS.bootFailed)) return;
-  meanwhile?.();
-  while (isPreparing()) await sleep(POLL_MS);
+export function isHeld(host: Host, stage: Stage): boolean {
+  return exists(host, NODE_PATHS[stage]) && !exists(host, NODE_PATHS.gate) && !exists(host, NODE_PATHS.bootFailed);
+}
+
+export async function awaitRelease(host: Host, stage: Stage): Promise<void> {
+  if (!isHeld(host, stage)) return;
+  // Giving up lets go of no daemon that is waiting.
+  while (exists(host, NODE_PATHS[stage]) && !exists(host, NODE_PATHS.gate)) await sleep(POLL_MS);
 }

@@ -69,6 +69,11 @@ export class Membership {
     log.info('the node has joined');
   }
 
+  /** The daemon was up while the boot still waited, and that time is not taken from ECS's. */
+  beginJoining(): void {
+    this.update({ joiningSince: this.context.now() });
+  }
+
   /** Docker shows tasks, so the node has registered, though the ECS agent never told us. */
   noteUnseenRegistration(): void {
     this.update({ isComplete: false });

@@ -39,6 +39,8 @@ export interface Module<SpecPart extends object = object, StatePart extends obje
   readonly specCommands?: Readonly<Record<string, SpecCommand<SpecPart>>>;
   /** Called once when the daemon starts, whether or not the spec asks for the feature. */
   start?(ports: ModulePorts<SpecPart, StatePart>, platform: Platform): RunningModule | undefined;
+  /** For a part that rests on what `boot.readiness` found. A boot may start the daemon, and a first pass, before that. */
+  startWhenReady?(ports: ModulePorts<SpecPart, StatePart>, platform: Platform): NodePart | undefined;
 }
 
 /** What a module cannot take of a later spec. */

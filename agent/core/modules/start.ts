@@ -4,6 +4,7 @@ import { unrecordedPlaceholders } from '../claims/slices';
 import { reservationHandlers } from '../claims/submit';
 import { Router } from '../control/router';
 import { answered, commitChange, handle } from '../control/submission';
+import type { NodePart } from '../node/part';
 import type { NodeReconciler } from '../node/reconciler';
 import { startPersisted } from '../persisted/start';
 import { retireHandler } from '../retirement/submit';
@@ -11,12 +12,17 @@ import type { Module, RunningModule } from './module';
 import { ModuleState, ownedBy } from './module-state';
 import type { ModulePorts, OtherModulesPort, Platform } from './ports';
 
-/** Makes each module a part of the node, and returns the router for their verbs and the core's. */
+/**
+ * Makes each module a part of the node, and returns the router for their verbs and the core's.
+ *
+ * @param whenReady is given what must not start until the boot has ended
+ */
 export function startModules(
   node: NodeReconciler,
   modules: readonly Module[],
   platform: Platform,
   wake: () => void,
+  whenReady = (start: () => void) => start(),
 ): Router {
   const running = new Map<string, RunningModule>();
   const otherModules: OtherModulesPort = {
@@ -24,9 +30,11 @@ export function startModules(
     workerCgroups: () => [...running.values()].flatMap(({ workerCgroups }) => workerCgroups ?? []),
   };
   for (const module of modules) {
-    const started = module.start?.({ ...portsFor(module.name, node), otherModules, wake }, platform) ?? {};
+    const ports = { ...portsFor(module.name, node), otherModules, wake };
+    const started = module.start?.(ports, platform) ?? {};
     running.set(module.name, started);
     if (started.part) node.add(started.part);
+    if (module.startWhenReady) node.add(startedLater(whenReady, () => module.startWhenReady?.(ports, platform)));
   }
   node.standing.reallot();
   const changeHandlers = [
@@ -41,6 +49,19 @@ export function startModules(
     retireHandler(node),
     ...startPersisted(node, modules, changeHandlers, wake),
   ]);
+}
+
+/** Keeps a part's turn in the pass, and has no members until the part has started. */
+function startedLater(whenReady: (start: () => void) => void, start: () => NodePart | undefined): NodePart {
+  let part: NodePart | undefined;
+  whenReady(() => {
+    part = start();
+  });
+  const get = (_: NodePart, key: keyof NodePart) => {
+    const member = part?.[key];
+    return typeof member === 'function' ? member.bind(part) : member;
+  };
+  return new Proxy({}, { get });
 }
 
 function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'otherModules' | 'wake'> {

@@ -15,5 +15,5 @@ export const GPU: Module<GpuSpecPart> = {
     recheck: ({ host, spec, signal }) => recheckGpus(host, spec, signal),
   },
   specCommands: { [VERIFY_COMMAND]: { run: verifyGpuList } },
-  start: (ports, platform) => ({ part: watchGpus(ports, platform) }),
+  startWhenReady: watchGpus,
 };

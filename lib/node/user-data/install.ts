@@ -8,6 +8,7 @@ import { NODE_PATHS } from '../../model/layout';
 import { InputError, quote } from '../../model/quantities';
 import type { CoreSpec } from '../../model/spec';
 import { warn } from '../../private/validation';
+import { compact } from './compact';
 import { asDeployed } from './text';
 
 /** EC2's limit, before base64 encoding. */
@@ -24,9 +25,6 @@ const FILE_END = 'END';
 /** The first and the last of the agent's lines. */
 const MARK_FAILURE = `[ "$exitCode" = 0 ] || rm -f ${USER_DATA_OK}`;
 const REOPEN_EXIT_TRAP = 'function exitTrapRest(){';
-
-/** Ends a line that a script can do without. */
-const SPARE = /\s# spare$/;
 
 const USE_LINUX = 'use ec2.UserData.forLinux(), alone or as the default part of an ec2.MultipartUserData';
 
@@ -190,13 +188,6 @@ function assignments(values: Record<string, string>): string {
     .join('\n');
 }
 
-/** An install file without its comments, blank lines and indentation, which would use up the user's room. */
-function readCompact(name: string, { isLean = false } = {}): string {
-  return fs
-    .readFileSync(path.join(INSTALL_FILES, name), 'utf8')
-    .split('\n')
-    .filter((line) => !(isLean && SPARE.test(line)))
-    .map((line) => line.replace(SPARE, '').trim())
-    .filter((line) => line !== '' && !line.startsWith('#'))
-    .join('\n');
+function readCompact(name: string, options?: { readonly isLean: boolean }): string {
+  return compact(fs.readFileSync(path.join(INSTALL_FILES, name), 'utf8'), options);
 }

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import * as net from 'node:net';
+import { timelineOf } from '../../../../agent/core/boot/timeline';
+import { compact } from '../../../../lib/node/user-data/compact';
 import { describeScripts, INSTALL, ScriptBed, SERVE_ARCHIVE } from './script-bed';
 
 const GATE = 'run/ecs-hpc/gate-open';
@@ -16,12 +18,13 @@ describeScripts('the boot scripts', () => {
   });
   afterEach(() => bed.remove());
 
-  describe('boot.sh', () => {
+  describe.each([false, true])('boot.sh as user data has it, lean: %s', (isLean) => {
     let socket: net.Server;
     let boot;
     beforeEach(async () => {
       const env = { AGENT_SOURCE: 's3://assets/agent', AGENT_SHA256: bed.archive('first'), AWS_REGION: 'eu-west-1' };
-      boot = () => bed.run('boot.sh', [], env);
+      bed.write('boot.sh', compact(fs.readFileSync(`${INSTALL}/boot.sh`, 'utf8'), { isLean }));
+      boot = () => bed.bash([bed.path('boot.sh')], env);
       bed.write('opt/ecs-hpc/fetch-agent.sh', fs.readFileSync(`${INSTALL}/fetch-agent.sh`));
       for (const name of ['node', 'dnf', 'systemctl', 'sleep']) bed.standIn(name);
       bed.standIn('aws', SERVE_ARCHIVE);
@@ -45,6 +48,34 @@ describeScripts('the boot scripts', () => {
       ]);
       expect(bed.has(GATE)).toBe(true);
     });
+
+    if (!isLean) {
+      test('downloads the agent while dnf runs, and times both', () => {
+        const awaits = (file) =>
+          `touch "$ECS_HPC_ROOT/\${0##*/}-began"; until [[ -e $ECS_HPC_ROOT/${file} ]]; do :; done`;
+        bed.standIn('node', '[[ -e $ECS_HPC_ROOT/dnf-began ]]');
+        bed.standIn('dnf', awaits('aws-began'));
+        bed.standIn('aws', `${awaits('dnf-began')}; ${SERVE_ARCHIVE}`);
+        expect(boot().code).toBe(0);
+        expect(bed.calls('aws')).toHaveLength(1);
+        const scriptTimes = bed.read('run/ecs-hpc/boot-times');
+        const { steps } = timelineOf({ scriptTimes, steps: [], background: [] } as never);
+        expect(steps.map(({ name }) => name)).toEqual(
+          expect.arrayContaining(['downloading the agent', 'installing nodejs24']),
+        );
+      });
+
+      test('asks no daemon that has answered the boot, but goes by no answer to an earlier try', () => {
+        bed.standIn(
+          'node',
+          '[[ $2 != boot || $ECS_HPC_START_AGENT != 1 ]] || touch "$ECS_HPC_ROOT/run/ecs-hpc/agent-answered"',
+        );
+        expect([boot().code, bed.calls('systemctl'), bed.has(GATE)]).toEqual([0, [], true]);
+        bed.standIn('node');
+        boot();
+        expect(bed.calls('systemctl')).toEqual(['systemctl start ecs-hpc-agent']);
+      });
+    }
 
     test('a later boot installs nothing', () => {
       boot();

@@ -126,6 +126,10 @@ describe("the dashboard's filters, over what nodes log", () => {
     expect(values('GpuFaults', lines)).toEqual([1]);
   });
 
+  test('the time to join', () => {
+    expect(values('TimeToJoin', [{ capacity: 'gpu', metrics: { joinSeconds: 92.5 } }])).toEqual([92.5]);
+  });
+
   test.each(['replace', 'keep'])('a failed start-up counts once, with %s', async (onStartupFailure) => {
     const node = new SimulatedNode({ spec: { onStartupFailure } });
     node.ecsAgentDown = true;

@@ -133,9 +133,16 @@ describe('size', () => {
     const userData = ec2.UserData.forLinux();
     const stack = install(userData);
     userData.addCommands('#'.repeat(MAX_USER_DATA_BYTES - stack.resolve(userData.render()).length - 1));
-    expect(stack.node.validate()).toEqual([]);
+    const size = () => stack.resolve(userData.render()).length;
+    expect([stack.node.validate(), size()]).toEqual([[], MAX_USER_DATA_BYTES]);
+
+    // The lean form makes some room, which is as exact.
     userData.addCommands('');
-    expect(stack.node.validate()).toEqual([expect.stringContaining('16385 bytes')]);
+    expect(stack.node.validate()).toEqual([]);
+    userData.addCommands('#'.repeat(MAX_USER_DATA_BYTES - size() - 1));
+    expect([stack.node.validate(), size()]).toEqual([[], MAX_USER_DATA_BYTES]);
+    userData.addCommands('');
+    expect(stack.node.validate()).toEqual([expect.stringContaining('S3 asset')]);
   });
 
   test("bytes count, as do a part's base64 and the text inside a function", () => {
