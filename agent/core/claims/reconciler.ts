@@ -107,6 +107,17 @@ export class LiveReservations {
     return hasSteps || held.some(({ running }) => !running);
   }
 
+  /** Whether a claim waits for memory that ECS has refused it, and no placeholder is about to make room. */
+  get isShortOfMemory(): boolean {
+    const held = this.held();
+    const { tooBig } = this.room;
+    const claims = this.claimsInUse();
+    const isMakingRoom =
+      this.context.store.state.slices.some(({ stop }) => stop) ||
+      claims.some((claim) => stepsFor(claim, held, tooBig).stop.length > 0);
+    return !isMakingRoom && claims.some((claim) => lacksRoom({ ...missingOf(claim, held), cpu: 0 }, tooBig));
+  }
+
   /** Why time alone may not make `name` whole. */
   hindrance(name: string): string | undefined {
     const claim = claimNamed(this.context.store.state, name);

@@ -54,6 +54,8 @@ export interface ClaimsPort {
   statuses(): ReadonlyMap<string, ReservationStatus>;
   /** Whether passes alone will bring it no further, until room comes free. */
   isSettled(name: string): boolean;
+  /** Whether any claim on the node, another module's too, waits for memory that nothing is about to give it. */
+  isShortOfMemory(): boolean;
   /** Whether every running placeholder is in the state. If not, a claim may hold more than its status says. */
   isFullyCounted(observation: Observation): boolean;
 }

@@ -89,6 +89,7 @@ function portsFor(owner: string, node: NodeReconciler): Omit<ModulePorts, 'other
       standingSize: (name) => node.standing.sizeOf(claimName({ owner, name })),
       keepStanding: (name, memory) => node.standing.keep(claimName({ owner, name }), memory),
       statuses: () => ownedBy(owner, node.live.statuses()),
+      isShortOfMemory: () => node.live.isShortOfMemory,
       isSettled: (name) => node.live.isSettled(claimName({ owner, name })),
       isFullyCounted: (observation) => unrecordedPlaceholders(store.state, observation, spec.placeholder).length === 0,
     },

@@ -2,16 +2,23 @@ import { isDeepStrictEqual } from 'node:util';
 import { fieldsOfContent, refreshedContent } from '../../../lib/model/features/pools/source-parameters';
 import {
   checkPoolLabels,
+  diskOf,
+  memoryOf,
+  storageOf,
   type PoolDefinition,
   type PoolsSpec,
   poolLabel,
 } from '../../../lib/model/features/pools/spec';
 import { toMiB } from '../../../lib/model/features/pools/status';
 import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
-import { formatMemory, InputError } from '../../../lib/model/quantities';
+import { formatMemory, InputError, sum } from '../../../lib/model/quantities';
 import { checkOrder } from '../../core/claims/claims';
 import type { ModuleState } from '../../core/modules/module-state';
+import { type DiskFacts, diskMisfit, NO_INSTANCE_STORE } from './disk';
+import { earlierVersions, fitsIn, rollbackTarget } from './kept';
+import type { Version } from './ports';
 import type { DesiredPool, PoolsStatePart, Target } from './schemas';
+import { labelOf } from './versions';
 
 /* Which pools are wanted, and how requests change that. */
 
@@ -19,8 +26,7 @@ const REMEMBERED_DELETIONS = 64;
 
 export type PoolsState = ModuleState<PoolsStatePart>;
 
-export interface PoolLimits {
-  readonly spec: PoolsSpec;
+export interface PoolLimits extends DiskFacts {
   /** MiB that live reservations could ever hold. */
   readonly reservable: number;
   /** The use of the version that tasks are given. */
@@ -63,16 +69,16 @@ export function resized(target: Target, size: number): Target {
   return { ...target, definition: { ...target.definition, size } };
 }
 
-export const labelOf = (target: Target | undefined) => target?.definition.source?.version;
+const askedAtOf = (target: Target | undefined) => target?.askedAt ?? target?.generation ?? 0;
 
 /** Whether tasks are given what the stack says, whatever its size, or else a refresh that is newer than that. */
 export function hasStackContent({ current, stack }: DesiredPool, wanted: PoolDefinition): boolean {
   return current !== undefined && (isRefreshed({ current, stack }) || isSameContent(current.definition, wanted));
 }
 
-/** Of a standing pool: whether an operator has refreshed it since a deploy last changed it. */
+/** Of a standing pool: whether an operator has refreshed it, or rolled it back, since a deploy last changed it. */
 export function isRefreshed({ current, stack }: Pick<DesiredPool, 'current' | 'stack'>): boolean {
-  return current !== undefined && !current.fromStack && current.generation > (stack?.since ?? 0);
+  return current !== undefined && !current.fromStack && askedAtOf(current) > (stack?.since ?? 0);
 }
 
 /** Throws an `InputError` to refuse. */
@@ -86,12 +92,12 @@ export function decidePool(state: PoolsState, request: PoolRequest, limits: Pool
 
   checkOrder({ name, issuedAt, givesBack: givesBack(action) }, newest, known !== undefined, now);
   checkAllowed(state, request, limits.spec);
-  const { current: _current, next: _next, action: _action, cancelled, failure, lost, ...unknown } = known ?? {};
+  const { current: _current, next: _next, action: _action, cancelled, rolledBack, failure, lost, ...unknown } = known ?? {};
   const desired: DesiredPool = {
     ...unknown,
     name,
     issuedAt,
-    ...(action === 'cancel' ? { cancelled: true } : { action, origin: request.persist ? 'persisted' : undefined }),
+    ...recordOf(request),
     // From here on, a pool that the stack has removed is a live one.
     ...(known?.stack?.removed && action !== 'cancel' && { stack: { ...known.stack, removed: undefined } }),
     ...targetsAfter(request, issuedAt, known, limits),
@@ -102,34 +108,48 @@ export function decidePool(state: PoolsState, request: PoolRequest, limits: Pool
   return { state: next, desired };
 }
 
+/** The first release refuses a state with any action that it did not have. */
+function recordOf({ action, persist }: PoolRequest): Partial<DesiredPool> {
+  if (action === 'cancel') return { cancelled: true };
+  if (action === 'rollback') return { action: 'refresh', rolledBack: true, origin: undefined };
+  return { action, origin: persist ? 'persisted' : undefined };
+}
+
+const recordedAction = ({ cancelled, rolledBack, action }: DesiredPool) =>
+  (cancelled && 'cancel') || (rolledBack && 'rollback') || action;
+
 const givesBack = (action: PoolAction) => action === 'delete' || action === 'cancel';
 const newestOf = (desired: DesiredPool | undefined) => (desired?.next ?? desired?.current)?.definition;
 
 /** Another request with the same issue time is no repeat, and must not be answered as if it had been carried out. */
 function isRepeat(request: PoolRequest, known: DesiredPool): boolean {
-  if (request.action !== (known.cancelled ? 'cancel' : known.action)) return false;
+  if (request.action !== recordedAction(known)) return false;
   const definition = newestOf(known);
   if (!definition || known.failure !== undefined) return true;
   const { source, ...options } = definition;
-  const has = { ...options, ...fieldsOfContent(source) };
+  const has = { ...options, storage: storageOf(definition), ...fieldsOfContent(source) };
   const asked = new Map(Object.entries(request));
   return Object.entries(has).every(([key, value]) => isDeepStrictEqual(asked.get(key) ?? value, value));
 }
 
+export const needsLoad = (target: Target | undefined) => target !== undefined && target.askedAt === undefined;
+
 function takesMore(action: PoolAction, before: DesiredPool | undefined, after: DesiredPool): boolean {
-  if (givesBack(action)) return false;
-  const isNewVersion = after.next !== undefined && after.next.generation !== before?.next?.generation;
+  if (givesBack(action) || action === 'rollback') return false;
+  const isNewVersion = needsLoad(after.next) && after.next?.generation !== before?.next?.generation;
   return isNewVersion || (newestOf(after)?.size ?? 0) > (newestOf(before)?.size ?? 0);
 }
 
 function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec): void {
   const { name, action } = request;
-  if (standingPool(spec, name) && action !== 'cancel' && (action !== 'refresh' || request.size !== undefined)) {
+  const isOfContent = action === 'cancel' || action === 'rollback' || (action === 'refresh' && request.size === undefined);
+  if (standingPool(spec, name) && !isOfContent) {
     throw new InputError(
       `"${name}" is a standing pool, so only its content can be refreshed; change the rest in the stack, and deploy`,
     );
   }
-  if (action === 'cancel' && desiredPool(state, spec, name)?.next?.fromStack) {
+  const known = desiredPool(state, spec, name);
+  if ((action === 'cancel' || asksForCurrent(request, known)) && known?.next?.fromStack) {
     throw new InputError(`the stack asks for this change to pool "${name}"; to undo it, deploy what it was before`);
   }
   if (state.retirement && !givesBack(action)) {
@@ -137,24 +157,37 @@ function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec):
   }
   const missingProp =
     ((request.image || request.command) && !spec.liveLoaders && 'allowLoaderImages') ||
-    (request.ipcNamespace && !spec.liveIpcNamespaces && 'allowIpcNamespaces');
+    ((request.ipcNamespace || request.storage === 'ipc-namespace') && !spec.liveIpcNamespaces && 'allowIpcNamespaces');
   if (missingProp) {
     const fix = missingProp === 'allowIpcNamespaces' ? 'replace the instance' : 'deploy';
     throw new InputError(`this node lacks livePools.${missingProp}; set it in the stack, and ${fix}`);
   }
 }
 
+const asksForCurrent = ({ action, sourceVersion }: PoolRequest, known: DesiredPool | undefined) =>
+  action === 'rollback' && sourceVersion !== undefined && sourceVersion === labelOf(known?.current);
+
+/** An earlier version that the node still has, unless the pool is asked to load what it has again. */
+function targetFor(definition: PoolDefinition, at: number, known: DesiredPool | undefined, own: readonly Version[]): Target {
+  const isReload = known?.current && isSameContent(known.current.definition, definition);
+  const earlier = earlierVersions(known, own).find(
+    ({ version }) => !isReload && isSameContent(version.definition, definition) && fitsIn(version, definition.size),
+  );
+  return earlier ? { generation: earlier.target.generation, definition, askedAt: at } : { generation: at, definition };
+}
+
 function targetsAfter(
   request: PoolRequest,
   generation: number,
   known: DesiredPool | undefined,
-  { spec, usedBytes, offeredSize = Number.POSITIVE_INFINITY }: PoolLimits,
+  { spec, versions, usedBytes, offeredSize = Number.POSITIVE_INFINITY }: PoolLimits,
 ): Pick<DesiredPool, 'current' | 'next'> {
   const { name, action } = request;
   const { current, next } = known ?? {};
   const standing = standingPool(spec, name);
   const isBehind = known && standing && !next && !hasStackContent(known, standing);
   const newest = isBehind ? standing : (newestOf(known) ?? standing);
+  const own = versions.filter((version) => version.name === name);
   if (action === 'delete') return {};
   if (action === 'create') {
     const definition = definitionOf(request);
@@ -164,17 +197,24 @@ function targetsAfter(
     const losesData = known?.origin !== 'persisted' && !newest.source && !isSameContent(definition, newest);
     if (request.persist ? losesData : !isSame(definition, newest))
       throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
-    const isStale = ((next ?? current)?.generation ?? 0) < (request.refreshedAt ?? 0);
-    if (isStale || !isSameContent(definition, newest)) return { current, next: { generation, definition } };
-    if (definition.size === newest.size) return { current, next };
+    const isStale = askedAtOf(next ?? current) < (request.refreshedAt ?? 0);
+    if (isStale || !isSameContent(definition, newest)) return { current, next: targetFor(definition, generation, known, own) };
+    if (definition.size === newest.size)
+      return next ? { current, next: { ...next, definition } } : { current: current && { ...current, definition } };
   }
   if (!newest) {
-    const fix = action === 'cancel' ? 'check its name' : 'create it first';
+    const fix = action === 'cancel' || action === 'rollback' ? 'check its name' : 'create it first';
     throw new InputError(`there is no pool "${name}" on this node; ${fix}`);
   }
   if (action === 'cancel')
     return { current: current && resized(current, Math.min(current.definition.size, offeredSize)) };
-  if (action === 'refresh') return { current, next: { generation, definition: refreshed(newest, request) } };
+  if (action === 'refresh') return { current, next: targetFor(refreshed(newest, request), generation, known, own) };
+  if (asksForCurrent(request, known)) return { current };
+  if (known && action === 'rollback') {
+    const earlier = rollbackTarget(known, request.sourceVersion, standing, own);
+    const definition = { ...earlier.definition, keepVersions: newest.keepVersions };
+    return { current, next: { ...earlier, definition, askedAt: generation } };
+  }
 
   const size = sizeOf(request);
   if (next) return { current, next: resized(next, size) };
@@ -193,8 +233,9 @@ export function isSame<T extends object>(...values: [T | undefined, T | undefine
   return isDeepStrictEqual(a, b);
 }
 
-/** Only the size can be changed in place. */
-export const isSameContent = (a: PoolDefinition, b: PoolDefinition) => isSame({ ...a, size: b.size }, b);
+/** Only the size, and how many versions are kept, can be changed in place. */
+export const isSameContent = (a: PoolDefinition, b: PoolDefinition) =>
+  isSame({ ...a, size: b.size, keepVersions: b.keepVersions }, b);
 
 function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition {
   const { source } = before;
@@ -207,11 +248,22 @@ function refreshed(before: PoolDefinition, request: PoolRequest): PoolDefinition
   return { ...moved, size: request.size ?? before.size, source: { ...moved.source, version } };
 }
 
-function checkFits(state: PoolsState, desired: DesiredPool, { spec, reservable }: PoolLimits): void {
+function checkFits(state: PoolsState, desired: DesiredPool, limits: PoolLimits): void {
+  const { spec, reservable } = limits;
   const { name, current, next } = desired;
-  const versions = (current?.definition.size ?? 0) + (next?.definition.size ?? 0);
-  const live = versions - (standingPool(spec, name)?.size ?? 0);
+  const definitions = [current?.definition ?? [], next?.definition ?? []].flat();
   const both = current && next ? ', to hold the old and the new version at once,' : '';
+  const noDisk = diskMisfit(name, sum(definitions.map(diskOf)), allDesired(state, spec), limits);
+  if (noDisk) {
+    const fix =
+      noDisk === NO_INSTANCE_STORE
+        ? 'set instanceStore in the stack, use a type with local NVMe disks, and replace the instance'
+        : 'ask for less, shrink or delete another pool, or use a type with larger disks';
+    throw new InputError(`pool "${name}"${both} does not fit: ${noDisk}; ${fix}`);
+  }
+  if (definitions.every(({ instanceStore }) => instanceStore)) return;
+  const standing = standingPool(spec, name);
+  const live = sum(definitions.map(memoryOf)) - (standing ? memoryOf(standing) : 0);
   if (live > reservable) {
     throw new InputError(
       `${formatMemory(live)}${both} is more than ` +

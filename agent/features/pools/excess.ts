@@ -16,6 +16,7 @@ export class Excess {
     this.peaks = new Map();
     const excess = new Map<string, number>();
     for (const version of versions.filter(({ phase, served }) => phase === 'loaded' || served)) {
+      if (version.definition.instanceStore) continue;
       const { size } = version.definition;
       const key = `${version.id} ${size}`;
       const peak = Math.max(before.get(key) ?? 0, toMiB(usedBytes(version)));

@@ -1,8 +1,9 @@
 import type { Lack } from '../../../lib/model/convergence';
-import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
+import { diskOf, memoryOf, type PoolDefinition } from '../../../lib/model/features/pools/spec';
 import type { ReservationStatus } from '../../../lib/model/protocol';
-import { formatMemory } from '../../../lib/model/quantities';
+import { formatMemory, sum } from '../../../lib/model/quantities';
 import { hasStackContent } from './desired';
+import { NO_INSTANCE_STORE } from './disk';
 import type { Version } from './ports';
 import type { DesiredPool } from './schemas';
 import { versionOf } from './versions';
@@ -25,10 +26,13 @@ export interface Obstacles {
   readonly mayRetry: boolean;
   /** MiB that all its versions together could ever have. */
   readonly mostRoom: number;
+  /** The same of the instance store, beside the other standing pools. Nothing without one. */
+  readonly mostDisk?: number;
   /** Nothing until that has been looked at. */
   isInUse(version: Version): boolean | undefined;
   /** Why this many MiB for all its versions cannot be had beside the node's other holds. */
   misfit(memory: number): string | undefined;
+  diskMisfit(disk: number): string | undefined;
   /** Why `hpc.pools` could not list the pool as the stack has it. */
   labelRefusal(): string | undefined;
 }
@@ -61,22 +65,42 @@ export function obstacleTo(
   if (failure !== undefined && !facts.mayRetry) {
     return lack('pool-load-failed', 'failed', `${failure}; mend that, and deploy or run \`ecs-hpc apply\``);
   }
+  const noDisk = diskTooSmall(name, wanted, facts);
+  if (noDisk) return noDisk;
   // The old one is never given up first, even if unused: a load that then failed would leave the node with neither.
-  const both = (old?.definition.size ?? 0) + wanted.size;
-  if (old && both > facts.mostRoom) {
-    const room = `the old and the new take ${formatMemory(both)}, and the node can give them ${formatMemory(facts.mostRoom)}`;
+  const [sizeOf, most] = wanted.instanceStore ? [diskOf, facts.mostDisk ?? 0] : [memoryOf, facts.mostRoom];
+  const both = sum([old?.definition ?? [], wanted].flat().map(sizeOf));
+  const isBesideOld = both > wanted.size;
+  if (isBesideOld && both > most) {
+    const room = `the old and the new take ${formatMemory(both)}, and the node can give them ${formatMemory(most)}`;
     return lack('pool-versions-too-large', 'fixed', `${room}; only a new instance gets it, so retire this one`);
   }
-  if (facts.standingHeld < wanted.size) return unheldSize(name, wanted.size);
-  const misfit = old && facts.misfit(both);
+  const unheld = obstacleToSize(name, wanted, facts);
+  if (unheld) return unheld;
+  const misfit = isBesideOld && (wanted.instanceStore ? facts.diskMisfit(both) : facts.misfit(both));
   if (misfit) return lack('pool-no-room', 'blocked', `to hold the old and the new at once, ${misfit}`);
   const refusal = facts.labelRefusal();
   return refusal === undefined ? undefined : lack('pool-limit', 'blocked', refusal);
 }
 
-/** The reservation has a lack of its own, which says whether it needs only time. */
-export const unheldSize = (name: string, size: number) =>
-  poolLack(name, 'pool-no-room', 'blocked', `waits until its ${formatMemory(size)} are held`);
+function diskTooSmall(name: string, { size, instanceStore }: PoolDefinition, { mostDisk }: Obstacles) {
+  if (!instanceStore || size <= (mostDisk ?? 0)) return undefined;
+  const why =
+    mostDisk === undefined
+      ? `${NO_INSTANCE_STORE}; only a new instance gets it`
+      : `this node has ${formatMemory(mostDisk)} for it; lower its size, or use a type with larger disks`;
+  return poolLack(name, 'pool-no-disk', 'fixed', `needs ${formatMemory(size)} of an instance store, and ${why}`);
+}
+
+/** What keeps the node from having one version of this size. */
+export function obstacleToSize(name: string, definition: PoolDefinition, facts: Obstacles): Lack | undefined {
+  const { size, instanceStore } = definition;
+  const noRoom = (what: string) => poolLack(name, 'pool-no-room', 'blocked', what);
+  // The reservation has a lack of its own, which says whether it needs only time.
+  if (!instanceStore) return facts.standingHeld < size ? noRoom(`waits until its ${formatMemory(size)} are held`) : undefined;
+  const misfit = facts.diskMisfit(size);
+  return diskTooSmall(name, definition, facts) ?? (misfit ? noRoom(`waits, since ${misfit}`) : undefined);
+}
 
 /** What tasks wrote to a pool says nothing of a new instance. A source that is too large does. */
 export function shrinkFailed({ name, current, failure }: DesiredPool, size: number): Lack {
@@ -90,12 +114,17 @@ export interface Progress {
   readonly versions: readonly Version[];
   /** Its claim, if passes alone will bring that no further. */
   readonly settled?: ReservationStatus;
+  /** Why it gets no disk, unless that needs only time. */
+  readonly diskWait?: string;
+  /** Whether versions are giving back memory, or kept ones still can. */
+  readonly isMakingRoom: boolean;
   /** Why one of its steps keeps failing. */
   readonly error?: string;
 }
 
 /** For a pool with nothing in its way but time and room. */
-export function progressLack({ desired, wanted, versions, settled, error }: Progress): Lack | undefined {
+export function progressLack(progress: Progress): Lack | undefined {
+  const { desired, wanted, versions, settled, diskWait, isMakingRoom, error } = progress;
   const { name, current, next } = desired;
   const hasContent = hasStackContent(desired, wanted);
   const version = versionOf(hasContent ? current : next, versions);
@@ -106,7 +135,8 @@ export function progressLack({ desired, wanted, versions, settled, error }: Prog
     return poolLack(name, code, kind, `lacks ${what}: ${why}`);
   };
   if (error) return lack('pool-stuck', 'blocked', error);
-  if (version?.phase !== 'loading' && settled?.state === 'waiting') {
+  if (diskWait) return lack('pool-no-room', 'blocked', diskWait);
+  if (version?.phase !== 'loading' && settled?.state === 'waiting' && !isMakingRoom) {
     const needs = `it needs ${formatMemory(settled.wanted.memoryMiB)} more until the old one is free`;
     return lack('pool-no-room', 'blocked', `${needs}, and ${settled.detail ?? 'that is not held'}`);
   }

@@ -20,7 +20,7 @@ const poolDescriptions = leaveOut(
   ({ pools }: Status) => newestFirst(pools),
   ({ pools }: Status, gone) => ({
     pools: pools?.map((pool) => {
-      const { source, sourceVersion, writable, ipcNamespace, progress, ...essential } = pool;
+      const { source, sourceVersion, writable, ipcNamespace, storage, keptVersions, progress, ...essential } = pool;
       return gone.has(pool) ? essential : pool;
     }),
   }),

@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Lack } from '../../../lib/model/convergence';
-import type { PoolDefinition, PoolsSpec } from '../../../lib/model/features/pools/spec';
+import { diskOf, memoryOf, type PoolDefinition, type PoolsSpec } from '../../../lib/model/features/pools/spec';
 import { InputError, sum } from '../../../lib/model/quantities';
 import type { Claim } from '../../core/state/state';
 import type { Moment } from '../../platform/time';
 import { allDesired, checkLabels, desiredPool, isSame, type PoolsState, standingPool, withDesired } from './desired';
+import { type DiskFacts, diskMisfit, shareDisk } from './disk';
+import { sparesOf, withinKeepLimit, withoutKept } from './kept';
 import { DRAINING } from './lacks';
 import type { Version } from './ports';
 import type { DesiredPool, Target } from './schemas';
 import { followStack, type StackFacts, swapped } from './stack';
-import { isRetired, offeredVersion, versionOf } from './versions';
+import { isRetired, offeredVersion, targetIn, versionOf } from './versions';
 
 /*
  * The steps between the pools that are wanted and the versions that the machine has.
@@ -18,16 +20,18 @@ import { isRetired, offeredVersion, versionOf } from './versions';
  * plus what is about to be taken, less what stands reserved. So no crash can leave the two apart.
  */
 
-export interface PoolsView {
-  readonly spec: PoolsSpec;
+export interface PoolsView extends DiskFacts {
   readonly launched: PoolsSpec;
   readonly now: Moment;
   readonly keepUnusedMs: number;
-  readonly versions: readonly Version[];
   /** The versions that this process is loading, detaching or forgetting, by id. */
   readonly busy: ReadonlySet<string>;
   /** The detached versions whose memory is known to be back, by id. */
   readonly free: ReadonlySet<string>;
+  /** How many containers still have each detached version, by id. */
+  readonly users: ReadonlyMap<string, number>;
+  /** Whether any claim on the node waits for memory that nothing is about to give it. */
+  readonly isShortOfMemory: boolean;
   /** MiB of running placeholders, by pool name. Empty while the ECS agent does not answer. */
   readonly held: ReadonlyMap<string, number>;
   /** Whether `held` is all that is held. If not, no pool is withheld on its evidence. */
@@ -62,11 +66,40 @@ export interface PoolsPlan {
   readonly obstacles: ReadonlyMap<string, Lack>;
   /** The versions for `inUse`. */
   readonly watched: readonly Version[];
+  /** Why a pool gets no disk, for each that needs more than time for it. */
+  readonly diskWaits: ReadonlyMap<string, string>;
+  /** Whether kept versions have memory to give to a claim that waits, or are giving it. */
+  readonly isMakingRoom: boolean;
 }
 
-const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => definition.size));
+const sizeOf = (versions: readonly Version[]) => sum(versions.map(({ definition }) => memoryOf(definition)));
+const isInMemory = ({ definition }: Version) => !definition.instanceStore;
+export const poolOf = (step: PoolStep) => (step.kind === 'load' ? step.name : step.version.name);
 
+/** Plans each pool, and then shares among them what they compete for. */
 export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
+  const { wants, unwanted, spares, ...plan } = planEach(before, view);
+  const leaving = unwanted.filter(({ id }) => !view.users.get(id));
+  const oldestFirst = spares.toSorted((a, b) => a.generation - b.generation);
+  const disk = shareDisk({ wants, leaving, spares: oldestFirst }, view);
+  // Only ECS knows how much memory is missing, so they go one by one.
+  const isGivingMemory = leaving.some(isInMemory);
+  const inMemory = oldestFirst.filter(isInMemory);
+  const givingWay = [...disk.givingWay, ...(view.isShortOfMemory && !isGivingMemory ? inMemory.slice(0, 1) : [])];
+  if (givingWay.length > 0) {
+    const without = (state: PoolsState, version: Version) => {
+      const desired = desiredPool(state, view.spec, version.name);
+      return desired ? withDesired(state, withoutKept(desired, version)) : state;
+    };
+    return planPools(givingWay.reduce(without, plan.state), view);
+  }
+  const lacksDisk = (step: PoolStep) =>
+    (step.kind === 'load' || step.kind === 'resize') && wants.has(poolOf(step)) && !disk.granted.has(poolOf(step));
+  const steps = plan.steps.filter((step) => !lacksDisk(step));
+  return { ...plan, steps, diskWaits: disk.waits, isMakingRoom: isGivingMemory || inMemory.length > 0 };
+}
+
+function planEach(before: PoolsState, view: PoolsView) {
   const names = new Set([
     ...allDesired(before, view.spec).map(({ name }) => name),
     ...Object.keys(view.launched.standing),
@@ -79,6 +112,9 @@ export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
   const unreserved = new Map<string, number>();
   const obstacles = new Map<string, Lack>();
   const watched: Version[] = [];
+  const wants = new Map<string, number>();
+  const unwanted: Version[] = [];
+  const spares: Version[] = [];
   for (const name of names) {
     const facts = factsOf(name, state, view);
     const { versions, wanted, standingHeld } = facts;
@@ -86,29 +122,39 @@ export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
 
     const known = desiredPool(state, view.launched, name);
     const following = followStack(squaredWithVersions(known, versions, wanted !== undefined), facts);
-    const desired = following.desired && isLetGo ? lettingGo(following.desired, wanted) : following.desired;
+    const followed = following.desired && isLetGo ? lettingGo(following.desired, wanted) : following.desired;
+    const covered = standingHeld + (view.held.get(name) ?? 0);
+    const isHeldKnown = view.isHeldKnown && !view.isArriving(name);
+    const isUnheld = isHeldKnown && memoryInUse(versions) > covered;
+    // Kept versions would hold up a standing reservation that the stack has made smaller, for good.
+    const isShrinking = wanted !== undefined && view.standingSize(name) > memoryOf(wanted);
+    const desired = followed && withinKeepLimit(followed, wanted, versions, !isLetGo && !isUnheld && !isShrinking);
     if (desired && !isSame(desired, known)) state = withDesired(state, desired);
     if (following.obstacle) obstacles.set(name, following.obstacle);
     watched.push(...following.watched);
 
-    const covered = standingHeld + (view.held.get(name) ?? 0);
     const isStanding = wanted !== undefined || desired?.stack?.removed === true;
     // A live reservation for a standing pool's files would keep the instance from scale-in for good.
     const excess = isStanding ? undefined : view.excess;
-    const isHeldKnown = view.isHeldKnown && !view.isArriving(name);
     const pool = planPool(desired, versions, { ...view, excess, covered, isLetGo, isHeldKnown });
-    const origin = isStanding && desired?.action !== 'refresh' ? 'stack' : desired?.origin;
+    // What a standing pool only keeps is not worth an idle instance.
+    const isOperators = desired?.action === 'refresh' && pool.needed - pool.keeping > view.standingSize(name);
+    const origin = isStanding && !isOperators ? 'stack' : desired?.origin;
     state = withPoolClaim(state, facts, pool, view.standingSize(name), { issuedAt: desired?.issuedAt ?? 0, origin });
     if (pool.unreserved > 0) unreserved.set(name, pool.unreserved);
+    if (pool.moreDisk > 0) wants.set(name, pool.moreDisk);
     steps.push(...pool.steps);
+    unwanted.push(...pool.unwanted);
+    spares.push(...pool.spares);
   }
-  return { state, steps, unreserved, obstacles, watched };
+  return { state, steps, unreserved, obstacles, watched, wants, unwanted, spares };
 }
 
 function factsOf(name: string, state: PoolsState, view: PoolsView): StackFacts {
   const wanted = standingPool(view.spec, name);
   const standing = view.standingSize(name);
   const reservable = { memory: view.reservable, cpu: Number.POSITIVE_INFINITY };
+  const othersDisk = sum(Object.entries(view.spec.standing).map(([each, pool]) => (each === name ? 0 : diskOf(pool))));
   return {
     name,
     wanted,
@@ -120,6 +166,8 @@ function factsOf(name: string, state: PoolsState, view: PoolsView): StackFacts {
     isRetiring: state.retirement !== undefined,
     mayRetry: view.mayRetry(name),
     mostRoom: standing + view.reservable,
+    mostDisk: view.diskMiB === undefined ? undefined : Math.max(0, view.diskMiB - othersDisk),
+    diskMisfit: (disk) => diskMisfit(name, disk, allDesired(state, view.spec), view),
     isInUse: ({ id }) => view.inUse.get(id),
     misfit: (memory) => state.fitRefusal(name, { memory: Math.max(0, memory - standing), cpu: 0 }, reservable),
     labelRefusal: () => wanted && labelRefusal(state, view.spec, name, wanted),
@@ -137,8 +185,6 @@ function labelRefusal(state: PoolsState, spec: PoolsSpec, name: string, definiti
   }
 }
 
-const targetOf = ({ generation, definition, fromStack }: Version): Target => ({ generation, definition, fromStack });
-
 /** MiB that a pool's versions take, which its standing reservation must not shrink below. */
 export function memoryInUse(versions: readonly Version[]): number {
   return sizeOf(versions.filter(isCounted));
@@ -148,8 +194,8 @@ const isCounted = ({ letGo, phase }: Version) => !(letGo && phase === 'detached'
 
 /** Takes in what has happened on the machine: a version that tasks now get, or one that could not be loaded. */
 function squaredWithVersions(desired: DesiredPool | undefined, versions: readonly Version[], isStanding: boolean) {
-  const published = offeredVersion(versions);
-  const served = published && targetOf(published);
+  const published = offeredVersion(versions, desired);
+  const served = published && targetIn(published);
   // The state was lost, and the tasks that use the pool were not.
   if (!desired) return published && { name: published.name, issuedAt: published.generation, current: served };
 
@@ -195,38 +241,45 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
   const [wanted, serving] = [versionOf(target, usable), versionOf(desired?.current, usable)];
   const others = versions.filter((version) => version !== wanted && version !== serving);
   // No task can be using these, so waiting for their memory is quicker than reserving more.
-  const leftovers = sizeOf(others.filter(({ served }) => !served));
+  const leftovers = others.filter(({ served }) => !served);
 
   const size = target?.definition.size ?? 0;
+  const memory = target ? memoryOf(target.definition) : 0;
   const counted = versions.filter(isCounted);
   const excessOf = (version: Version) => excess?.get(version.id) ?? 0;
-  const takenBy = (version: Version | undefined) => (version ? version.definition.size + excessOf(version) : 0);
+  const takenBy = (version: Version | undefined) => (version ? memoryOf(version.definition) + excessOf(version) : 0);
   const inUse = sum(counted.map(takenBy));
   // A new version is likely to have as many files as the old, and the pool would be withheld if they found no room.
-  const isOverfull = serving && excessOf(serving) > 0 && wanted?.phase !== 'loaded';
-  const expected = isOverfull ? Math.max(size, takenBy(serving)) : size;
-  const needed = inUse + Math.max(0, expected - (wanted ? takenBy(wanted) : leftovers));
-  const hasRoom = covered >= needed;
+  const isOverfull = memory > 0 && serving && excessOf(serving) > 0 && wanted?.phase !== 'loaded';
+  const expected = isOverfull ? Math.max(memory, takenBy(serving)) : memory;
+  const needed = inUse + Math.max(0, expected - (wanted ? takenBy(wanted) : sizeOf(leftovers)));
+  const hasRoom = memory === 0 || covered >= needed;
   // A refresh that has its room ends by itself, with one version or the other. One that waits needs both.
   const lasting = wanted ? Math.max(expected, takenBy(wanted), takenBy(serving)) : expected + takenBy(serving);
   const unreserved = isHeldKnown && !isLetGo ? Math.max(0, inUse - covered) : 0;
 
   const steps: PoolStep[] = [];
   const previous = unreserved > 0 ? undefined : versionOf(desired?.previous, usable);
-  const unwanted = others.filter((version) => version !== previous);
+  const spares = sparesOf(desired, usable).map(({ version }) => version);
+  const unwanted = others.filter((version) => version !== previous && !spares.includes(version));
+  // One that is kept may still have its label, and no task must come to rely on that.
+  for (const version of spares) if (!version.withheld || version.offeredByLabel) steps.push({ kind: 'withhold', version });
   if (previous && !previous.offeredByLabel && serving?.published) steps.push({ kind: 'supersede', version: previous });
   const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
-  for (const version of usable) if (version.published && unreserved > 0) steps.push({ kind: 'withhold', version });
+  for (const version of usable) if (version.published && unreserved > 0 && isInMemory(version)) steps.push({ kind: 'withhold', version });
   // After a publication that was cut short, an old version may still have the pool's name.
-  if (offered && !offered.published && covered >= inUse) steps.push({ kind: 'publish', version: offered });
+  if (offered && (!offered.published || offered.withheld) && (covered >= inUse || !isInMemory(offered))) steps.push({ kind: 'publish', version: offered });
   steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
-  if (desired && target && !wanted && leftovers === 0 && hasRoom)
+  if (desired && target && !wanted && leftovers.length === 0 && hasRoom)
     steps.push({ kind: 'load', name: desired.name, target });
-  if (wanted && wanted === offeredVersion(versions) && !busy.has(wanted.id)) {
+  if (wanted && wanted === offeredVersion(versions, desired) && !busy.has(wanted.id)) {
     const isDue = wanted.resizing || wanted.needsBound || size !== wanted.definition.size;
     if (isDue && (hasRoom || size < wanted.definition.size)) steps.push({ kind: 'resize', version: wanted, size });
   }
-  return { needed, inUse, lasting: desired?.stack?.removed ? 0 : lasting, unreserved, steps };
+  const moreDisk = target ? diskOf(target.definition) - (wanted ? diskOf(wanted.definition) : 0) : 0;
+  const keeping = sum([...spares, previous].map(takenBy));
+  const needs = { needed, inUse, lasting: desired?.stack?.removed ? 0 : lasting };
+  return { ...needs, keeping, moreDisk, unreserved, steps, unwanted, spares };
 }
 
 function stepsToFree(version: Version, { busy, free, isLetGo }: Circumstances): PoolStep[] {
@@ -255,7 +308,7 @@ function withPoolClaim(
     memory,
     floor: { memory: Math.max(live(needs.inUse), bridge), cpu: 0 },
     // When the stack takes a live pool's name, the claim must not seem to be in the standing reservation's way.
-    passingMemory: Math.max(0, memory - Math.max(0, needs.lasting - Math.max(standing, wanted?.size ?? 0))),
+    passingMemory: Math.max(0, memory - Math.max(0, needs.lasting - Math.max(standing, wanted ? memoryOf(wanted) : 0))),
   };
   const kept = known && known.ended === undefined && !known.recovered ? known : undefined;
   if (kept && kept.origin === origin && isDeepStrictEqual(kept, { ...kept, ...amounts })) return state;

@@ -6,6 +6,7 @@ import {
   type PoolsSpec,
   poolLabel,
   poolsAttribute,
+  reservationNameOf,
 } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { Problem } from '../../../lib/model/protocol';
@@ -17,11 +18,13 @@ import { describeError } from '../../platform/errors';
 import { Retrier } from '../../platform/retrier';
 import { momentOf } from '../../platform/time';
 import { allDesired, belowUse, desiredPool, type PoolsState, resized, standingPool, withDesired } from './desired';
+import type { DiskFacts } from './disk';
+import { sparesOf } from './kept';
 import { Excess } from './excess';
 import { NO_POOLS } from './follow';
 import { progressLack } from './lacks';
 import { poolMetrics } from './metrics';
-import { memoryInUse, type PoolStep, type PoolsPlan, planPools } from './plan';
+import { memoryInUse, type PoolStep, type PoolsPlan, planPools, poolOf } from './plan';
 import type { PoolStorage, Version } from './ports';
 import type { PoolsStatePart, Target } from './schemas';
 import { keepUnusedMs } from './stack';
@@ -55,6 +58,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   private failedAt: ReadonlyMap<string, number>;
   private readonly excess = new Excess();
   private versions: Version[] = [];
+  private diskMiB?: number;
   /** These two are in MiB, and are keyed by version id and pool name respectively. */
   private excessMiB: ReadonlyMap<string, number> = new Map();
   private unreserved: ReadonlyMap<string, number> = new Map();
@@ -74,7 +78,25 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   get followsTasks(): boolean {
-    return this.versions.some(({ published }) => !published);
+    const state = this.context.state.read();
+    const isSpare = (version: Version) =>
+      sparesOf(desiredPool(state, this.spec, version.name), this.versionsOf(version.name)).some((spare) => spare.version === version);
+    return this.versions.some((version) => !version.published && !isSpare(version));
+  }
+
+  /** A pool in memory keeps the node through its claim. One on disk has none. */
+  get keepsNode(): string | undefined {
+    const pool = this.context.state.read().own.pools?.find(({ name, origin, stack, current, next }) => {
+      const isStanding = standingPool(this.spec, name) || stack?.removed;
+      const target = isStanding ? next : (next ?? current);
+      return !origin && target?.definition.instanceStore && !(isStanding && target.fromStack);
+    });
+    return pool && `"${reservationNameOf(pool.name)}" was made on this node, and keeps it`;
+  }
+
+  /** What a request for disk, or for an earlier version, is judged by. */
+  get diskFacts(): DiskFacts {
+    return { spec: this.spec, versions: this.versions, diskMiB: this.diskMiB };
   }
 
   /** A writable pool's pages are charged to the tasks that write them, and stay so when those end. */
@@ -91,7 +113,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 
   get lacks(): Lack[] {
-    return [...this.lacksByPool().values()];
+    return [...this.lacksByPool(this.planWithKnownVersions(this.context.state.read())).values()];
   }
 
   get problems(): Problem[] {
@@ -110,7 +132,8 @@ export class Pools implements NodePart<PoolsStatusPart> {
 
   get status(): { pools: PoolStatus[] } {
     const reservations = this.context.claims.statuses();
-    const lacks = this.lacksByPool();
+    const plan = this.planWithKnownVersions(this.context.state.read());
+    const lacks = this.lacksByPool(plan);
     const pools = allDesired(this.context.state.read(), this.spec).flatMap(
       (desired) =>
         poolStatus({
@@ -123,6 +146,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
           reservation: reservations.get(desired.name),
           usedBytes: this.usedBytes(desired.name),
           unreserved: this.unreserved.get(desired.name),
+          diskWait: plan.diskWaits.get(desired.name),
           error: this.errorOf(desired.name),
           users: this.userWatch.users,
           progress: this.progress,
@@ -133,7 +157,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
 
   /** The version that tasks are given, whenever the pool's memory is held. */
   offered(name: string): Version | undefined {
-    return offeredVersion(this.versionsOf(name));
+    return offeredVersion(this.versionsOf(name), desiredPool(this.context.state.read(), this.spec, name));
   }
 
   /** Whether a resize is under way, which takes only a moment. */
@@ -191,16 +215,15 @@ export class Pools implements NodePart<PoolsStatusPart> {
     return pools.filter(({ failure }) => failure !== undefined).map(({ name }) => name);
   }
 
-  /** Planned afresh, since a deploy stops waiting at the first moment when nothing is `working`. */
-  private lacksByPool(): Map<string, Lack> {
+  /** It needs a fresh plan, since a deploy stops waiting at the first moment when nothing is `working`. */
+  private lacksByPool({ state, obstacles, diskWaits, isMakingRoom }: PoolsPlan): Map<string, Lack> {
     const { claims } = this.context;
-    const { state, obstacles } = this.planWithKnownVersions(this.context.state.read());
     const reservations = claims.statuses();
     return new Map(
       Object.entries(this.spec.standing).flatMap(([name, wanted]) => {
         const desired = desiredPool(state, this.spec, name);
         const settled = claims.isSettled(name) ? reservations.get(name) : undefined;
-        const progress = { wanted, versions: this.versionsOf(name), settled, error: this.errorOf(name) };
+        const progress = { wanted, versions: this.versionsOf(name), settled, diskWait: diskWaits.get(name), isMakingRoom, error: this.errorOf(name) };
         const lack = obstacles.get(name) ?? (desired && progressLack({ desired, ...progress }));
         return lack ? [[name, lack] as const] : [];
       }),
@@ -211,6 +234,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
     const { claims, now } = this.context;
     const known = this.versions;
     this.versions = this.storage.versions((name) => desiredPool(state, this.launched, name)?.current);
+    this.diskMiB = this.storage.diskMiB();
     this.excessMiB = this.excess.measure(this.versions, (version) => this.storage.usedBytes(version));
     for (const { name } of [...known, ...this.versions]) claims.keepStanding(name, memoryInUse(this.versionsOf(name)));
     this.failedAt = new Map(this.failedPools().map((name) => [name, this.failedAt.get(name) ?? now()]));
@@ -227,13 +251,14 @@ export class Pools implements NodePart<PoolsStatusPart> {
     const standingHeld = (name: string) => claims.standingHeld(name).memory;
     const standingSize = (name: string) => claims.standingSize(name).memory;
     return planPools(state, {
-      spec: this.spec,
+      ...this.diskFacts,
       launched: this.launched,
       now: momentOf(this.context),
       keepUnusedMs: this.keepUnusedMs,
-      versions: this.versions,
       busy: new Set(this.jobs.keys()),
       free: this.userWatch.free,
+      users: this.userWatch.users,
+      isShortOfMemory: observation !== undefined && claims.isShortOfMemory(),
       inUse: this.taskWatch.inUse,
       held: new Map(reservations.map(([name, { held }]) => [name, held.memoryMiB])),
       isHeldKnown,
@@ -248,7 +273,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
 
   private async take(step: PoolStep): Promise<void> {
     const { storage } = this;
-    const name = nameOf(step);
+    const name = poolOf(step);
     const action = keyOf(step);
     const retrier = this.retriers.get(action) ?? new Retrier(this.context, `${step.kind} a version of pool "${name}"`);
     this.retriers.set(action, retrier);
@@ -314,5 +339,4 @@ export class Pools implements NodePart<PoolsStatusPart> {
   }
 }
 
-const nameOf = (step: PoolStep) => (step.kind === 'load' ? step.name : step.version.name);
-const keyOf = (step: PoolStep) => `${nameOf(step)} ${step.kind} ${step.kind === 'load' ? '' : step.version.id}`;
+const keyOf = (step: PoolStep) => `${poolOf(step)} ${step.kind} ${step.kind === 'load' ? '' : step.version.id}`;

@@ -46,6 +46,12 @@ export const target = {
   fromStack: flag,
 };
 
+const Wanted = z.object({
+  ...target,
+  /** The issue time of the request that went back to it, if it is an earlier version. */
+  askedAt: z.optional(z.number()),
+});
+
 const DesiredPool = z.object({
   name,
   /** Of the newest request. A deleted name is remembered, so that a late request cannot revive it. */
@@ -54,12 +60,16 @@ const DesiredPool = z.object({
   action: z.optional(openEnum(['create', 'resize', 'refresh', 'delete'])),
   /** The newest request was a `cancel`, which `action` therefore cannot say. */
   cancelled: flag,
+  /** It was a `rollback`, for which `action` says `refresh`. */
+  rolledBack: flag,
   /** What tasks have been given. It is loaded again after a reboot. */
-  current: z.optional(z.object(target)),
+  current: z.optional(Wanted),
   /** What takes its place once it is loaded. */
-  next: z.optional(z.object(target)),
+  next: z.optional(Wanted),
   /** What `current` was until a deploy replaced it. Tasks that ask for its label still get it. */
   previous: z.optional(z.object(target)),
+  /** What `current` has been, newest first, as far as `keepVersions` and the room allow. `previous` may be among them. */
+  kept: z.optional(z.array(z.object({ generation: target.generation, definition: Definition }))),
   /** The last deploy that changed the pool. Without one, the stack says what it said at the node's launch. */
   stack: z.optional(
     z.object({

@@ -1,11 +1,12 @@
 import type { Lack } from '../../../lib/model/convergence';
-import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
+import { diskOf, memoryOf, type PoolDefinition } from '../../../lib/model/features/pools/spec';
 import type { Moment } from '../../platform/time';
-import { hasStackContent, isSame, isSameContent, labelOf, resized } from './desired';
-import { type Obstacles, obstacleTo, shrinkFailed, unheldSize } from './lacks';
+import { hasStackContent, isSame, isSameContent, resized } from './desired';
+import { keptAfter } from './kept';
+import { type Obstacles, obstacleTo, obstacleToSize, shrinkFailed } from './lacks';
 import type { Version } from './ports';
 import type { DesiredPool, Target } from './schemas';
-import { versionOf } from './versions';
+import { labelOf, targetIn, versionOf } from './versions';
 
 /*
  * How a standing pool follows the stack. A deploy has the nodes load a new version first and updates its services
@@ -62,7 +63,7 @@ const isLoaded = ({ phase }: Version) => phase === 'loaded';
 function noticing(desired: DesiredPool | undefined, pool: StackPool, now: number): DesiredPool | undefined {
   const { name, wanted, launched } = pool;
   if (isSame(desired?.stack ? desired.stack.definition : launched, wanted)) return desired;
-  const { action, cancelled, failure, lost, next, origin, unusedSince, ...kept } = desired ?? { name, issuedAt: 0 };
+  const { action, cancelled, rolledBack, failure, lost, next, origin, unusedSince, ...kept } = desired ?? { name, issuedAt: 0 };
   const since = Math.max(now, kept.issuedAt + 1);
   const stack = { since, definition: wanted, removed: wanted ? undefined : true };
   return { ...kept, issuedAt: since, stack };
@@ -77,13 +78,13 @@ interface Pursuit extends Pick<Following, 'obstacle'> {
 }
 
 function pursuing(before: DesiredPool, wanted: PoolDefinition, facts: StackFacts): Pursuit {
-  const { current, next, previous } = before;
+  const { current, next, previous, kept = [] } = before;
   // An operator's refresh is newer than the deploy.
   if (next && !next.fromStack) return { desired: before };
   if (current && hasStackContent(before, wanted))
     return resizing({ ...before, next: undefined }, current, wanted, facts);
 
-  const resident = [next, previous].find((target) => {
+  const resident = [next, previous, ...kept].find((target) => {
     const version = versionOf(target, facts.versions);
     return version?.served && isLoaded(version) && isSameContent(version.definition, wanted);
   });
@@ -102,8 +103,8 @@ function pursuing(before: DesiredPool, wanted: PoolDefinition, facts: StackFacts
 /** `current` never has a size that was not held, since a boot loads it before any placeholder runs. */
 function resizing(desired: DesiredPool, current: Target, { size }: PoolDefinition, facts: StackFacts) {
   if (size === current.definition.size) return { desired };
-  if (size > Math.max(current.definition.size, facts.standingHeld))
-    return { desired, obstacle: unheldSize(facts.name, size) };
+  const obstacle = size > current.definition.size && obstacleToSize(facts.name, { ...current.definition, size }, facts);
+  if (obstacle) return { desired, obstacle };
   if (desired.failure !== undefined && !facts.mayRetry) return { desired, obstacle: shrinkFailed(desired, size) };
   return { desired: { ...desired, current: resized(current, size), failure: undefined } };
 }
@@ -128,9 +129,11 @@ function expiring(desired: DesiredPool, outgoing: readonly Version[], facts: Sta
 
 /** `served` has become what tasks are given. What it replaces can stay only under a label of its own. */
 export function swapped(desired: DesiredPool, served: Target): DesiredPool {
-  const outgoing = served.fromStack ? desired.current : desired.previous;
-  const stays = labelOf(outgoing) !== undefined && labelOf(outgoing) !== labelOf(served);
-  return { ...desired, current: served, previous: stays ? outgoing : undefined, unusedSince: undefined };
+  // Going back leaves the stack's task definitions as they are, and they may insist on the label that it replaces.
+  const outgoing = served.fromStack || served.askedAt !== undefined ? desired.current : desired.previous;
+  const stays = outgoing && labelOf(outgoing) !== undefined && labelOf(outgoing) !== labelOf(served);
+  const previous = stays ? targetIn(outgoing) : undefined;
+  return { ...desired, current: served, previous, kept: keptAfter(desired, served), unusedSince: undefined };
 }
 
 /**
@@ -142,12 +145,14 @@ export function bootTargets(before: DesiredPool | undefined, pool: StackPool, no
   const desired = noticing(before, pool, now);
   if (!desired || !wanted) return [];
   const { current, failure } = desired;
-  const held = Math.max(current?.definition.size ?? 0, launched?.size ?? 0);
+  const had = [current?.definition ?? [], launched ?? []].flat();
   const newest =
     current && hasStackContent(desired, wanted)
       ? resized(current, Math.min(current.definition.size, wanted.size))
       : targetOf(desired, wanted);
-  const isDue = newest.definition.size <= held;
+  const isDue = [memoryOf, diskOf].every((sizeOf) => sizeOf(newest.definition) <= Math.max(0, ...had.map(sizeOf)));
   const targets = [isDue && !isSame(newest.definition, current?.definition) ? newest : [], current ?? []].flat();
-  return failure === undefined ? targets : targets.toReversed();
+  // What is on disk outlasts a reboot, and only the daemon can make room for a second version beside it.
+  const isBesideCurrent = current?.definition.instanceStore && newest.generation !== current.generation;
+  return failure === undefined && !isBesideCurrent ? targets : targets.toReversed();
 }

@@ -1,10 +1,12 @@
 import type { Lack } from '../../../lib/model/convergence';
 import { describeContent } from '../../../lib/model/features/pools/source';
-import type { PoolDefinition } from '../../../lib/model/features/pools/spec';
+import { type PoolDefinition, storageOf } from '../../../lib/model/features/pools/spec';
 import { type LoadProgress, type PoolStatus, toMiB } from '../../../lib/model/features/pools/status';
 import type { ReservationStatus } from '../../../lib/model/protocol';
 import { formatDuration, formatMemory, formatTime, sum } from '../../../lib/model/quantities';
 import { isRefreshed } from './desired';
+import { claimedDisk } from './disk';
+import { earlierVersions } from './kept';
 import type { Version } from './ports';
 import type { DesiredPool } from './schemas';
 import { isRetired, offeredVersion, versionOf } from './versions';
@@ -21,6 +23,8 @@ export interface PoolFacts {
   readonly usedBytes?: number;
   /** MiB in use and not held. */
   readonly unreserved?: number;
+  /** Why it gets no disk. */
+  readonly diskWait?: string;
   /** Why one of its steps keeps failing. */
   readonly error?: string;
   /** These two are by version id. */
@@ -33,9 +37,11 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
   const { desired, versions, standing, reservation, usedBytes, unreserved } = facts;
   const state = stateOf(facts);
   if (!state) return undefined;
-  const offered = offeredVersion(versions);
+  const offered = offeredVersion(versions, desired);
   const usedMiB = usedBytes === undefined ? undefined : toMiB(usedBytes);
-  const { size, source, ipcNamespace } = (offered ?? desired.next ?? desired.current)?.definition ?? {};
+  const definition = (offered ?? desired.next ?? desired.current)?.definition;
+  const { size, source, ipcNamespace } = definition ?? {};
+  const kept = earlierVersions(desired, versions).map(({ version }) => version.definition);
   const retired = versions.filter(isRetired);
   const retiredUsers = sum(retired.map(({ id }) => facts.users.get(id) ?? 0));
   const loading = versions.find(({ phase }) => phase === 'loading');
@@ -56,6 +62,9 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     removed: isRemoved || undefined,
     writable: size === undefined ? undefined : !source,
     ipcNamespace,
+    storage: definition && storageOf(definition),
+    keptVersions: kept.length > 0 ? kept.map((each) => ({ sourceVersion: each.source?.version, sizeMiB: each.size })) : undefined,
+    diskMiB: claimedDisk(versions) || undefined,
     usedMiB,
     replacedFiles: offered?.replacedFiles,
     reservedMiB: facts.standingHeld + (reservation?.held.memoryMiB ?? 0),
@@ -69,11 +78,12 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     detail:
       [
         facts.error,
+        facts.diskWait,
         unreserved && describeUnreserved(unreserved),
         isRemoved && offered && `the stack no longer has it, so it goes once ${unused}`,
         previous && `version ${previous} stays until ${unused}`,
-        offered && refreshed && displacedLabel(standing, offered.definition),
-        standing && unheldFiles(standing, usedMiB),
+        offered && refreshed && displacedLabel(standing, offered.definition, previous),
+        standing && !definition?.instanceStore && unheldFiles(standing, usedMiB),
         state === 'waiting' ? awaitedMemory(reservation) : pinnedMemory(retired, retiredUsers),
         reservation?.state === 'releasing' && reservation.detail,
       ]
@@ -89,6 +99,7 @@ function stateOf({
   error,
   unreserved,
   lack,
+  diskWait,
 }: PoolFacts): PoolStatus['state'] | undefined {
   const target = desired.next ?? desired.current;
   if (!target) {
@@ -97,8 +108,10 @@ function stateOf({
     return desired.failure === undefined ? undefined : 'failed';
   }
   const version = versionOf(target, versions);
-  if (!version) return error || (reservation && reservation.state !== 'held') ? 'waiting' : 'loading';
-  if (version.phase === 'loaded' && (unreserved || version.withheld)) return 'waiting';
+  if (!version) return error || diskWait || (reservation && reservation.state !== 'held') ? 'waiting' : 'loading';
+  // A kept version is withheld too, until the pass that publishes it.
+  const isWithheld = version.withheld && !desired.next;
+  if (version.phase === 'loaded' && (unreserved || isWithheld)) return 'waiting';
   if (!version.published) return 'loading';
   return version.definition.size === target.definition.size && !version.resizing ? 'ready' : 'waiting';
 }
@@ -112,10 +125,10 @@ function unheldFiles({ size }: PoolDefinition, usedMiB = 0): string | undefined 
 }
 
 /** The stack's task definitions insist on the spec's label by default, and no constraint keeps them away. */
-export function displacedLabel(standing: PoolDefinition | undefined, offered: PoolDefinition): string | undefined {
+export function displacedLabel(standing: PoolDefinition | undefined, offered: PoolDefinition, previous?: string): string | undefined {
   const label = standing?.source?.version;
   if (label === undefined || label === offered.source?.version) return undefined;
-  return `so tasks that insist on version ${label} fail to start here; deploy the new version, or mount with requireVersion: false`;
+  return `so tasks that insist on version ${label} fail to start here${label === previous ? ' after that' : ''}; deploy the new version, or mount with requireVersion: false`;
 }
 
 function awaitedMemory(reservation: ReservationStatus | undefined): string | undefined {

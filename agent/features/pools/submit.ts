@@ -1,15 +1,19 @@
 import type { Reply } from '../../../lib/model/features';
-import { isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
+import { inWords, isAdvancing, judgePoolChange } from '../../../lib/model/features/pools/status';
 import { POOL_VERBS, type PoolAction, type PoolRequest } from '../../../lib/model/features/pools/verbs';
 import { formatMemory, InputError } from '../../../lib/model/quantities';
 import { answered, type Handler, handle, type Submission } from '../../core/control/submission';
-import { decidePool, desiredPool, isDeleted, standingPool } from './desired';
+import { decidePool, desiredPool, isDeleted, needsLoad, standingPool } from './desired';
 import type { PoolPorts, Pools } from './reconciler';
 import type { DesiredPool } from './schemas';
 import { displacedLabel } from './status';
+import { labelOf } from './versions';
 
 /** A small pool is done by then. For a large one, the sender learns more by asking for the progress. */
 const WORK_PATIENCE_MS = 2000;
+
+const STILL_PERSISTED =
+  'later instances still get the persisted version, until `pool refresh --persist` names this one';
 
 /** @param pools absent on a node that has never had any */
 export function poolHandlers(node: PoolPorts, pools: Pools | undefined): Handler[] {
@@ -27,7 +31,7 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
   const { state, claims, now, wallClock } = node;
   const decide = () => {
     const limits = {
-      spec: pools.spec,
+      ...pools.diskFacts,
       reservable: claims.reservable.memory + (persist ? leftOverMiB : 0),
       usedBytes: pools.usedBytes(name) ?? 0,
       offeredSize: pools.offered(name)?.definition.size,
@@ -38,15 +42,17 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
   const { desired } = decide();
   const asked = desired.next;
   const action = meantAction(request, before, desired);
-  const badSource = asked && asked !== before?.next && (await pools.storage.sourceRefusal(asked.definition));
-  if (badSource) throw new InputError(`cannot ${action} pool "${name}", so nothing changed: ${badSource}`);
+  // The source of a kept version may be gone, or no longer granted.
+  const isNew = asked && needsLoad(asked) && asked.generation !== before?.next?.generation;
+  const badSource = isNew && (await pools.storage.sourceRefusal(asked.definition));
+  if (badSource) throw new InputError(`cannot ${inWords(action)} pool "${name}", so nothing changed: ${badSource}`);
 
   // Other requests and passes have gone on meanwhile.
   const decision = decide();
   if (dryRun) {
     // Only a second copy of a request that has failed since is decided with a failure.
     if (decision.desired.failure !== undefined)
-      throw new InputError(`cannot ${action} pool "${name}": ${decision.desired.failure}`);
+      throw new InputError(`cannot ${inWords(action)} pool "${name}": ${decision.desired.failure}`);
     const warning = asked && displacedLabel(standingPool(pools.spec, name), asked.definition);
     const message =
       preview({ ...request, action }, before, decision.desired) +
@@ -68,6 +74,8 @@ async function submitPool(node: PoolPorts, pools: Pools, request: PoolRequest): 
     reply: () => {
       const pool = status();
       const { outcome, message } = judgePoolChange({ name, action, issuedAt: decision.desired.issuedAt }, pool);
+      if (action === 'rollback' && outcome !== 'refused' && before?.origin === 'persisted')
+        return { outcome, message: `${message}; ${STILL_PERSISTED}`, pool };
       if (action !== 'cancel' || outcome === 'refused') return { outcome, message, pool };
       return {
         outcome,
@@ -105,5 +113,9 @@ function preview({ name, action }: PoolRequest, before: DesiredPool | undefined,
     return change ? `would cancel the ${change} of pool "${name}"` : `pool "${name}" has no change to cancel`;
   }
   if (!after.next) return `pool "${name}" is already as asked`;
-  return `would reserve ${size} to ${action} pool "${name}", or wait if there is no room`;
+  if (!needsLoad(after.next)) {
+    const label = labelOf(after.next);
+    return `would give pool "${name}" ${label ? `version ${label}` : 'an earlier version'} again, and load nothing`;
+  }
+  return `would reserve ${size}${after.next.definition.instanceStore ? ' of disk' : ''} to ${action} pool "${name}", or wait if there is no room`;
 }

@@ -1,3 +1,4 @@
+import { memoryOf } from '../../../lib/model/features/pools/spec';
 import type { Problem } from '../../../lib/model/protocol';
 import type { NodeContext } from '../../core/node/ports';
 import { Retrier } from '../../platform/retrier';
@@ -49,7 +50,7 @@ export class UserWatch {
     const free = unused.filter(({ id, served, definition }) => {
       const since = this.unusedSince.get(id);
       const mustWait = served || definition.ipcNamespace;
-      return !mustWait || (since !== undefined && now - since >= definition.size * FREEING_MS_PER_MIB);
+      return !mustWait || (since !== undefined && now - since >= memoryOf(definition) * FREEING_MS_PER_MIB);
     });
     const isNews = free.some(({ id }) => !this.free.has(id)) || [...users].some(([id, n]) => this.users.get(id) !== n);
     this.users = users;

@@ -17,7 +17,7 @@ const WAITS_UNTIL = new Map<Verb, string>([
 ]);
 
 export const addPoolCommands: AddCommand = (program, cli) => {
-  program.command('pool').description('change the shared-memory pools of running instances');
+  program.command('pool').description('change the pools of running instances');
   for (const verb of POOL_VERBS) {
     addVerbCommand(program, cli, verb, {
       options: [{ option: new Option('--wait', WAITS_UNTIL.get(verb) ?? 'stay until there is room') }],

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { poolOfReservation } from '../../../../lib/model/features/pools/spec';
+import { poolOfReservation, type StorageKind } from '../../../../lib/model/features/pools/spec';
 import type { PoolStatus } from '../../../../lib/model/features/pools/status';
 import { schemaFor } from '../../../../lib/model/schema-for';
 import { openEnum } from '../../fleet/replies/other-releases';
@@ -19,6 +19,9 @@ const poolStatusSchema = schemaFor<PoolStatus>()(
     sourceVersion: z.string().optional(),
     writable: z.boolean().optional(),
     ipcNamespace: z.boolean().optional(),
+    storage: openEnum<StorageKind>().optional(),
+    keptVersions: z.array(z.looseObject({ sourceVersion: z.string().optional(), sizeMiB: z.number() })).optional(),
+    diskMiB: z.number().optional(),
     previousVersion: z.string().optional(),
     refreshed: z.boolean().optional(),
     removed: z.boolean().optional(),

@@ -36,6 +36,14 @@ export interface PoolDefinition {
   readonly keepVersions?: number;
 }
 
+export const STORAGE_KINDS = ['memory', 'instance-store', 'ipc-namespace'] as const;
+export type StorageKind = (typeof STORAGE_KINDS)[number];
+
+export function storageOf({ instanceStore, ipcNamespace }: PoolDefinition): StorageKind {
+  if (instanceStore) return 'instance-store';
+  return ipcNamespace ? 'ipc-namespace' : 'memory';
+}
+
 /** MiB of each kind that one version takes. */
 export const memoryOf = ({ size, instanceStore }: PoolDefinition) => (instanceStore ? 0 : size);
 export const diskOf = ({ size, instanceStore }: PoolDefinition) => (instanceStore ? size : 0);

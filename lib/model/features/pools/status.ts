@@ -1,4 +1,5 @@
 import { BYTES_PER_MIB, formatMemory } from '../../quantities';
+import type { StorageKind } from './spec';
 import type { PoolAction } from './verbs';
 
 export interface LoadProgress {
@@ -7,12 +8,17 @@ export interface LoadProgress {
   readonly totalBytes: number;
 }
 
+export interface KeptVersion {
+  readonly sourceVersion?: string;
+  readonly sizeMiB: number;
+}
+
 /** Users' scripts read this: add fields, but never rename or remove one. */
 export interface PoolStatus {
   readonly name: string;
   readonly kind: 'standing' | 'live';
   /**
-   * - `waiting`: a load, a growth or what is in use has yet to get its memory; `detail` says why.
+   * - `waiting`: a load, a growth or what is in use has yet to get its memory or disk; `detail` says why.
    * - `loading`: a first version, or a new one, is being filled.
    * - `ready`: no change is under way. `failure` says if the last one failed.
    * - `deleting`: no task can mount it, and its memory is not back yet.
@@ -21,12 +27,17 @@ export interface PoolStatus {
   readonly state: 'waiting' | 'loading' | 'ready' | 'deleting' | 'failed';
   /** Whether a task that starts now gets it. So it stays during a refresh, but not while memory is unreserved. */
   readonly mountable: boolean;
-  /** This and the next four describe what a new task gets or, until there is such a version, what was asked for. */
+  /** This and the next five describe what a new task gets or, until there is such a version, what was asked for. */
   readonly sizeMiB?: number;
   readonly source?: string;
   readonly sourceVersion?: string;
   readonly writable?: boolean;
   readonly ipcNamespace?: boolean;
+  readonly storage?: StorageKind;
+  /** What `pool rollback` can go back to, its default first. */
+  readonly keptVersions?: readonly KeptVersion[];
+  /** Claimed of the instance store, for all its versions. */
+  readonly diskMiB?: number;
   /** The label that a deploy replaced, while tasks that insist on it can still start. */
   readonly previousVersion?: string;
   /** A standing pool that has been refreshed on this node since a deploy last changed it. */
@@ -60,6 +71,8 @@ export interface PoolVerdict {
   readonly message: string;
 }
 
+export const inWords = (action: PoolAction) => (action === 'rollback' ? 'roll back' : action);
+
 export const toMiB = (bytes: number) => Math.ceil(bytes / BYTES_PER_MIB);
 
 export function describeProgress({ bytes, totalBytes }: LoadProgress): string {
@@ -72,14 +85,20 @@ export function describeReplaced(files: number): string {
   return `without ${objects} of its source whose path a later key took, as a/b takes that of a//b`;
 }
 
+export function describeKept(kept: readonly KeptVersion[]): string {
+  return `keeps ${kept.map(({ sourceVersion }) => sourceVersion ?? 'a version without a label').join(', ')}`;
+}
+
 /** One line that starts with the state, such as `ready, 3 GiB of 4 GiB used, version v3`. */
 export function describePool(pool: PoolStatus): string {
-  const { state, progress, sizeMiB = 0, usedMiB, sourceVersion, replacedFiles } = pool;
+  const { state, progress, sizeMiB = 0, usedMiB, sourceVersion, replacedFiles, keptVersions } = pool;
+  const where = pool.storage === 'instance-store' ? ' on the instance store' : '';
   return [
     progress ? `${state} ${describeProgress(progress)}` : state,
-    state === 'ready' && `${formatMemory(usedMiB ?? 0)} of ${formatMemory(sizeMiB)} used`,
+    state === 'ready' && `${formatMemory(usedMiB ?? 0)} of ${formatMemory(sizeMiB)} used${where}`,
     state === 'ready' && sourceVersion && `version ${sourceVersion}`,
     state === 'ready' && replacedFiles && describeReplaced(replacedFiles),
+    state === 'ready' && keptVersions && describeKept(keptVersions),
     pool.detail,
   ]
     .filter(Boolean)
@@ -107,7 +126,7 @@ export function judgePoolChange(
   }
   if (pool.failure !== undefined && pool.state !== 'deleting') {
     return refused(
-      `cannot ${action} pool "${name}"${pool.mountable ? ', which stays as it was' : ''}: ${pool.failure}`,
+      `cannot ${inWords(action)} pool "${name}"${pool.mountable ? ', which stays as it was' : ''}: ${pool.failure}`,
     );
   }
   return { outcome: pool.state === 'ready' ? 'done' : 'waiting', message: `pool "${name}" is ${describePool(pool)}` };

@@ -1,7 +1,8 @@
 import { InputError, parseMemory, quote } from '../../quantities';
 import { isWholeNumber, MEMORY, NAME_FORM, SWITCH, text } from '../../verbs/values';
 import type { ValueType } from '../../verbs/verb';
-import { checkPoolName, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, parseMode } from './spec';
+import { checkSourceVersion } from './source';
+import { checkPoolName, MAX_KEPT_VERSIONS, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, parseMode, STORAGE_KINDS, type StorageKind } from './spec';
 
 /* The kinds of value that only the pools' verbs have. */
 
@@ -45,3 +46,30 @@ export const NUMA_POLICY = text('policy', NUMA_PATTERN, (given) => {
   if (NUMA_PATTERN.test(given)) return given;
   throw new InputError(`NUMA policy ${quote(given)} is not understood; give interleave, or nodes like bind:0,1`);
 });
+
+export const VERSION_LABEL = text('label', NAME_FORM, checkSourceVersion);
+
+export const STORAGE: ValueType<StorageKind> = {
+  label: 'kind',
+  parse(given) {
+    const kind = STORAGE_KINDS.find((each) => each === given);
+    if (kind) return kind;
+    throw new InputError(`storage ${quote(given)} is not understood; give one of ${STORAGE_KINDS.join(', ')}`);
+  },
+  spell: String,
+  accepts: (value) => STORAGE_KINDS.some((each) => each === value),
+};
+
+const isVersionCount = isWholeNumber(1, MAX_KEPT_VERSIONS);
+
+export const VERSION_COUNT: ValueType<number> = {
+  label: 'count',
+  parse(given) {
+    if (/^\d+$/.test(given) && isVersionCount(Number(given))) return Number(given);
+    throw new InputError(
+      `cannot keep ${quote(given)} versions; give a number from 1 to ${MAX_KEPT_VERSIONS}, which counts the current one`,
+    );
+  },
+  spell: String,
+  accepts: isVersionCount,
+};

@@ -3,8 +3,8 @@ import { ORDERED_CHANGE, PERSIST, SWITCH } from '../../verbs/values';
 import { defineVerb, type FieldsOf, MINUTE_MS, type RequestOf } from '../../verbs/verb';
 import { PERSISTED_POOL } from './persisted';
 import { CONTENT, command, contentOf, LONG } from './source-parameters';
-import { checkDefinition, type PoolDefinition } from './spec';
-import { HUGE_PAGES, MODE, NUMA_POLICY, ownerId, POOL_NAME, POOL_SIZE } from './values';
+import { checkDefinition, MAX_KEPT_VERSIONS, type PoolDefinition } from './spec';
+import { HUGE_PAGES, MODE, NUMA_POLICY, ownerId, POOL_NAME, POOL_SIZE, STORAGE, VERSION_COUNT, VERSION_LABEL } from './values';
 
 const name = {
   kind: 'name',
@@ -31,6 +31,12 @@ const CREATION = {
     type: SWITCH,
     help: 'hold System V segments that the image creates, and keep the files on disk',
   },
+  storage: { kind: 'value', type: STORAGE, help: 'memory, which is the default, instance-store or ipc-namespace' },
+  keepVersions: {
+    kind: 'value',
+    type: VERSION_COUNT,
+    help: `how many versions to keep for a rollback, the current one included: 1 to ${MAX_KEPT_VERSIONS}`,
+  },
   command,
   ...PERSISTABLE_CHANGE,
 } as const;
@@ -39,7 +45,7 @@ const CREATION = {
 type PoolFields = FieldsOf<typeof CREATION>;
 
 const COMMON = { enabledBy: 'livePools', patienceMs: 3.5 * MINUTE_MS, ecsCost: 'placeholders' } as const;
-const bySize = ({ size = 0 }: Pick<PoolFields, 'size'>) => ({ memory: size, cpu: 0 });
+const bySize = ({ size = 0, storage }: Pick<PoolFields, 'size' | 'storage'>) => ({ memory: storage === 'instance-store' ? 0 : size, cpu: 0 });
 
 export const POOL_CREATE = defineVerb({
   name: 'pool-create',
@@ -86,7 +92,23 @@ export const POOL_CANCEL = defineVerb({
   ...COMMON,
 });
 
-export const POOL_VERBS = [POOL_CREATE, POOL_RESIZE, POOL_REFRESH, POOL_DELETE, POOL_CANCEL] as const;
+export const POOL_ROLLBACK = defineVerb({
+  name: 'pool-rollback',
+  help: 'give new tasks an earlier version that the node has kept; nothing is loaded',
+  parameters: {
+    name,
+    to: {
+      kind: 'value',
+      type: VERSION_LABEL,
+      field: 'sourceVersion',
+      help: 'the label of a kept version; by default, the one that the current version replaced',
+    },
+    ...ORDERED_CHANGE,
+  },
+  ...COMMON,
+});
+
+export const POOL_VERBS = [POOL_CREATE, POOL_RESIZE, POOL_REFRESH, POOL_DELETE, POOL_CANCEL, POOL_ROLLBACK] as const;
 
 export type PoolAction = RequestOf<(typeof POOL_VERBS)[number]>['action'];
 export interface PoolRequest extends PoolFields {
@@ -108,9 +130,16 @@ export function sizeOf({ name, size }: PoolFields): number {
 
 /** The pool that a `create` asks for. */
 export function definitionOf(request: PoolFields): PoolDefinition {
-  const { uid, gid, mode, hugePages, numa, ipcNamespace } = request;
+  const { uid, gid, mode, hugePages, numa } = request;
+  const keepVersions = request.keepVersions === 1 ? undefined : request.keepVersions;
   const source = contentOf(request);
-  const definition = { size: sizeOf(request), source, uid, gid, mode, hugePages, numa, ipcNamespace };
+  const definition = { size: sizeOf(request), source, uid, gid, mode, hugePages, numa, ...storageFields(request), keepVersions };
   checkDefinition(definition);
   return definition;
+}
+
+function storageFields({ storage, ipcNamespace }: PoolFields): Pick<PoolDefinition, 'instanceStore' | 'ipcNamespace'> {
+  if (storage === 'ipc-namespace') return { ipcNamespace: true };
+  if (storage && ipcNamespace) throw new InputError(`storage ${storage} has no IPC namespace; ask for only one of them`);
+  return storage === 'instance-store' ? { instanceStore: true } : { ipcNamespace };
 }
