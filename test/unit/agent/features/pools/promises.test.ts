@@ -45,6 +45,22 @@ const deploys: typeof kinds = {
   startReader: [4, { name: fc.constantFrom(...NAMES, 'genome@v1', 'genome@v2') }],
   idle: [2, { minutes: fc.constantFrom(31, 91) }],
 };
+const label = fc.constantFrom('v1', 'v2', 'v3');
+const keepVersions = fc.constantFrom(undefined, 2, 3, 3);
+const anyDefinition = fc
+  .tuple(definition, keepVersions, fc.constantFrom(undefined, true))
+  .map(([rest, keepVersions, instanceStore]) => ({ ...rest, keepVersions, instanceStore }));
+const keeping: typeof kinds = {
+  create: [4, { name, size, lateMs, keepVersions, storage: fc.constantFrom(undefined, 'instance-store') }],
+  refresh: [8, { ...kinds.refresh[1], sourceVersion: fc.option(label, { nil: undefined }) }],
+  rollback: [5, { name, lateMs, sourceVersion: fc.option(label, { nil: undefined, freq: 2 }) }],
+  delete: [1, kinds.delete[1]],
+  advance: [20, kinds.advance[1]],
+};
+const anyDeploy: (typeof kinds)[string] = [
+  8,
+  { pools: fc.record({ genome: anyDefinition, weights: anyDefinition }, { requiredKeys: ['genome'] }) },
+];
 const historiesOf = (steps: typeof kinds) =>
   fc.array(
     fc.oneof(
@@ -56,6 +72,11 @@ const historiesOf = (steps: typeof kinds) =>
     { minLength: 15, maxLength: 60, size: 'max' },
   );
 const histories = fc.oneof(historiesOf(kinds), historiesOf({ ...kinds, ...deploys }));
+
+const historiesWithDiskAndKeeping = fc.oneof(
+  historiesOf({ ...kinds, ...keeping }),
+  historiesOf({ ...kinds, ...deploys, ...keeping, deploy: anyDeploy }),
+);
 
 interface Past {
   /** Newest last. */
@@ -76,6 +97,7 @@ function violation(bed: PoolNode, past: Past): string | undefined {
   if (covered >= past.loadedAtBoot) past.loadedAtBoot = 0;
   if (memory > Math.max(covered, past.loadedAtBoot))
     return `promise 2: pools take ${memory} MiB, and the scheduler leaves them ${covered}`;
+  if (bed.storage.diskOf() > bed.storage.diskMiB) return `pools take ${bed.storage.diskOf()} MiB of the disk`;
   for (const pool of NAMES) {
     const running = bed.node.placeholders(`pool:${pool}`).filter(({ lastStatus }) => lastStatus === 'RUNNING');
     const own = (STANDING[pool]?.size ?? 0) + sum(running.map(({ needs }) => needs.memory));
@@ -104,18 +126,19 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
   const bed = await PoolNode.boot(check);
   const { node, storage } = bed;
   storage.hidesUsers = hidesUsers;
-  const newest = new Map<string, { kind: string; issuedAt: number; size?: number }>();
+  const newest = new Map<string, { kind: string; issuedAt: number; size?: number; label?: string }>();
   const jobs: string[] = [];
   let readers = [];
 
-  const request = async ({ kind, name, size, lateMs }) => {
+  const request = async ({ kind, name, size, lateMs, ...options }) => {
     const issuedAt = node.time + 10 - lateMs;
     const known = newest.get(name);
     if (issuedAt === known?.issuedAt) return;
-    const { isFinal } = await bed.submit(kind, name, { size, issuedAt, s3: kind === 'create' ? SOURCE : undefined });
+    const s3 = kind === 'create' ? SOURCE : undefined;
+    const { isFinal } = await bed.submit(kind, name, { ...options, size, issuedAt, s3 });
     if (isFinal) return;
     assert(issuedAt > (known?.issuedAt ?? 0), 'a late request was accepted');
-    newest.set(name, { kind, issuedAt, size });
+    newest.set(name, { kind, issuedAt, size, label: options.sourceVersion });
     if (name === 'genome') past.changeover = undefined;
   };
   const deploy = (pools) => {
@@ -204,15 +227,25 @@ const leftByLive = (bed: PoolNode) => (bed.status('weights')?.kind === 'live' ? 
 
 function checkAtRest(bed: PoolNode, pool: string, newest, standing): void {
   const [offered, status] = [bed.storage.offered(pool), bed.status(pool)];
-  assert.equal(bed.storage.memoryOf(pool), offered?.size ?? 0, 'promise 3: an old version remains');
-  assert.equal(status?.reservedMiB ?? 0, Math.max(offered?.size ?? 0, standing?.size ?? 0), 'promise 3: room is left');
+  const [memory, disk] = [bed.storage.memoryOf(pool), bed.storage.diskOf(pool)];
+  const kept = status?.keptVersions ?? [];
+  const { keepVersions = 1 } = standing ?? offered?.manifest.definition ?? {};
+  assert(kept.length < keepVersions, 'more versions are kept than was asked');
+  const sizes = [offered?.size ?? 0, ...kept.map(({ sizeMiB }) => sizeMiB)];
+  assert.equal(memory + disk, sum(sizes), 'promise 3: an old version remains');
+  const reserved = standing?.instanceStore ? 0 : (standing?.size ?? 0);
+  assert.equal(status?.reservedMiB ?? 0, Math.max(memory, reserved), 'promise 3: room is left');
+  assert.equal(status?.diskMiB ?? 0, disk, 'promise 4: the status is not what is on disk');
+  for (const label of bed.storage.links.keys())
+    if (label.split('@')[0] === pool) assert.equal(bed.storage.offered(label), offered, 'a kept version is mountable');
   assert.equal(bed.node.instance.attributes['hpc.pools'].includes(`:${pool}`), offered !== undefined);
   assert.equal(status?.sizeMiB, offered?.size, 'promise 4: the status is not what is mounted');
 
   if (standing && !bed.lacks.some(({ message }) => message.includes(`"${pool}"`))) {
     assert.equal(offered.size, standing.size, 'promise 9: another size, and no lack');
+    const content = (definition) => asStored({ ...definition, keepVersions: undefined });
     if (!status.refreshed)
-      assert.deepEqual(asStored(offered.manifest.definition), standing, 'promise 9: not as the stack says');
+      assert.deepEqual(content(offered.manifest.definition), content(standing), 'promise 9: not as the stack says');
     if (!newest) assert(!status.refreshed, 'a refresh outlasted a deploy');
   }
   // Loads succeed by now and there is room, so only a shrink can be left.
@@ -225,13 +258,22 @@ function checkAtRest(bed: PoolNode, pool: string, newest, standing): void {
   assert.equal(offered === undefined, newest.kind === 'delete', `the newest request was ${newest.kind}`);
   if (offered && newest.size) assert.equal(offered.size, newest.size);
   // A refresh may have failed while the stack's own version was still due, which has been loaded since.
-  if (newest.kind === 'refresh' && !offered.manifest.fromStack)
+  if (newest.label && (!standing || status.refreshed)) assert.equal(status.sourceVersion, newest.label);
+  // One that names a label may have gone back to a kept version.
+  if (newest.kind === 'refresh' && !newest.label && !offered.manifest.fromStack)
     assert.equal(offered.manifest.generation, newest.issuedAt);
 }
 
 test('pools never take more than is reserved, never show a half, and end as the newest request or deploy asked', async () => {
   await fc.assert(
     fc.asyncProperty(histories, (steps) => play(steps)),
+    settings,
+  );
+}, 3_600_000);
+
+test('the same holds with pools on disk, kept versions and rollbacks, and the disk is never overcommitted', async () => {
+  await fc.assert(
+    fc.asyncProperty(historiesWithDiskAndKeeping, (steps) => play(steps)),
     settings,
   );
 }, 3_600_000);

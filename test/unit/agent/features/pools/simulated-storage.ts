@@ -15,6 +15,8 @@ interface Entry {
 
 const labelOf = ({ name, definition }: Manifest) => poolLabel(name, definition.source?.version);
 
+const isOnDisk = ({ manifest }: Entry) => manifest.definition.instanceStore === true;
+
 /** A kernel's side of pools. Each operation is split where the real one can be cut short. */
 export class SimulatedStorage {
   readonly entries = new Map<string, Entry>();
@@ -27,13 +29,23 @@ export class SimulatedStorage {
   /** The kernel's memory for each version's files, which its size does not limit. */
   filesMiB = 0;
   hidesUsers = false;
+  sourceRefusal?: string;
+  /** MiB of the instance store. */
+  diskMiB: number | undefined = 60 * 1024;
   /** How many loads have begun. */
   begun = 0;
 
   /** MiB that the versions of a pool may be taking. */
   memoryOf(name: string): number {
     const taking = [...this.entries.values()].filter(({ isMounted, users }) => isMounted || users > 0);
-    return sum(taking.filter(({ manifest }) => manifest.name === name).map(({ size }) => size));
+    const own = taking.filter((entry) => entry.manifest.name === name && !isOnDisk(entry));
+    return sum(own.map(({ size }) => size));
+  }
+
+  /** MiB that versions may be taking of the instance store, where files stay until they are forgotten. */
+  diskOf(name?: string): number {
+    const own = [...this.entries.values()].filter(({ manifest }) => manifest.name === (name ?? manifest.name));
+    return sum(own.filter(isOnDisk).map(({ size }) => size));
   }
 
   /** What a task that starts now would get, if it asks for `weights` or `weights@v1`. */
@@ -42,7 +54,10 @@ export class SimulatedStorage {
   }
 
   powerOff(): void {
-    this.entries.clear();
+    for (const [id, entry] of this.entries) {
+      if (isOnDisk(entry) && entry.manifest.phase === 'loaded') entry.users = 0;
+      else this.entries.delete(id);
+    }
     this.links.clear();
   }
 
@@ -136,7 +151,8 @@ export class SimulatedStorage {
         this.entries.delete(id);
       },
       usedBytes: ({ id }) => (Math.min(this.usedMiB, this.entries.get(id).size) + this.filesMiB) * 2 ** 20,
-      sourceRefusal: async () => undefined,
+      diskMiB: () => this.diskMiB,
+      sourceRefusal: async () => this.sourceRefusal,
     };
   }
 }
