@@ -35,7 +35,9 @@ const Description = z.object({
       ),
     })
     .optional(),
-  InstanceStorageInfo: z.object({ NvmeSupport: z.string(), Disks: z.array(z.object({ Count: count })) }).optional(),
+  InstanceStorageInfo: z
+    .object({ NvmeSupport: z.string(), TotalSizeInGB: count.default(0), Disks: z.array(z.object({ Count: count })) })
+    .optional(),
   SupportedUsageClasses: z.array(z.string()).optional(),
   PlacementGroupInfo: z.object({ SupportedStrategies: z.array(z.string()) }).optional(),
   NeuronInfo: z.object({ NeuronDevices: z.array(z.object({ Count: count })) }).optional(),
@@ -72,6 +74,7 @@ function renderSize(type: Description): string {
     total(type.GpuInfo?.Gpus.map((gpu) => gpu.Count || gpu.LogicalGpuCount)),
     total(type.NeuronInfo?.NeuronDevices.map((device) => device.Count)),
     store?.NvmeSupport === 'unsupported' ? 0 : total(store?.Disks.map((disks) => disks.Count)),
+    store?.NvmeSupport === 'unsupported' ? 0 : (store?.TotalSizeInGB ?? 0),
   ];
   while (figures.at(-1) === 0) figures.pop();
   return `'${type.InstanceType.split('.')[1]}':[${figures.join(',')}]`;
@@ -111,7 +114,7 @@ export function renderTable(descriptions: Description[]): string {
   return `// Made by \`npm run instance-types\` from EC2's DescribeInstanceTypes. Do not edit.
 
 /** Zeros at the end are left out. */
-type Figures = [memoryMiB: number, vCpus: number, networkCards: number, efaInterfaces?: number, gpus?: number, neuronDevices?: number, nvmeDisks?: number];
+type Figures = [memoryMiB: number, vCpus: number, networkCards: number, efaInterfaces?: number, gpus?: number, neuronDevices?: number, nvmeDisks?: number, nvmeGB?: number];
 
 export type Ability = 'spot' | 'cluster-placement' | 'thread-choice';
 

@@ -17,10 +17,12 @@ export interface Hardware {
   readonly gpus: number;
   readonly gpuManufacturer?: string;
   readonly neuronDevices: number;
-  /** These three may be unknown for a type that was given by its figures. */
+  /** These four may be unknown for a type that was given by its figures. */
   readonly networkCards?: number;
   readonly efaInterfaces?: number;
   readonly nvmeDisks?: number;
+  /** Of all the disks together, in units of 10^9 bytes. */
+  readonly nvmeGB?: number;
   readonly lacks: readonly Ability[];
 }
 
@@ -34,10 +36,11 @@ export function lookUpInstanceType(name: string): Hardware | undefined {
   const family = Object.hasOwn(INSTANCE_FAMILIES, familyName) ? INSTANCE_FAMILIES[familyName] : undefined;
   const figures = family && Object.hasOwn(family.sizes, size) ? family.sizes[size] : undefined;
   if (!family || !figures) return undefined;
-  const [memoryMiB, vCpus, networkCards, efaInterfaces = 0, gpus = 0, neuronDevices = 0, nvmeDisks = 0] = figures;
+  const [memoryMiB, vCpus, networkCards, efaInterfaces = 0, gpus = 0, neuronDevices = 0, nvmeDisks = 0, nvmeGB = 0] =
+    figures;
   const { architecture, gpuManufacturer } = family;
   const processor = { architecture, vCpus, threadsPerCore: Math.min(family.threadsPerCore, vCpus) };
-  const devices = { gpus, gpuManufacturer, neuronDevices, networkCards, efaInterfaces, nvmeDisks };
+  const devices = { gpus, gpuManufacturer, neuronDevices, networkCards, efaInterfaces, nvmeDisks, nvmeGB };
   // Bare metal takes no CPU options, whatever the rest of its family does.
   const lacks: Ability[] = [...(family.lacks ?? []), ...(size.startsWith('metal') ? ['thread-choice' as const] : [])];
   return { name, memoryMiB, ...processor, ...devices, lacks };

@@ -109,13 +109,9 @@ export class LiveReservations {
 
   /** Whether a claim waits for memory that ECS has refused it, and no placeholder is about to make room. */
   get isShortOfMemory(): boolean {
-    const held = this.held();
-    const { tooBig } = this.room;
-    const claims = this.claimsInUse();
-    const isMakingRoom =
-      this.context.store.state.slices.some(({ stop }) => stop) ||
-      claims.some((claim) => stepsFor(claim, held, tooBig).stop.length > 0);
-    return !isMakingRoom && claims.some((claim) => lacksRoom({ ...missingOf(claim, held), cpu: 0 }, tooBig));
+    const isRefused = (claim: Claim) => lacksRoom({ ...missingOf(claim, this.held()), cpu: 0 }, this.room.tooBig);
+    if (this.room.tooBig.memory === undefined || !this.claimsInUse().some(isRefused)) return false;
+    return !this.isMidChange && !this.context.store.state.slices.some(({ stop }) => stop);
   }
 
   /** Why time alone may not make `name` whole. */

@@ -4,10 +4,10 @@ import {
   checkPoolLabels,
   diskOf,
   memoryOf,
-  storageOf,
   type PoolDefinition,
   type PoolsSpec,
   poolLabel,
+  storageOf,
 } from '../../../lib/model/features/pools/spec';
 import { toMiB } from '../../../lib/model/features/pools/status';
 import { definitionOf, type PoolAction, type PoolRequest, sizeOf } from '../../../lib/model/features/pools/verbs';
@@ -92,7 +92,16 @@ export function decidePool(state: PoolsState, request: PoolRequest, limits: Pool
 
   checkOrder({ name, issuedAt, givesBack: givesBack(action) }, newest, known !== undefined, now);
   checkAllowed(state, request, limits.spec);
-  const { current: _current, next: _next, action: _action, cancelled, rolledBack, failure, lost, ...unknown } = known ?? {};
+  const {
+    current: _current,
+    next: _next,
+    action: _action,
+    cancelled,
+    rolledBack,
+    failure,
+    lost,
+    ...unknown
+  } = known ?? {};
   const desired: DesiredPool = {
     ...unknown,
     name,
@@ -142,7 +151,8 @@ function takesMore(action: PoolAction, before: DesiredPool | undefined, after: D
 
 function checkAllowed(state: PoolsState, request: PoolRequest, spec: PoolsSpec): void {
   const { name, action } = request;
-  const isOfContent = action === 'cancel' || action === 'rollback' || (action === 'refresh' && request.size === undefined);
+  const isOfContent =
+    action === 'cancel' || action === 'rollback' || (action === 'refresh' && request.size === undefined);
   if (standingPool(spec, name) && !isOfContent) {
     throw new InputError(
       `"${name}" is a standing pool, so only its content can be refreshed; change the rest in the stack, and deploy`,
@@ -168,7 +178,12 @@ const asksForCurrent = ({ action, sourceVersion }: PoolRequest, known: DesiredPo
   action === 'rollback' && sourceVersion !== undefined && sourceVersion === labelOf(known?.current);
 
 /** An earlier version that the node still has, unless the pool is asked to load what it has again. */
-function targetFor(definition: PoolDefinition, at: number, known: DesiredPool | undefined, own: readonly Version[]): Target {
+function targetFor(
+  definition: PoolDefinition,
+  at: number,
+  known: DesiredPool | undefined,
+  own: readonly Version[],
+): Target {
   const isReload = known?.current && isSameContent(known.current.definition, definition);
   const earlier = earlierVersions(known, own).find(
     ({ version }) => !isReload && isSameContent(version.definition, definition) && fitsIn(version, definition.size),
@@ -198,7 +213,8 @@ function targetsAfter(
     if (request.persist ? losesData : !isSame(definition, newest))
       throw new InputError(`pool "${name}" already exists, with other settings; resize, refresh or delete it`);
     const isStale = askedAtOf(next ?? current) < (request.refreshedAt ?? 0);
-    if (isStale || !isSameContent(definition, newest)) return { current, next: targetFor(definition, generation, known, own) };
+    if (isStale || !isSameContent(definition, newest))
+      return { current, next: targetFor(definition, generation, known, own) };
     if (definition.size === newest.size)
       return next ? { current, next: { ...next, definition } } : { current: current && { ...current, definition } };
   }

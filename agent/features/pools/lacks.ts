@@ -97,7 +97,8 @@ export function obstacleToSize(name: string, definition: PoolDefinition, facts: 
   const { size, instanceStore } = definition;
   const noRoom = (what: string) => poolLack(name, 'pool-no-room', 'blocked', what);
   // The reservation has a lack of its own, which says whether it needs only time.
-  if (!instanceStore) return facts.standingHeld < size ? noRoom(`waits until its ${formatMemory(size)} are held`) : undefined;
+  if (!instanceStore)
+    return facts.standingHeld < size ? noRoom(`waits until its ${formatMemory(size)} are held`) : undefined;
   const misfit = facts.diskMisfit(size);
   return diskTooSmall(name, definition, facts) ?? (misfit ? noRoom(`waits, since ${misfit}`) : undefined);
 }

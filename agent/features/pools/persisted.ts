@@ -21,7 +21,13 @@ export const PERSISTED_POOLS: PersistedSteps<PoolsSpecPart, PoolsStatePart> = {
   takeAtBoot(before, request, { spec: { pools: spec }, reservable, now }) {
     if (!spec) throw new InputError('the stack has no livePools');
     // The disks may not be set up yet. The daemon loads nothing that does not fit them.
-    const limits = { spec, reservable: reservable.memory, usedBytes: 0, versions: [], diskMiB: Number.POSITIVE_INFINITY };
+    const limits = {
+      spec,
+      reservable: reservable.memory,
+      usedBytes: 0,
+      versions: [],
+      diskMiB: Number.POSITIVE_INFINITY,
+    };
     const { state, desired } = decidePool(before, request as PoolRequest, limits, now.wall);
     const { name, issuedAt, current, next } = desired;
     // Passes keep the claim from here on. This one makes the changes that follow it in the boot leave room.

@@ -83,7 +83,8 @@ export function planPools(before: PoolsState, view: PoolsView): PoolsPlan {
   const oldestFirst = spares.toSorted((a, b) => a.generation - b.generation);
   const disk = shareDisk({ wants, leaving, spares: oldestFirst }, view);
   // Only ECS knows how much memory is missing, so they go one by one.
-  const isGivingMemory = leaving.some(isInMemory);
+  const isShrinking = ([name, { memory }]: [string, Claim]) => (plan.state.claim(name)?.memory ?? 0) < memory;
+  const isGivingMemory = leaving.some(isInMemory) || [...before.liveClaims].some(isShrinking);
   const inMemory = oldestFirst.filter(isInMemory);
   const givingWay = [...disk.givingWay, ...(view.isShortOfMemory && !isGivingMemory ? inMemory.slice(0, 1) : [])];
   if (givingWay.length > 0) {
@@ -263,12 +264,15 @@ function planPool(desired: DesiredPool | undefined, versions: readonly Version[]
   const spares = sparesOf(desired, usable).map(({ version }) => version);
   const unwanted = others.filter((version) => version !== previous && !spares.includes(version));
   // One that is kept may still have its label, and no task must come to rely on that.
-  for (const version of spares) if (!version.withheld || version.offeredByLabel) steps.push({ kind: 'withhold', version });
+  for (const version of spares)
+    if (!version.withheld || version.offeredByLabel) steps.push({ kind: 'withhold', version });
   if (previous && !previous.offeredByLabel && serving?.published) steps.push({ kind: 'supersede', version: previous });
   const offered = [wanted, serving].find((version) => version?.phase === 'loaded');
-  for (const version of usable) if (version.published && unreserved > 0 && isInMemory(version)) steps.push({ kind: 'withhold', version });
+  for (const version of usable)
+    if (version.published && unreserved > 0 && isInMemory(version)) steps.push({ kind: 'withhold', version });
   // After a publication that was cut short, an old version may still have the pool's name.
-  if (offered && (!offered.published || offered.withheld) && (covered >= inUse || !isInMemory(offered))) steps.push({ kind: 'publish', version: offered });
+  if (offered && (!offered.published || offered.withheld) && (covered >= inUse || !isInMemory(offered)))
+    steps.push({ kind: 'publish', version: offered });
   steps.push(...unwanted.flatMap((version) => stepsToFree(version, circumstances)));
   if (desired && target && !wanted && leftovers.length === 0 && hasRoom)
     steps.push({ kind: 'load', name: desired.name, target });

@@ -19,9 +19,9 @@ import { Retrier } from '../../platform/retrier';
 import { momentOf } from '../../platform/time';
 import { allDesired, belowUse, desiredPool, type PoolsState, resized, standingPool, withDesired } from './desired';
 import type { DiskFacts } from './disk';
-import { sparesOf } from './kept';
 import { Excess } from './excess';
 import { NO_POOLS } from './follow';
+import { sparesOf } from './kept';
 import { progressLack } from './lacks';
 import { poolMetrics } from './metrics';
 import { memoryInUse, type PoolStep, type PoolsPlan, planPools, poolOf } from './plan';
@@ -80,7 +80,9 @@ export class Pools implements NodePart<PoolsStatusPart> {
   get followsTasks(): boolean {
     const state = this.context.state.read();
     const isSpare = (version: Version) =>
-      sparesOf(desiredPool(state, this.spec, version.name), this.versionsOf(version.name)).some((spare) => spare.version === version);
+      sparesOf(desiredPool(state, this.spec, version.name), this.versionsOf(version.name)).some(
+        (spare) => spare.version === version,
+      );
     return this.versions.some((version) => !version.published && !isSpare(version));
   }
 
@@ -223,7 +225,14 @@ export class Pools implements NodePart<PoolsStatusPart> {
       Object.entries(this.spec.standing).flatMap(([name, wanted]) => {
         const desired = desiredPool(state, this.spec, name);
         const settled = claims.isSettled(name) ? reservations.get(name) : undefined;
-        const progress = { wanted, versions: this.versionsOf(name), settled, diskWait: diskWaits.get(name), isMakingRoom, error: this.errorOf(name) };
+        const progress = {
+          wanted,
+          versions: this.versionsOf(name),
+          settled,
+          diskWait: diskWaits.get(name),
+          isMakingRoom,
+          error: this.errorOf(name),
+        };
         const lack = obstacles.get(name) ?? (desired && progressLack({ desired, ...progress }));
         return lack ? [[name, lack] as const] : [];
       }),

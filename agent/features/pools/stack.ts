@@ -63,7 +63,10 @@ const isLoaded = ({ phase }: Version) => phase === 'loaded';
 function noticing(desired: DesiredPool | undefined, pool: StackPool, now: number): DesiredPool | undefined {
   const { name, wanted, launched } = pool;
   if (isSame(desired?.stack ? desired.stack.definition : launched, wanted)) return desired;
-  const { action, cancelled, rolledBack, failure, lost, next, origin, unusedSince, ...kept } = desired ?? { name, issuedAt: 0 };
+  const { action, cancelled, rolledBack, failure, lost, next, origin, unusedSince, ...kept } = desired ?? {
+    name,
+    issuedAt: 0,
+  };
   const since = Math.max(now, kept.issuedAt + 1);
   const stack = { since, definition: wanted, removed: wanted ? undefined : true };
   return { ...kept, issuedAt: since, stack };

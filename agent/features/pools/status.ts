@@ -63,7 +63,8 @@ export function poolStatus(facts: PoolFacts): PoolStatus | undefined {
     writable: size === undefined ? undefined : !source,
     ipcNamespace,
     storage: definition && storageOf(definition),
-    keptVersions: kept.length > 0 ? kept.map((each) => ({ sourceVersion: each.source?.version, sizeMiB: each.size })) : undefined,
+    keptVersions:
+      kept.length > 0 ? kept.map((each) => ({ sourceVersion: each.source?.version, sizeMiB: each.size })) : undefined,
     diskMiB: claimedDisk(versions) || undefined,
     usedMiB,
     replacedFiles: offered?.replacedFiles,
@@ -125,7 +126,11 @@ function unheldFiles({ size }: PoolDefinition, usedMiB = 0): string | undefined 
 }
 
 /** The stack's task definitions insist on the spec's label by default, and no constraint keeps them away. */
-export function displacedLabel(standing: PoolDefinition | undefined, offered: PoolDefinition, previous?: string): string | undefined {
+export function displacedLabel(
+  standing: PoolDefinition | undefined,
+  offered: PoolDefinition,
+  previous?: string,
+): string | undefined {
   const label = standing?.source?.version;
   if (label === undefined || label === offered.source?.version) return undefined;
   return `so tasks that insist on version ${label} fail to start here${label === previous ? ' after that' : ''}; deploy the new version, or mount with requireVersion: false`;

@@ -24,4 +24,8 @@ export function versionOf(target: Target | undefined, versions: readonly Version
   return versions.find((version) => version.generation === target?.generation && !isRetired(version));
 }
 
-export const targetIn = ({ generation, definition, fromStack }: Target): Target => ({ generation, definition, fromStack });
+export const targetIn = ({ generation, definition, fromStack }: Target): Target => ({
+  generation,
+  definition,
+  fromStack,
+});

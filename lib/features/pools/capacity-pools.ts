@@ -20,6 +20,7 @@ import type { PoolSource } from './pool-source';
 import { readDefinition } from './read-options';
 import { readPoolName } from './read-values';
 import { shortageForTwoVersions } from './room-for-versions';
+import { checkPoolsFitDisk, shortageOfDisk } from './room-on-disk';
 
 /** None for a pool on the instance store. */
 function reservationsOf(pool: string, { size, instanceStore }: PoolDefinition): StandingReservation[] {
@@ -85,7 +86,10 @@ export class CapacityPools extends Construct {
 
   private reportRoomForVersions(): void {
     for (const [name, definition] of this.standing) {
-      const shortage = shortageForTwoVersions(name, definition, this.context.reservations(), this.context.types);
+      const { types } = this.context;
+      const shortage =
+        shortageForTwoVersions(name, definition, this.context.reservations(), types) ??
+        shortageOfDisk(name, definition, [...this.standing.values()], types);
       if (shortage) inform(this, 'poolVersionsDoNotFit', shortage);
     }
   }
@@ -101,6 +105,7 @@ export class CapacityPools extends Construct {
         [...this.context.reservations(), ...reservationsOf(name, definition)],
         this.context.types,
       );
+      checkPoolsFitDisk([...all.values()], this.context.props.instanceStore === true, this.context.types);
       return definition;
     } catch (error) {
       throw error instanceof InputError ? new InputError(`pool "${name}": ${error.message}`) : error;

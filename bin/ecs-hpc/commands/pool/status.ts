@@ -1,4 +1,9 @@
-import { describeKept, describeProgress, describeReplaced, type PoolStatus } from '../../../../lib/model/features/pools/status';
+import {
+  describeKept,
+  describeProgress,
+  describeReplaced,
+  type PoolStatus,
+} from '../../../../lib/model/features/pools/status';
 import { formatMemory } from '../../../../lib/model/quantities';
 import type { Cell, Tint } from '../../output/style';
 

@@ -2,7 +2,16 @@ import { InputError, parseMemory, quote } from '../../quantities';
 import { isWholeNumber, MEMORY, NAME_FORM, SWITCH, text } from '../../verbs/values';
 import type { ValueType } from '../../verbs/verb';
 import { checkSourceVersion } from './source';
-import { checkPoolName, MAX_KEPT_VERSIONS, MAX_MODE, MAX_OWNER_ID, NUMA_PATTERN, parseMode, STORAGE_KINDS, type StorageKind } from './spec';
+import {
+  checkPoolName,
+  MAX_KEPT_VERSIONS,
+  MAX_MODE,
+  MAX_OWNER_ID,
+  NUMA_PATTERN,
+  parseMode,
+  STORAGE_KINDS,
+  type StorageKind,
+} from './spec';
 
 /* The kinds of value that only the pools' verbs have. */
 

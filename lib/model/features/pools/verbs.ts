@@ -4,7 +4,17 @@ import { defineVerb, type FieldsOf, MINUTE_MS, type RequestOf } from '../../verb
 import { PERSISTED_POOL } from './persisted';
 import { CONTENT, command, contentOf, LONG } from './source-parameters';
 import { checkDefinition, MAX_KEPT_VERSIONS, type PoolDefinition } from './spec';
-import { HUGE_PAGES, MODE, NUMA_POLICY, ownerId, POOL_NAME, POOL_SIZE, STORAGE, VERSION_COUNT, VERSION_LABEL } from './values';
+import {
+  HUGE_PAGES,
+  MODE,
+  NUMA_POLICY,
+  ownerId,
+  POOL_NAME,
+  POOL_SIZE,
+  STORAGE,
+  VERSION_COUNT,
+  VERSION_LABEL,
+} from './values';
 
 const name = {
   kind: 'name',
@@ -45,7 +55,10 @@ const CREATION = {
 type PoolFields = FieldsOf<typeof CREATION>;
 
 const COMMON = { enabledBy: 'livePools', patienceMs: 3.5 * MINUTE_MS, ecsCost: 'placeholders' } as const;
-const bySize = ({ size = 0, storage }: Pick<PoolFields, 'size' | 'storage'>) => ({ memory: storage === 'instance-store' ? 0 : size, cpu: 0 });
+const bySize = ({ size = 0, storage }: Pick<PoolFields, 'size' | 'storage'>) => ({
+  memory: storage === 'instance-store' ? 0 : size,
+  cpu: 0,
+});
 
 export const POOL_CREATE = defineVerb({
   name: 'pool-create',
@@ -133,13 +146,24 @@ export function definitionOf(request: PoolFields): PoolDefinition {
   const { uid, gid, mode, hugePages, numa } = request;
   const keepVersions = request.keepVersions === 1 ? undefined : request.keepVersions;
   const source = contentOf(request);
-  const definition = { size: sizeOf(request), source, uid, gid, mode, hugePages, numa, ...storageFields(request), keepVersions };
+  const definition = {
+    size: sizeOf(request),
+    source,
+    uid,
+    gid,
+    mode,
+    hugePages,
+    numa,
+    ...storageFields(request),
+    keepVersions,
+  };
   checkDefinition(definition);
   return definition;
 }
 
 function storageFields({ storage, ipcNamespace }: PoolFields): Pick<PoolDefinition, 'instanceStore' | 'ipcNamespace'> {
   if (storage === 'ipc-namespace') return { ipcNamespace: true };
-  if (storage && ipcNamespace) throw new InputError(`storage ${storage} has no IPC namespace; ask for only one of them`);
+  if (storage && ipcNamespace)
+    throw new InputError(`storage ${storage} has no IPC namespace; ask for only one of them`);
   return storage === 'instance-store' ? { instanceStore: true } : { ipcNamespace };
 }

@@ -214,3 +214,20 @@ describe('a later node joins without it', () => {
     expect(await bootWith(storage, port)).toContain('ENOSPC');
   });
 });
+
+test('a pool on disk reaches a later node, takes no memory there, and keeps no idle node', async () => {
+  await persist({ ...CREATE, storage: 'instance-store' });
+  for (const bed of [running, await launch({ settled: true })]) {
+    expect(stateOf(bed)).toEqual({ pool: 'v1 20', free: 90 });
+    expect(bed.pools.keepsNode).toBeUndefined();
+  }
+});
+
+test('a refresh back to a kept version loads nothing, and a rollback says that it is not persisted', async () => {
+  await persist({ ...CREATE, keepVersions: 2 });
+  for (const sourceVersion of ['v2', 'v1']) await persist({ action: 'refresh', sourceVersion });
+  expect([stateOf(running).pool, running.storage.begun]).toEqual(['v1 20', 3]);
+  expect((await running.ask('rollback', 'llm')).message).toContain('later instances still get the persisted version');
+  await wait(30);
+  expect(stateOf(running).pool).toBe('v2 20');
+});

@@ -17,9 +17,9 @@ async function deployed(bed: PoolNode, pools: object) {
   return lacksOf(bed);
 }
 
-test('a live pool on disk starts no placeholder, and keeps an idle node unless it is persisted', async () => {
+test('a live pool on disk starts no placeholder, and keeps an idle node', async () => {
   const bed = await PoolNode.boot();
-  await bed.ask('create', 'shared', { ...onDisk(10), persist: true });
+  await deployed(bed, { llama: standing(10) });
   expect(bed.pools.keepsNode).toBeUndefined();
   const { pool } = await bed.ask('create', 'weights', onDisk(50));
   expect(pool).toMatchObject({ state: 'ready', storage: 'instance-store', diskMiB: 50 * GIB, reservedMiB: 0 });
@@ -36,7 +36,10 @@ test.each([
 ])('refuses a %s that the disk could never hold', async (action, name, fields, message) => {
   const bed = await PoolNode.boot();
   await bed.ask('create', 'weights', onDisk(40));
-  expect(await bed.ask(action, name, fields)).toMatchObject({ outcome: 'refused', message: expect.stringMatching(message) });
+  expect(await bed.ask(action, name, fields)).toMatchObject({
+    outcome: 'refused',
+    message: expect.stringMatching(message),
+  });
 });
 
 test('a pool waits, with the cause, for disk that tasks still use', async () => {

@@ -95,15 +95,6 @@ test('a rollback during a refresh must name its version', async () => {
   expect([given(bed), kept(bed)]).toEqual(['v1', ['v2']]);
 });
 
-test('a persisted pool goes back with no load, and a rollback says that it is not persisted', async () => {
-  const create = { size: 20 * GIB, keepVersions: 2, persist: true };
-  const bed = await withVersions(['v1'], create);
-  for (const version of ['v2', 'v1'])
-    await bed.ask('create', 'weights', { ...create, ...from(version), refreshedAt: bed.node.time + 10 });
-  expect([given(bed), bed.storage.begun]).toEqual(['v1', 3]);
-  expect((await bed.ask('rollback', 'weights')).message).toContain('later instances still get the persisted version');
-});
-
 describe.each([undefined, true])('a standing pool with instanceStore %s', (instanceStore) => {
   const stack = (version: string, keepVersions = 2) => ({
     llama: { size: 10 * GIB, source: source(version), instanceStore, keepVersions },

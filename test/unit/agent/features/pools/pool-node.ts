@@ -19,7 +19,9 @@ type Standing = Record<string, PoolDefinition>;
 /** The pools' share of a spec, as the constructs write it. */
 export function specOf(standing: Standing) {
   const pools = Object.entries(standing);
-  const reservations = pools.filter(([, { instanceStore }]) => !instanceStore).map(([name, { size }]) => ({ name: reservationNameOf(name), memory: size, cpu: 0 }));
+  const reservations = pools
+    .filter(([, { instanceStore }]) => !instanceStore)
+    .map(([name, { size }]) => ({ name: reservationNameOf(name), memory: size, cpu: 0 }));
   return { pools: pools.length > 0 ? { standing } : undefined, reservations };
 }
 

@@ -218,12 +218,22 @@ async function play(steps, { hidesUsers = false } = {}): Promise<void> {
   assert.equal(violated, undefined);
   const held = Math.max(memoryOf(bed), STANDING.genome.size);
   if (past.stacks.length === 1) assert.equal(bed.covered, held, 'promise 3: the reservations are not the pools');
-  else assert(bed.covered <= Math.max(held, sum(node.spec.reservations.map(({ memory }) => memory))) + leftByLive(bed));
+  else
+    assert(
+      bed.covered <=
+        Math.max(held, sum(node.spec.reservations.map(({ memory }) => memory))) + leftByLive(bed) + keptInMemory(bed),
+    );
   for (const pool of NAMES) checkAtRest(bed, pool, newest.get(pool), past.stacks.at(-1)[pool]);
 }
 
 /** A live pool has placeholders of its own, even where the node registered without more than the stack now needs. */
 const leftByLive = (bed: PoolNode) => (bed.status('weights')?.kind === 'live' ? bed.storage.memoryOf('weights') : 0);
+
+/** So has what a standing pool keeps. */
+function keptInMemory(bed: PoolNode): number {
+  const pools = bed.pools.status.pools.filter(({ kind, storage }) => kind === 'standing' && storage === 'memory');
+  return sum(pools.flatMap(({ keptVersions = [] }) => keptVersions.map(({ sizeMiB }) => sizeMiB)));
+}
 
 function checkAtRest(bed: PoolNode, pool: string, newest, standing): void {
   const [offered, status] = [bed.storage.offered(pool), bed.status(pool)];
