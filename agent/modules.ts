@@ -6,6 +6,8 @@ import { CPU_LOCAL } from './features/cpu/local';
 import { GPU } from './features/gpu';
 import { GPU_LOCAL } from './features/gpu/local';
 import { HARDWARE } from './features/hardware';
+import { IMAGES } from './features/images';
+import { IMAGES_LOCAL } from './features/images/local';
 import { PARTITIONS } from './features/partitions';
 import { PARTITIONS_LOCAL } from './features/partitions/local';
 import { POOLS, type PoolsStatePart } from './features/pools';
@@ -17,10 +19,16 @@ import { POOLS_LOCAL } from './features/pools/local';
  */
 
 /** In the order of their turns in a pass. */
-export const MODULES: readonly Module[] = [HARDWARE, GPU, POOLS, PARTITIONS, CPU];
+export const MODULES: readonly Module[] = [HARDWARE, GPU, POOLS, PARTITIONS, CPU, IMAGES];
 
 /** In the order of their lines in a status, and of their local commands in the help. */
-export const LOCAL_MODULES: readonly LocalModule[] = [CPU_LOCAL, GPU_LOCAL, POOLS_LOCAL, PARTITIONS_LOCAL];
+export const LOCAL_MODULES: readonly LocalModule[] = [
+  CPU_LOCAL,
+  GPU_LOCAL,
+  POOLS_LOCAL,
+  PARTITIONS_LOCAL,
+  IMAGES_LOCAL,
+];
 
 /** The whole state file, which `npm run api:check` holds to what releases wrote. */
 export interface StoredState extends State, PoolsStatePart {}

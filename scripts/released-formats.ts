@@ -18,6 +18,7 @@ const SOURCES = {
   'gpu-arrival': ['agent/features/gpu/records.ts', 'GpuInventory'],
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],
   'cpu-assignment': ['agent/features/cpu/plan.ts', 'Assignment'],
+  prefetches: ['agent/features/images/record.ts', 'Prefetches'],
   'capacity-record': ['lib/model/capacity-record.ts', 'CapacityRecord'],
   'job-record': ['lib/model/job-record.ts', 'JobRecord'],
 } as const;

@@ -11,6 +11,8 @@ export interface CommandResult {
 export interface CommandOptions {
   /** @default one minute */
   readonly timeoutMs?: number;
+  /** Ends the command, which then counts as failed. */
+  readonly signal?: AbortSignal;
 }
 
 const MAX_OUTPUT_BYTES = 1024 * 1024;
@@ -64,7 +66,7 @@ export class Host {
           ECS_HPC_ROOT: this.root,
           DOCKER_HOST: this.env.DOCKER_HOST || `unix://${this.path('/var/run/docker.sock')}`,
         };
-    const child = spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = spawn(command, args, { env, signal: options.signal, stdio: ['ignore', 'pipe', 'pipe'] });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const) {
       child[name].setEncoding('utf8').on('data', (text: string) => {

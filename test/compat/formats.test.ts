@@ -101,6 +101,9 @@ function programAt(tree: string) {
     ),
     'gpu-arrival': gpuRecord('arrival'),
     'gpu-verdict': gpuRecord('verdict'),
+    prefetches: stored('/run/ecs-hpc/prefetches.json', () =>
+      from('agent/features/images/record').prefetchRecord(host).read(),
+    ),
     cpus: stored(
       '/run/ecs-hpc/cpus.json',
       (file) => assignments(file).load(),
@@ -126,7 +129,7 @@ const STORED = Object.keys(recorded).flatMap((name) =>
   name === 'reply' ? [] : name === 'cpu-assignment' ? 'cpus' : name,
 );
 /** The first release never looks at these. */
-const NEWER_FORMATS = ['held-at-boot', 'persisted-record', 'applied'];
+const NEWER_FORMATS = ['prefetches', 'held-at-boot', 'persisted-record', 'applied'];
 const SAMPLES = STORED.flatMap(samplesOf);
 
 function valuesAt(value, [key, ...deeper]: string[]) {

@@ -1,5 +1,6 @@
 import type { NodeSpec } from '../../../lib/model/features';
 import type { Host } from '../../platform/host';
+import { moveDockerData } from './docker-data';
 import { prepareEfa } from './efa';
 import { offerScratch, prepareInstanceStore, stagePools } from './instance-store';
 import { setHugePages } from './kernel';
@@ -11,5 +12,6 @@ export async function bootHardware(host: Host, { hardware = {}, pools }: NodeSpe
   if (hardware.efaDevices) await prepareEfa(host, hardware.efaDevices);
   const hasVolume = hardware.instanceStore && (await prepareInstanceStore(host, hardware.instanceStore.minDisks));
   if (hasVolume && pools) await stagePools(host);
+  if (hasVolume && hardware.dockerOnInstanceStore) await moveDockerData(host);
   offerScratch(host);
 }

@@ -13,7 +13,7 @@ import { assembleStripe, createStripe } from './stripe';
 import { type Disk, isOurFileSystem, LABEL, planVolume } from './volume-plan';
 
 /** Not in fstab: after a stop and start the disks are blank, and the boot would wait for them. */
-const MOUNT = '/mnt/ecs-hpc';
+export const MOUNT = '/mnt/ecs-hpc';
 /** Below the mount point, so that it does not exist while nothing is mounted. */
 const SCRATCH = `${MOUNT}/scratch`;
 /** Lists the disks being formatted, by serial number, so that after a crash they are still known as ours. */

@@ -22,6 +22,13 @@ export class DockerCli {
     return (await this.mustRun(['info', '--format', '{{.DefaultRuntime}}'])).trim();
   }
 
+  /** Where Docker keeps its data, and whether its images are with containerd instead. */
+  async storage(): Promise<{ folder: string; isInContainerd: boolean }> {
+    const info = await this.mustRun(['info', '--format', '{{.DockerRootDir}}\n{{.DriverStatus}}']);
+    const [folder = '', driver = ''] = info.split('\n');
+    return { folder, isInContainerd: driver.includes('io.containerd.snapshotter') };
+  }
+
   /** The running containers that have `label`, each with the values of `wanted`, which must hold no space. */
   async listRunning(label: string, wanted: readonly string[]): Promise<{ id: string; values: string[] }[]> {
     const format = ['{{.ID}}', ...wanted.map((name) => `{{.Label "${name}"}}`)].join(' ');
@@ -42,10 +49,41 @@ export class DockerCli {
     await this.mustRun(['image', 'inspect', '--format', '{{.Id}}', image]);
   }
 
+  /** True unless Docker says that it does not. */
+  async hasImage(image: string): Promise<boolean> {
+    const { stderr } = await this.run(['image', 'inspect', '--format', '{{.Id}}', '--', image]);
+    return !/no such image/i.test(stderr);
+  }
+
+  /** Leaves an image that a container uses, and is content if there is none. */
+  async removeUnusedImage(image: string): Promise<void> {
+    const { code, stderr } = await this.run(['image', 'rm', '--', image], PULL_TIMEOUT_MS);
+    if (code !== 0 && !/no such image|conflict/i.test(stderr))
+      throw new Error(`cannot remove ${image}: ${stderr.trim()}`);
+  }
+
+  /** The names of those that were built or loaded here. */
+  async imagesFromNoRegistry(): Promise<string[]> {
+    const lines = await this.mustRun(['images', '--digests', '--format', '{{.Repository}}:{{.Tag}} {{.Digest}}']);
+    const images = lines.split('\n').map((line) => line.split(' '));
+    return images.flatMap(([name = '', digest]) => (digest === '<none>' && !name.includes('<none>') ? [name] : []));
+  }
+
+  async save(images: readonly string[], file: string): Promise<void> {
+    await this.mustRun(['save', '--output', file, '--', ...images], PULL_TIMEOUT_MS);
+  }
+
+  async load(file: string): Promise<void> {
+    await this.mustRun(['load', '--quiet', '--input', file], PULL_TIMEOUT_MS);
+  }
+
   /** @param configFolder holds a `config.json` to use in place of root's */
-  async pull(image: string, configFolder?: string): Promise<void> {
+  async pull(image: string, configFolder?: string, signal?: AbortSignal): Promise<void> {
     const config = configFolder === undefined ? [] : ['--config', configFolder];
-    const { code, stderr } = await this.run([...config, 'pull', '--quiet', image], PULL_TIMEOUT_MS);
+    const { code, stderr } = await this.host.run('docker', [...config, 'pull', '--quiet', image], {
+      timeoutMs: PULL_TIMEOUT_MS,
+      signal,
+    });
     if (code !== 0) throw new Error(`cannot pull ${image}: ${stderr.trim()}`);
   }
 

@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { NodeSpec } from '../../../lib/model/features';
+import type { BackgroundStep } from '../../core/modules/module';
+import type { Host } from '../../platform/host';
+import { imagesToJoin } from './plan';
+import { Prefetcher } from './prefetcher';
+
+/** A pool's IPC namespace restarts Docker during the boot, which ends a pull. The daemon makes the later tries. */
+const ATTEMPTS = 3;
+const PAUSE_MS = 2000;
+
+/** A step for each image. They begin together, and take turns. */
+export function prefetchSteps(host: Host, spec: NodeSpec): BackgroundStep[] {
+  const { images = [] } = spec;
+  const prefetcher = new Prefetcher(host, images);
+  const makeWay = async () => {
+    for (const image of imagesToJoin(spec)) await prefetcher.letAhead(image);
+  };
+  let last: Promise<void> | undefined;
+  return images.map((image) => ({
+    name: `pulling ${image}`,
+    run() {
+      const turn = (last ?? makeWay()).then(() => prefetchAtBoot(prefetcher, image));
+      last = turn.catch(() => {});
+      return turn;
+    },
+  }));
+}
+
+async function prefetchAtBoot(prefetcher: Prefetcher, image: string): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    const status = await prefetcher.prefetch(image);
+    if (status?.state === 'pulled') return;
+    const mayPass = status === undefined || status.state === 'failed';
+    if (!mayPass || attempt === ATTEMPTS) throw new Error(status?.message ?? 'the agent has taken the pull over');
+    await sleep(PAUSE_MS);
+  }
+}
