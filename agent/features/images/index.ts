@@ -9,11 +9,11 @@ import { ImageReconciler } from './reconciler';
 export const IMAGES: Module<ImagesSpecPart> = {
   name: 'images',
   spec: schemaFor<ImagesSpecPart>()(z.object({ images: z.optional(z.array(z.string())) })),
+  // An empty list still starts the part, which removes the images of the last one.
+  follow: (_, wanted, before) => (before.images && !wanted.images ? { part: { images: [] }, lacks: [] } : undefined),
   boot: { background: ({ host, spec }) => (spec.images ? prefetchSteps(host, spec) : []) },
   start(ports, { host }) {
-    const { images = [] } = ports.spec;
-    const prefetcher = new Prefetcher(host, images);
-    const hasWork = images.length > 0 || prefetcher.stale().length > 0;
-    return hasWork ? { part: new ImageReconciler(ports, prefetcher) } : undefined;
+    const { images } = ports.spec;
+    return images && { part: new ImageReconciler(ports, new Prefetcher(host, images)) };
   },
 };

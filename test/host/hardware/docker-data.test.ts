@@ -23,16 +23,18 @@ beforeEach(async () => {
   folder = `${rig.root}/var/lib/docker`;
   docker = await Docker.start({ config: { 'data-root': folder } });
   restarts = 0;
+  jest.spyOn(console, 'log').mockImplementation();
 });
 afterEach(async () => {
   await docker.close();
   await rig.close();
 });
 
-function boot({ minDisks = 1, restart = () => docker.restart() } = {}) {
+function boot({ minDisks = 1, restart = () => docker.restart(), info = undefined } = {}) {
   const host = new Host(rig.root, { ...process.env, DOCKER_HOST: docker.host });
   const run = host.run.bind(host);
   host.run = async (command, args, options) => {
+    if (info && args[0] === 'info') return { code: 0, stdout: info, stderr: '' };
     if (command !== 'systemctl') return run(command, args, options);
     expect(args).toEqual(['restart', 'docker']);
     restarts++;
@@ -82,8 +84,8 @@ test("Docker's data moves, outlasts a reboot, and begins again after a stop", as
 test("Docker is left alone on a type with no disks, and where its images are containerd's", async () => {
   await boot({ minDisks: 0 });
   await rig.addDisk(INSTANCE_STORE);
-  await docker.restart({ config: { features: { 'containerd-snapshotter': true } } });
-  await boot();
+  // Debian's Docker is too old to have that store.
+  await boot({ info: `${folder}\n[[driver-type io.containerd.snapshotter.v1]]\n` });
   expect(restarts).toBe(0);
   expect(await rig.sh(`ls ${rig.mount}`)).toBe('scratch');
 });

@@ -5,16 +5,7 @@ import * as ecr from 'aws-cdk-lib/aws-ecr';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { CfnCondition, CfnParameter, Fn, NestedStack, Stack } from 'aws-cdk-lib/core';
-import {
-  addAgent,
-  clusterStack,
-  infosOf,
-  ownGroup,
-  resources,
-  specOf,
-  warningsOf,
-  withCapacity,
-} from '../fixtures';
+import { addAgent, clusterStack, infosOf, ownGroup, resources, specOf, warningsOf, withCapacity } from '../fixtures';
 import { addJob, capacityOf } from '../jobs/fixtures';
 
 const { fromRegistry, fromEcrRepository, fromAsset } = ecs.ContainerImage;
@@ -64,7 +55,9 @@ test('an image changes the revision, and not what a node is launched with', () =
 
 test('a NodeAgent prefetches too', () => {
   const base = clusterStack();
-  addAgent(base, ownGroup(base)).prefetchImage(fromEcrRepository(ecr.Repository.fromRepositoryArn(base.stack, 'R', ARN)));
+  addAgent(base, ownGroup(base)).prefetchImage(
+    fromEcrRepository(ecr.Repository.fromRepositoryArn(base.stack, 'R', ARN)),
+  );
   expect(pullable(base.stack)).toEqual([ARN]);
 });
 
@@ -86,7 +79,8 @@ test("only the job's chosen capacity pulls its image", () => {
 });
 
 const repository = (scope) => new ecr.Repository(scope, 'Repository');
-const secretImage = (stack) => fromRegistry('example/private', { credentials: new secretsmanager.Secret(stack, 'Login') });
+const secretImage = (stack) =>
+  fromRegistry('example/private', { credentials: new secretsmanager.Secret(stack, 'Login') });
 
 describe("a job's image", () => {
   test.each([
@@ -116,7 +110,11 @@ describe("a job's image", () => {
   const nested = ({ stack, capacity }) => after(new NestedStack(stack, 'Nested'), capacity);
   test.each([
     ["a later stack's repository", ({ other }) => [other, fromEcrRepository(repository(other))], LATER],
-    ["a later stack's parameter", ({ other }) => [other, fromRegistry(new CfnParameter(other, 'P').valueAsString)], LATER],
+    [
+      "a later stack's parameter",
+      ({ other }) => [other, fromRegistry(new CfnParameter(other, 'P').valueAsString)],
+      LATER,
+    ],
     ["a later stack's condition", ({ other }) => [other, conditional(other)], LATER],
     ["a later stack's import", ({ other }) => [other, fromRegistry(Fn.importValue('image'))], LATER],
     ['a nested stack', (base) => [base.stack, fromEcrRepository(repository(nested(base)))], LATER],
@@ -157,3 +155,25 @@ test.each([
   const { stack, capacity } = withCapacity();
   expect(() => capacity.prefetchImage(image(stack))).toThrow(message);
 });
+
+test('user data that was full still fits with a job, whose image then comes by the apply document', () => {
+  const build = (padding, hasJob) => {
+    const { stack, capacity } = withCapacity();
+    capacity.autoScalingGroup.addUserData(`#${'x'.repeat(padding)}`);
+    if (hasJob) addJob(stack, [capacity], { image: fromRegistry(`example/${'long'.repeat(100)}`) });
+    return stack;
+  };
+  // The refusal says how far over the whole spec is, which gives the padding that just fits without an image.
+  const [, bytes] = /may reach (\d+) bytes/.exec(errorOf(() => specOf(build(16_384, false))));
+  const stack = build(2 * 16_384 - Number(bytes), true);
+  expect(specOf(stack).images).toBeUndefined();
+  expect(JSON.stringify(Template.fromStack(stack).findResources('AWS::SSM::Document'))).toContain('example/longlong');
+});
+
+function errorOf(work) {
+  try {
+    work();
+  } catch (error) {
+    return error.message;
+  }
+}

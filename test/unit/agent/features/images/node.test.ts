@@ -53,6 +53,14 @@ test("a deploy's new image is pulled, the old one removed, and the rest left", a
   expect(after.sentences()[1]).toMatch(/^Prefetch of example\/b:2: pulled in /);
 });
 
+test('a deploy that drops the last image removes it too', async () => {
+  const before = { images: ['example/a'] };
+  await daemon(before.images).passes(2);
+  const { part, lacks } = IMAGES.follow({} as never, {} as never, before as never);
+  await daemon(part.images).passes(2);
+  expect([removed, lacks]).toEqual([['example/a'], []]);
+});
+
 test('a failing image is tried nine times, holds up no other, and is neither a problem nor a lack', async () => {
   onPull = (args) => (args.includes('example/bad') ? { ...OK, code: 1, stderr: 'denied' } : OK);
   const { part, passes, sentences } = daemon(['example/bad', 'example/good', '--all-tags']);
