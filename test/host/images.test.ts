@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -6,10 +6,12 @@ import * as http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import * as os from 'node:os';
 import * as path from 'node:path';
+import { promisify } from 'node:util';
 import { prefetchSteps } from '../../agent/features/images/boot';
 import { Prefetcher } from '../../agent/features/images/prefetcher';
 import { Host } from '../../agent/platform/host';
 import { eventually } from '../support/eventually';
+import { Rig } from '../unit/agent/features/hardware/rig';
 import { specWith } from '../unit/agent/spec';
 import { Docker } from './bed/docker';
 import { Service } from './bed/service';
@@ -139,4 +141,22 @@ test('an image that the stack drops is removed, unless a container has it or it 
   for (const image of later.stale()) await later.remove(image);
   expect([await has('one'), await has('two'), await has('slow')]).toEqual([false, true, true]);
   expect(later.stale()).toEqual([]);
+});
+
+test("the agent's real boot ends while the registry is silent, and the pull goes on", async () => {
+  const env = { ...process.env, DOCKER_HOST: docker.host };
+  const sh = async (script) => (await promisify(execFile)('bash', ['-c', script], { env })).stdout.trim();
+  const rig = await Rig.create(
+    sh,
+    `${process.execPath} ${path.join(__dirname, '../../bundle/agent/ecs-hpc-agent.js')}`,
+  );
+  const release = holdLayers();
+  const images = [named('slow')];
+  await rig.boot(undefined, { images, placeholder: { ...specWith().placeholder, image: 'localhost/own' } });
+  await eventually(() => layersAsked.length > 0, 60_000);
+  const state = () => new Prefetcher(new Host(rig.root), images).statuses()[0].state;
+  expect(state()).toBe('pulling');
+  release();
+  await eventually(() => state() === 'pulled', 60_000);
+  expect(await has('slow')).toBe(true);
 });

@@ -99,7 +99,7 @@ describe("a job's image", () => {
   });
 
   const LATER = 'may be deployed after the capacity';
-  const after = (resource, capacity) => {
+  const waitingFor = (resource, capacity) => {
     resource.node.addDependency(capacity);
     return resource;
   };
@@ -107,7 +107,7 @@ describe("a job's image", () => {
     const { logicalId } = new CfnCondition(scope, 'IsNew', { expression: Fn.conditionEquals('a', 'b') });
     return fromRegistry(Fn.conditionIf(logicalId, 'example/a', 'example/b').toString());
   };
-  const nested = ({ stack, capacity }) => after(new NestedStack(stack, 'Nested'), capacity);
+  const nested = ({ stack, capacity }) => waitingFor(new NestedStack(stack, 'Nested'), capacity);
   test.each([
     ["a later stack's repository", ({ other }) => [other, fromEcrRepository(repository(other))], LATER],
     [
@@ -120,7 +120,7 @@ describe("a job's image", () => {
     ['a nested stack', (base) => [base.stack, fromEcrRepository(repository(nested(base)))], LATER],
     [
       'a repository that waits for the capacity',
-      ({ stack, capacity }) => [stack, fromEcrRepository(after(repository(stack), capacity))],
+      ({ stack, capacity }) => [stack, fromEcrRepository(waitingFor(repository(stack), capacity))],
       LATER,
     ],
     ['any other resource', ({ stack, capacity }) => [stack, fromRegistry(capacity.capacityProviderName)], LATER],
