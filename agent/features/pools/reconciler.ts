@@ -2,6 +2,7 @@ import type { Lack } from '../../../lib/model/convergence';
 import type { PoolsSpecPart, PoolsStatusPart } from '../../../lib/model/features/pools';
 import {
   boundNodes,
+  memoryOf,
   POOLS_ATTRIBUTE,
   type PoolsSpec,
   poolLabel,
@@ -104,7 +105,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
   /** A writable pool's pages are charged to the tasks that write them, and stay so when those end. */
   get chargedToTasksMiB(): number {
     const writable = this.versions.filter(({ definition }) => !definition.source);
-    return sum(writable.map(({ id, definition }) => definition.size + (this.excessMiB.get(id) ?? 0)));
+    return sum(writable.map(({ id, definition }) => memoryOf(definition) + (this.excessMiB.get(id) ?? 0)));
   }
 
   get attributes(): Record<string, string> {
@@ -243,7 +244,7 @@ export class Pools implements NodePart<PoolsStatusPart> {
     const { claims, now } = this.context;
     const known = this.versions;
     this.versions = this.storage.versions((name) => desiredPool(state, this.launched, name)?.current);
-    this.diskMiB = this.storage.diskMiB();
+    this.measureDisk();
     this.excessMiB = this.excess.measure(this.versions, (version) => this.storage.usedBytes(version));
     for (const { name } of [...known, ...this.versions]) claims.keepStanding(name, memoryInUse(this.versionsOf(name)));
     this.failedAt = new Map(this.failedPools().map((name) => [name, this.failedAt.get(name) ?? now()]));
@@ -252,6 +253,14 @@ export class Pools implements NodePart<PoolsStatusPart> {
     const plan = this.planWithKnownVersions(state, observation, isHeldKnown);
     if (isHeldKnown) this.unreserved = plan.unreserved;
     return plan;
+  }
+
+  private measureDisk(): void {
+    try {
+      this.diskMiB = this.storage.diskMiB();
+    } catch {
+      // A failing disk must not hold up the pools in memory. The next load on it reports the cause.
+    }
   }
 
   private planWithKnownVersions(state: PoolsState, observation?: Observation, isHeldKnown = false): PoolsPlan {

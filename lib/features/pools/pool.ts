@@ -5,7 +5,7 @@ import { mountPool } from './mount';
 import type { PoolAttributes, PoolMountOptions } from './pool-options';
 import { readPoolName, readVersion } from './read-values';
 
-/** Memory on each instance that the tasks which mount it share, and that the scheduler leaves alone. */
+/** A folder on each instance, in memory or on its instance store, that the tasks which mount it share. */
 export interface IPool extends IConstruct {
   /** What operators call the pool, as in `ecs-hpc pool refresh NAME`. */
   readonly poolName: string;

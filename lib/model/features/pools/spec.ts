@@ -117,11 +117,6 @@ export function checkDefinition(definition: PoolDefinition): void {
   if (!source && keepVersions > 1) {
     throw new InputError('a pool without a source has no versions to keep; give it a source, or keep only 1');
   }
-  if (!source && instanceStore) {
-    throw new InputError(
-      'a pool on the instance store is read-only, and this one has no source; give it one, or use mountInstanceStore for scratch space',
-    );
-  }
   if (ipcNamespace && !source?.loader) {
     throw new InputError('an IPC namespace is filled by a loader container, and the pool has none; give it an image');
   }

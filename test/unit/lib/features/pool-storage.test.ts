@@ -35,7 +35,6 @@ test('refuses what cannot be, with the cause', () => {
   capacity.addPool('first', onDisk(300));
   const refusals: [object, RegExp][] = [
     [onDisk(300), /take 600 GiB, and g6e.4xlarge has about/],
-    [{ source: undefined }, /read-only, and this one has no source/],
     [{ hugePages: true }, /a pool on the instance store has none/],
     [{ ipcNamespace: true }, /storage says otherwise/],
     [{ keepVersions: 0 }, /keepVersions is 0/],

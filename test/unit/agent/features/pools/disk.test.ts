@@ -88,3 +88,19 @@ test('a change of storage is a new version, and the old one stays held while tas
   await bed.settle();
   expect(bed.covered).toBe(10 * GIB);
 });
+
+test('a writable pool on disk does not raise the memory cap on tasks', async () => {
+  const bed = await PoolNode.boot();
+  expect((await bed.ask('create', 'scratch', { ...onDisk(10), s3: undefined })).outcome).toBe('done');
+  expect(bed.pools.chargedToTasksMiB).toBe(0);
+});
+
+test('pools in memory carry on when the disk cannot be measured', async () => {
+  const bed = await PoolNode.boot();
+  Object.defineProperty(bed.storage, 'diskMiB', {
+    get() {
+      throw new Error('input/output error');
+    },
+  });
+  expect((await bed.ask('create', 'weights', { size: GIB, s3: SOURCE })).outcome).toBe('done');
+});
