@@ -38,7 +38,8 @@ async function run(program: string, args: string[], env: NodeJS.ProcessEnv) {
   return { ...(await running), peakMiB };
 }
 
-async function serve(name: string, folder: string) {
+async function serve(name: string) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'shaped-s3-'));
   const [key, certificate, log] = ['key', 'certificate', 'log'].map((file) => path.join(folder, file));
   const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=bench'.split(' ');
   await exec('openssl', [...request, '-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', key, '-out', certificate]);
@@ -64,7 +65,7 @@ async function measureShape(name: string): Promise<Record<string, number>> {
   const bytes = shape.files * shape.fileBytes;
   const source = `s3://bench/${name}/`;
   const into = fs.mkdtempSync(path.join(os.tmpdir(), 'load-'));
-  const { server, env } = await serve(name, fs.mkdtempSync(path.join(os.tmpdir(), 'shaped-s3-')));
+  const { server, env } = await serve(name);
   let loaderPeakMiB = 0;
 
   const tools = {
@@ -102,6 +103,13 @@ async function measureShape(name: string): Promise<Record<string, number>> {
     [`${figure}S5cmdCpuSeconds`]: typical('s5cmd', 'cpu'),
     loaderPeakMiB,
   };
+}
+
+export async function measureClients(): Promise<Record<string, number>> {
+  const { server, env } = await serve('shards');
+  const { stdout } = await run(benchTool('node'), ['--import=tsx', path.join(__dirname, 'clients.ts')], env);
+  await server.stop('SIGKILL');
+  return JSON.parse(stdout);
 }
 
 /** Loads each of these shapes with the loader and with s5cmd. */

@@ -7,7 +7,7 @@ import * as path from 'node:path';
 import { Bed } from '../../host/bed';
 import { launchPoolNode, stopPoolBed } from '../../host/pools/bed';
 import { Genome, importStar } from '../../host/star/star';
-import { measureLoads } from './load';
+import { measureClients, measureLoads } from './load';
 import { measureMemory, measureRandomReads, measureStar, ON_DISK, READS } from './readers';
 import { S3_ENDPOINT, startS3Server, uploadFolder } from './s3-server';
 import { SHAPES } from './shapes';
@@ -77,6 +77,7 @@ async function main(): Promise<void> {
   const shapes = parts.filter((part) => part in SHAPES);
   const figures = {
     ...(shapes.length > 0 && (await step('loading', () => measureLoads(shapes)))),
+    ...(parts.includes('clients') && (await step('HTTP clients', measureClients))),
     ...(parts.includes('readers') && (await measureReaders())),
   };
   fs.writeFileSync(result, JSON.stringify(figures));

@@ -3,7 +3,8 @@ export const MAX_CONNECTIONS = 250;
 const CONNECTIONS_PER_THREAD = 16;
 /** Well below what a thread can decrypt and store. One that gets less is taken to be waiting for S3. */
 const THREAD_BYTES_PER_SECOND = 128 * 2 ** 20;
-const MIN_CONNECTIONS = 8;
+/** Connections that get less than this each are held back by the link, and more of them would miss their deadlines. */
+const LEAST_SHARE_BYTES_PER_SECOND = 256 * 1024;
 
 /**
  * Decides how many requests run at once, and whose turn it is. More than the threads need would only cost handshakes
@@ -11,8 +12,8 @@ const MIN_CONNECTIONS = 8;
  */
 export class Connections {
   private limit: number;
-  private ceiling = MAX_CONNECTIONS;
   private running = 0;
+  private finished = 0;
   private turn = 0;
   /** By file, in the order of their first request. */
   private readonly waiting = new Map<unknown, (() => void)[]>();
@@ -30,23 +31,21 @@ export class Connections {
       return await request();
     } finally {
       this.running--;
+      this.finished++;
       this.admit();
     }
   }
 
-  /** Takes the rate at which all connections have lately been receiving. */
-  adjust(bytesPerSecond: number): void {
-    if (this.waiting.size === 0 || bytesPerSecond >= this.threads * THREAD_BYTES_PER_SECOND) return;
-    this.limit = Math.min(2 * this.limit, this.ceiling);
+  /** Takes what all connections have received since the last call, and how long ago that was. */
+  adjust(bytes: number, seconds: number): void {
+    const isShort = bytes / seconds < this.threads * THREAD_BYTES_PER_SECOND;
+    // Small files bring few bytes however fast the link is, so a finished request counts for some.
+    const isLinkFull =
+      (bytes + this.finished * LEAST_SHARE_BYTES_PER_SECOND) / seconds < this.limit * LEAST_SHARE_BYTES_PER_SECOND;
+    this.finished = 0;
+    if (this.waiting.size === 0 || !isShort || isLinkFull) return;
+    this.limit = Math.min(2 * this.limit, MAX_CONNECTIONS);
     this.admit();
-  }
-
-  /** For a download that fell behind its least pace: a slow link may be shared among too many. */
-  backOff(): void {
-    // Those that were started under a higher limit say nothing about this one.
-    if (this.running > this.limit) return;
-    this.limit = Math.max(Math.floor(this.limit / 2), MIN_CONNECTIONS);
-    this.ceiling = this.limit;
   }
 
   /** The oldest few files take turns, since the kernel lets only one thread at a time write to a file. */

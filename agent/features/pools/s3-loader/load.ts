@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import type { Patterns } from '../../../../lib/model/features/pools/patterns';
 import { Connections, MAX_CONNECTIONS } from './connections';
 import { Destination, type Ownership } from './destination';
@@ -7,10 +6,8 @@ import { inParallel } from './parallel';
 import { FileReuse, type Reuse } from './reuse';
 import { Bucket, type BucketOptions, type S3Object } from './s3/bucket';
 import { type Entry, type Source, SourceListing } from './source-listing';
-import { Threads } from './threads';
+import type { Threads } from './threads';
 
-/** Each costs about 12 MiB of the loader's 512. */
-const MAX_THREADS = 16;
 const ADJUST_INTERVAL_MS = 100;
 const PROGRESS_INTERVAL_MS = 500;
 
@@ -65,15 +62,13 @@ function keepAdjusting(connections: Connections, threads: Threads): NodeJS.Timeo
   return setInterval(() => {
     const now = { at: performance.now(), bytes: threads.receivedBytes };
     // Until the first byte, the time goes into starting threads and connections.
-    if (before.bytes > 0) connections.adjust((1000 * (now.bytes - before.bytes)) / (now.at - before.at));
+    if (before.bytes > 0) connections.adjust(now.bytes - before.bytes, (now.at - before.at) / 1000);
     before = now;
   }, ADJUST_INTERVAL_MS);
 }
 
 /** After a failure, requests and threads may still be at work: the caller must end the process. */
-export async function load(request: LoadRequest, report: (event: LoadEvent) => void): Promise<void> {
-  const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
-  if (!request.planOnly) threads.warmUp();
+export async function load(request: LoadRequest, threads: Threads, report: (event: LoadEvent) => void): Promise<void> {
   const bucket = new Bucket(request.source.bucket, request);
   const planned = await plan(bucket, request);
   const totalBytes = planned.bytes;

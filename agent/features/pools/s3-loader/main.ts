@@ -1,14 +1,18 @@
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
-import { setFlagsFromString } from 'node:v8';
 import { InputError, quote } from '../../../../lib/model/quantities';
-import { type LoadRequest, load } from './load';
+import type { LoadRequest } from './load';
 import { parseSource } from './source-listing';
+import { Threads } from './threads';
 
 /* s3-loader.js: fills a folder from S3. The agent runs it in the pool's cgroup, which the pages are charged to. */
 
 const LOAD_ATTEMPTS = 12;
 /** Fewer for a plan, since a request is waiting for its answer. */
 const PLAN_ATTEMPTS = 4;
+/** Each costs about 12 MiB of the loader's 512. */
+const MAX_THREADS = 16;
+const START_MS = 1000;
 
 function wholeNumber(name: string, text: string, radix: 8 | 10 = 10): number {
   if ((radix === 8 ? /^[0-7]+$/ : /^\d+$/).test(text)) return Number.parseInt(text, radix);
@@ -73,14 +77,25 @@ function fail(error: Error): never {
   process.exit(1);
 }
 
+/** Left alone, Node 24 lets the garbage of many small requests grow past 100 MiB. */
+async function restrainHeap(): Promise<void> {
+  const { setFlagsFromString } = await import('node:v8');
+  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString('--heap-growing-percent=50');
+}
+
 async function main(): Promise<void> {
-  await load(readRequest(), (event) => process.stdout.write(`${JSON.stringify(event)}\n`));
+  const request = readRequest();
+  const threads = new Threads(Math.min(availableParallelism(), MAX_THREADS));
+  // They start while this thread loads the SDK and lists the source.
+  if (!request.planOnly) threads.warmUp();
+  const { load } = await import('./load.js');
+  await load(request, threads, (event) => process.stdout.write(`${JSON.stringify(event)}\n`));
   process.stdout.write('', () => process.exit(0));
 }
 
-// Left alone, Node 24 lets the garbage of many small requests grow past 100 MiB.
-setFlagsFromString('--semi-space-growth-factor=1');
-setFlagsFromString('--heap-growing-percent=50');
+// Not at once: after any change of a flag, V8 compiles Node's own modules afresh, in every thread that starts.
+setTimeout(restrainHeap, START_MS).unref();
 // This covers a broken stdout, which means that the agent has gone.
 process.on('uncaughtException', fail);
 main().catch(fail);

@@ -129,11 +129,7 @@ export class ObjectCopier {
   }
 
   private async fetchRange({ object, fd }: Copy, range: Range): Promise<Headers> {
-    const transport: Transport = async (download) => {
-      const outcome = await this.threads.run('download', { ...download, fd });
-      if (outcome.isSlow) this.connections.backOff();
-      return outcome;
-    };
+    const transport: Transport = (download) => this.threads.run('download', { ...download, fd });
     const headers = await this.connections.use(object, () => this.bucket.read(object, range, transport));
     this.bytes += range.length;
     return headers;

@@ -6,6 +6,8 @@ import type { Jobs, Order, Result } from './worker';
 
 /** A thread is asked for a sign of life this many times before it counts as hung. */
 const PINGS = 12;
+/** Started before it is known how much there is to load. */
+const EARLY_THREADS = 2;
 
 export interface ThreadOptions {
   /** @default the bundled worker */
@@ -38,9 +40,10 @@ export class Threads {
     return sum(this.threads.map(({ received }) => received[0] ?? 0));
   }
 
-  /** Has a thread get ready for downloads. Should it fail, its first job says so. */
+  /** Has the first threads get ready for downloads. Should one fail, its first job says so. */
   warmUp(): void {
-    this.send(this.choose(), 'prepare').catch(() => undefined);
+    while (this.threads.length < Math.min(this.limit, EARLY_THREADS))
+      this.send(this.start(), 'prepare').catch(() => undefined);
   }
 
   run<Name extends keyof Jobs>(name: Name, input: Parameters<Jobs[Name]>[0]): ReturnType<Jobs[Name]> {

@@ -6,6 +6,7 @@ import { LEAST_BYTES, PATIENCE_MS } from './deadline';
 /*
  * Just enough HTTP/1.1 to GET a signed range. The platform's client is not used, for speed: `node:http` allocates a
  * buffer for each read and copies it once more in its parser. Here every socket of a thread reads into one buffer.
+ * docs/performance.md has what that saves.
  */
 
 const IDLE_TIMEOUT_MS = 20_000;
@@ -45,8 +46,6 @@ export interface Outcome {
   text: string;
   /** Why the exchange ended early. */
   broken?: string;
-  /** It was ended for moving, but too slowly. */
-  isSlow?: boolean;
 }
 
 /** Must be done with `data` when it returns. */
@@ -195,7 +194,6 @@ class Connection {
       const gained = outcome.received - before;
       before = outcome.received;
       if (gained >= LEAST_BYTES) return;
-      outcome.isSlow = gained > 0;
       this.close(`${gained === 0 ? 'nothing' : `only ${gained} bytes`} came in ${patienceMs / 1000}s`);
     }, patienceMs);
   }
