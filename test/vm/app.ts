@@ -1,7 +1,8 @@
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
+import * as s3 from 'aws-cdk-lib/aws-s3';
 import { App, Size, Stack } from 'aws-cdk-lib/core';
-import { HpcCapacity } from '../../lib';
+import { HpcCapacity, PoolSource } from '../../lib';
 
 /* The example, with reservations that fit the guest's 2 GiB and are enforced. */
 
@@ -14,6 +15,10 @@ const capacity = new HpcCapacity(stack, 'Guest', {
   maxCapacity: 1,
   reservations: { monitoring: { memory: Size.mebibytes(256), cpu: 512 } },
   enforceReservations: true,
+  livePools: {
+    sources: [PoolSource.fromBucket(s3.Bucket.fromBucketName(stack, 'Data', 'data'), '')],
+    allowLoaderImages: true,
+  },
 });
 capacity.addCpuClass('bound', { bindMemory: true });
 capacity.addCpuClass('quiet', { bindMemory: true, hideHyperthreads: true });

@@ -46,11 +46,15 @@ export class VmNode {
     await this.eventually(() => assert.equal(this.placeholders(name).length, 0));
   }
 
-  /** Starts a task that runs `script` in busybox, with a soft limit of 32 MiB and no hard one. */
-  async startTask(script: string, settings = {}): Promise<Task> {
+  async importBusybox(): Promise<void> {
     await this.guest.sh(`docker image inspect busybox || {
       mkdir -p /tmp/busybox/bin && cp /bin/busybox /tmp/busybox/bin && chroot /tmp/busybox /bin/busybox --install /bin &&
       tar -C /tmp/busybox -c . | docker import - busybox; }`);
+  }
+
+  /** Starts a task that runs `script` in busybox, with a soft limit of 32 MiB and no hard one. */
+  async startTask(script: string, settings = {}): Promise<Task> {
+    await this.importBusybox();
     const { ecs, cluster } = this.sandbox;
     const container = { name: 'job', image: 'busybox', memoryReservation: 32, command: ['/bin/sh', '-c', script] };
     ecs.registerTaskDefinition({ family: 'job', containerDefinitions: [{ ...container, ...settings }] });

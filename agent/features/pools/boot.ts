@@ -35,10 +35,7 @@ export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>)
   const launched = ports.launched.pools ?? NO_POOLS;
   const storage = new HostPools(host, ports.spec.region);
   await mountLinks(host);
-  await storage.recoverDisk((name) => {
-    const desired = desiredPool(state, launched, name);
-    return desired?.current ?? desired?.next;
-  });
+  await storage.recoverDisk((name) => desiredPool(state, launched, name));
   if (needsIpcRuntime(launched)) await installIpcRuntime(host);
   const deadline = deadlineAfterPowerOn(host, ports.spec.startupTimeoutMs * PERSISTED_SHARE_OF_STARTUP);
   await loadAtBoot(

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { PoolCgroup } from '../../../agent/features/pools/host/cgroup';
+import { checkpoint } from '../../../agent/features/pools/host/disk/checkpoint';
 import { tagOf } from '../../../agent/features/pools/host/layout';
 import { eventually } from '../../support/eventually';
 import { MIB, noise } from '../../unit/agent/features/pools/s3-loader/bed';
@@ -54,14 +55,29 @@ describe('a load that is cut short', () => {
   ])('by a power cut %s', async (_, isCheckpointed, again) => {
     const bed = await bedWith({ done: 'first', stuck: 'second' });
     const load = await beginStuck(bed, onDisk(1));
-    const { checkpoint } = bed.paths(load.version);
-    if (isCheckpointed) await eventually(() => fs.accessSync(checkpoint), 30_000);
-    else fs.rmSync(checkpoint, { force: true });
+    const { checkpoint: file } = bed.paths(load.version);
+    if (isCheckpointed) await eventually(() => fs.accessSync(file), 30_000);
+    else fs.rmSync(file, { force: true });
     await crash(bed, load);
     await bed.reboot(onDisk(1));
     expect(bed.downloads()).toEqual(again);
     expect(bed.tree()).toEqual({ done: 'first', stuck: 'second' });
     expect(fs.readdirSync(bed.disk)).toHaveLength(1);
+  });
+
+  test('by a reboot during a refresh leaves the pool as it was, and the refresh goes on', async () => {
+    const bed = await bedWith({ old: 'first' });
+    await bed.load(onDisk(1));
+    bed.sandbox.s3.delete('data', 'set/old');
+    bed.put('done', 'second');
+    bed.put('stuck', 'third');
+    const load = await beginStuck(bed, onDisk(2));
+    await checkpoint(bed.host, load.version.id);
+    await crash(bed, load);
+    await bed.reboot(onDisk(1), { next: onDisk(2) });
+    expect(bed.tree()).toEqual({ old: 'first' });
+    await bed.load(onDisk(2));
+    expect(bed.downloads()).toEqual(['stuck']);
   });
 
   test('by a cancel leaves nothing', async () => {

@@ -120,13 +120,13 @@ export async function startStorageBed() {
     },
 
     /** A power cut, and the pools' part of the boot that follows, for a node that is to have `target`. */
-    async reboot(target, { isBlank = false } = {}): Promise<void> {
+    async reboot(target, { isBlank = false, next = undefined } = {}): Promise<void> {
       LoopVolume.cutPower(disk);
       unmountBelow(root);
       fs.rmSync(path.join(root, 'run'), { recursive: true });
       if (isBlank) volume.erase();
       await powerOn();
-      await bed.storage.recoverDisk(() => target);
+      await bed.storage.recoverDisk(() => ({ current: target, next }));
       if (!target) return;
       const spec = { standing: {} };
       const state = { own: { pools: [{ name: 'weights', issuedAt: 0, origin: 'persisted', current: target }] } };

@@ -20,7 +20,7 @@ import { removeFromDisk, removeLeftovers } from './disk/leftovers';
 import { type DiskLoadOptions, loadOnDisk } from './disk/loads';
 import { endQuota, needsQuota, quotaUse } from './disk/quota';
 import { createRecord } from './disk/records';
-import { recoverDisk } from './disk/recovery';
+import { recoverDisk, type Wanted } from './disk/recovery';
 import { DiskSpace } from './disk/space';
 import { reuseFor } from './earlier';
 import { fileLimit, type TmpfsUse, tmpfsUse, tooManyFiles } from './file-limit';
@@ -202,8 +202,8 @@ export class HostPools implements PoolStorage {
   }
 
   /** For the boot. Brings back the versions that are intact on the instance store, and clears away what is of no use. */
-  recoverDisk(recall: Recall = () => undefined): Promise<void> {
-    return recoverDisk(this.host, this.manifests, recall);
+  recoverDisk(wanted: Wanted = () => undefined): Promise<void> {
+    return recoverDisk(this.host, this.manifests, wanted);
   }
 
   private fillDisk(version: Manifest, options: LoadOptions): Promise<Findings> {

@@ -3,7 +3,7 @@ import { describeError } from '../../../../platform/errors';
 import { isFolder, isMountPoint } from '../../../../platform/folders';
 import type { Host } from '../../../../platform/host';
 import { MANIFEST_VERSION, type Manifest } from '../../manifest';
-import type { Recall } from '../../ports';
+import type { DesiredPool } from '../../schemas';
 import { poolOfId, versionPaths } from '../layout';
 import type { Manifests } from '../manifests';
 import { DiskFolder } from './backing';
@@ -12,12 +12,13 @@ import { survey } from './fingerprint';
 import { idsOnDisk, leftovers, removeLeftovers } from './leftovers';
 import { readRecord } from './records';
 
+export type Wanted = (name: string) => Pick<DesiredPool, 'current' | 'next'> | undefined;
+
 /**
  * For the boot: brings back the versions on disk that are intact, keeps what the pools' next loads can take files from,
  * and removes the rest.
- * @param recall what the pool is to have
  */
-export async function recoverDisk(host: Host, manifests: Manifests, recall: Recall): Promise<void> {
+export async function recoverDisk(host: Host, manifests: Manifests, wanted: Wanted): Promise<void> {
   const damaged: string[] = [];
   const kept = new Set<string>();
   const reopenOrKeep = (version: Manifest) =>
@@ -40,12 +41,16 @@ export async function recoverDisk(host: Host, manifests: Manifests, recall: Reca
     if (version?.phase === 'loaded') await reopenOrKeep(version);
   }
 
-  const isBack = (name: string) =>
-    manifests.all(recall).some((each) => each.name === name && each.generation === recall(name)?.generation);
+  const missingTarget = (name: string) => {
+    const back = manifests.all((pool) => wanted(pool)?.current).filter((each) => each.name === name);
+    return [wanted(name)?.current, wanted(name)?.next].find(
+      (target) => target?.definition.instanceStore && !back.some(({ generation }) => generation === target.generation),
+    );
+  };
   for (const id of leftovers(host)) {
     const name = poolOfId(id) ?? id;
-    const target = recall(name);
-    if (!target?.definition.instanceStore || isBack(name)) continue;
+    const target = missingTarget(name);
+    if (!target) continue;
     if (target.definition.source) {
       if (returnToCheckpoint(host, id)) kept.add(id);
     } else if (damaged.includes(id)) {
