@@ -217,10 +217,10 @@ test('a resize is refused below the use, and outlasts a reboot', async () => {
   expect(bed.version(version)).toMatchObject({ published: true, definition: { size: 32 } });
 });
 
-test('without the volume, or without quotas for a writable pool, a load says what is missing', async () => {
+test('without the volume, or without a source, a load says what is missing', async () => {
   const bed = await bedWith({ a: 'first' });
   expect(bed.storage.diskMiB()).toBeGreaterThan(VOLUME_MIB - 1024 - 128);
-  expect((await bed.load(onDisk(1, { source: undefined }))).failure).toMatch(/without project quotas/);
+  expect((await bed.load(onDisk(1, { source: undefined }))).failure).toMatch(/needs a source/);
   execFileSync('umount', [bed.disk]);
   expect(bed.storage.diskMiB()).toBeUndefined();
   expect((await bed.load(onDisk(2))).failure).toMatch(/no instance store/);

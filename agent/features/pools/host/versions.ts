@@ -14,8 +14,6 @@ import { sparseFilesIn } from './audit';
 import { backingOf } from './backing';
 import { PoolCgroup } from './cgroup';
 import { type Copy, copyFiles } from './copy';
-import { diskBytes } from './disk/backing';
-import { checkpoint } from './disk/checkpoint';
 import { removeFromDisk, removeLeftovers } from './disk/leftovers';
 import { type DiskLoadOptions, loadOnDisk } from './disk/loads';
 import { endQuota, needsQuota, quotaUse } from './disk/quota';
@@ -125,9 +123,6 @@ export class HostPools implements PoolStorage {
 
   async resize(version: Manifest, size: number): Promise<void> {
     const { definition } = version;
-    const isGrowingOnDisk = definition.instanceStore && !definition.source && size > definition.size;
-    const refusal = isGrowingOnDisk && this.space.refusal(version.id, size * BYTES_PER_MIB - this.usedBytes(version));
-    if (refusal) throw new Error(refusal);
     this.update(version, { resizing: true, definition: { ...definition, size: Math.max(size, definition.size) } });
     await backingOf(this.host, version).resize(size);
     this.update(version, { resizing: undefined, bounded: true, definition: { ...definition, size } });
@@ -184,8 +179,9 @@ export class HostPools implements PoolStorage {
   }
 
   usedBytes(version: Manifest): number {
-    if (!version.definition.instanceStore) return Math.max(version.loadedBytes ?? 0, this.useOf(version)?.bytes ?? 0);
-    return Math.min(diskBytes(this.host, version), version.definition.size * BYTES_PER_MIB);
+    // On disk, it is known only once the version is loaded, and stays so.
+    const now = version.definition.instanceStore ? undefined : this.useOf(version);
+    return Math.max(version.loadedBytes ?? 0, now?.bytes ?? 0);
   }
 
   diskMiB(): number | undefined {
@@ -210,7 +206,6 @@ export class HostPools implements PoolStorage {
     const { host } = this;
     return loadOnDisk(host, this.space, version, options, async (guarded) => {
       const findings = await this.fill(version, guarded);
-      if (!version.definition.source) await checkpoint(host, version.id);
       if (this.manifests.get(version.id)?.phase === 'loading')
         createRecord(host, { ...version, ...findings, phase: 'loaded' });
       return findings;

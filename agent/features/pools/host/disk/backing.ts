@@ -7,7 +7,9 @@ import type { Backing, Sealed } from '../backing-port';
 import { type VersionPaths, versionPaths } from '../layout';
 import { checkpoint } from './checkpoint';
 import { survey } from './fingerprint';
-import { hasQuotas, needsQuota, quotaUse, setQuota, startQuota } from './quota';
+import { hasQuotas, needsQuota, startQuota } from './quota';
+
+const FLAGS = 'nosuid,nodev,noatime';
 
 /** A folder on the instance store, bound to where a tmpfs would be mounted. */
 export class DiskFolder implements Backing {
@@ -22,11 +24,6 @@ export class DiskFolder implements Backing {
 
   async create(): Promise<void> {
     const { host, version, paths } = this;
-    if (!version.definition.source && !hasQuotas(host)) {
-      throw new Error(
-        "the instance store is mounted without project quotas, so nothing would limit a writable pool's size",
-      );
-    }
     fs.mkdirSync(paths.disk, { mode: 0o700 });
     fs.mkdirSync(paths.files);
     if (needsQuota(version) && hasQuotas(host)) await startQuota(host, version);
@@ -35,13 +32,14 @@ export class DiskFolder implements Backing {
 
   /** For a version that an earlier boot loaded. */
   reopen(): Promise<void> {
-    return this.mount(this.version.definition.source ? 'ro' : 'rw');
+    return this.mount('ro');
   }
 
   async seal(): Promise<Sealed> {
     const { host, version, paths } = this;
-    await host.mustRun('mount', ['-o', `remount,bind,${this.flags('ro')}`, paths.mount]);
+    await host.mustRun('mount', ['-o', `remount,bind,ro,${FLAGS}`, paths.mount]);
     const { bytes, fingerprint } = await survey(paths.files);
+    // On a volume without quotas, nothing else holds a loader container to the size.
     if (toMiB(bytes) > version.definition.size) {
       throw new Error(
         `its files take ${formatMemory(toMiB(bytes))}, and the pool is ${formatMemory(version.definition.size)}; raise its size`,
@@ -51,26 +49,13 @@ export class DiskFolder implements Backing {
     return { bytes, fingerprint };
   }
 
+  /** Nothing is written to it any more, so its size is only a claim. */
   async resize(size: number): Promise<void> {
-    const { host, version } = this;
-    // Unlike a tmpfs, a quota takes a limit below the use.
-    const used = toMiB(diskBytes(host, version));
+    const used = toMiB(this.version.loadedBytes ?? 0);
     if (used > size) throw new Error(`its files take ${formatMemory(used)}; give that or more`);
-    if (needsQuota(version) && hasQuotas(host)) await setQuota(host, version, size);
   }
 
   private async mount(access: 'ro' | 'rw'): Promise<void> {
-    await this.host.mustRun('mount', ['--bind', '-o', this.flags(access), this.paths.disk, this.paths.mount]);
+    await this.host.mustRun('mount', ['--bind', '-o', `${access},${FLAGS}`, this.paths.disk, this.paths.mount]);
   }
-
-  private flags(access: 'ro' | 'rw'): string {
-    return `${access},nosuid,nodev,noatime${this.version.definition.source ? '' : ',nosymfollow'}`;
-  }
-}
-
-/** What a version's files take. Nothing for one that is being downloaded. */
-export function diskBytes(host: Host, { id, definition, fingerprint, loadedBytes = 0 }: Manifest): number {
-  return fingerprint === undefined && (!definition.source || definition.source.loader)
-    ? (quotaUse(host, id)?.bytes ?? loadedBytes)
-    : loadedBytes;
 }

@@ -31,6 +31,7 @@ export async function loadOnDisk<T>(
 ): Promise<T> {
   if (instanceStoreMiB(host) === undefined) throw new Error('this instance has no instance store for pools');
   const { id, name, definition } = version;
+  if (!definition.source) throw new Error('a pool on the instance store needs a source');
   const ownLeftovers = () => leftovers(host).filter((each) => poolOfId(each) === name);
   const sizeRefusal = () => space.refusal(id, definition.size * BYTES_PER_MIB);
   if (sizeRefusal()) {

@@ -12,10 +12,14 @@ import { poolOfId, versionPaths } from '../layout';
 /** Throws if there is one that cannot be used. */
 export function readRecord(host: Host, id: string): Manifest | undefined {
   const { record } = versionPaths(host, id);
-  const text = readIfPresent(record);
-  const stored = text === undefined ? undefined : parseVersioned(record, text, MANIFEST_VERSION, Manifest);
-  if (!stored || (stored.id === id && stored.name === poolOfId(id) && stored.definition.instanceStore)) return stored;
-  throw new Error(`it describes ${stored.id}`);
+  try {
+    const text = readIfPresent(record);
+    const stored = text === undefined ? undefined : parseVersioned(record, text, MANIFEST_VERSION, Manifest);
+    if (!stored || (stored.id === id && stored.name === poolOfId(id) && stored.definition.instanceStore)) return stored;
+    throw new Error(`it describes ${stored.id}`);
+  } catch (error) {
+    throw new Error(`its manifest.json was damaged: ${describeError(error)}`);
+  }
 }
 
 /** It never throws: every step after a load has to work on a full disk too, not least those that free it. */

@@ -4,8 +4,7 @@ import { BYTES_PER_MIB, formatMemory, sum } from '../../../../../lib/model/quant
 import type { Host } from '../../../../platform/host';
 import type { Manifest } from '../../manifest';
 import { DISK_MARGIN_MIB, freeDiskMiB } from '../room';
-import { diskBytes } from './backing';
-import { needsQuota } from './quota';
+import { needsQuota, quotaUse } from './quota';
 
 /* A claim promises a share of the instance store, but Docker and the tasks' scratch files take what they like of it. */
 
@@ -29,7 +28,7 @@ export class DiskSpace {
     if (bytes <= 0 || toMiB(bytes) + promised + DISK_MARGIN_MIB <= free) return undefined;
     return (
       `it needs ${formatMemory(toMiB(bytes))} of the instance store, which has ${formatMemory(free)} free, of which ` +
-      `${promised > 0 ? `${formatMemory(promised)} is for other pools and ` : ''}${formatMemory(DISK_MARGIN_MIB)} ` +
+      `${promised > 0 ? `${formatMemory(promised)} is for other loads and ` : ''}${formatMemory(DISK_MARGIN_MIB)} ` +
       `must stay so; ${FIX}`
     );
   }
@@ -53,7 +52,8 @@ export class DiskSpace {
   private promisedTo(version: Manifest): number {
     const { id, phase, definition } = version;
     if (!needsQuota(version)) return this.toCome.get(id) ?? 0;
-    const mayGrow = phase === 'loading' || (phase === 'loaded' && !definition.source);
-    return mayGrow ? Math.max(0, definition.size * BYTES_PER_MIB - diskBytes(this.host, version)) : 0;
+    return phase === 'loading'
+      ? Math.max(0, definition.size * BYTES_PER_MIB - (quotaUse(this.host, id)?.bytes ?? 0))
+      : 0;
   }
 }
