@@ -53,7 +53,7 @@ async function startSlowLink(endpoint: string, bytesPerMs: number) {
 }
 
 async function measure(): Promise<Record<string, number>> {
-  const app = await synthesize({ app: path.join(__dirname, 'cold-reboot.app.ts') });
+  const app = await synthesize({ app: path.join(__dirname, '../host/pools/disk.app.ts') });
   const sandbox = await Sandbox.start({ app, instances: 0 });
   const shard = randomBytes(SHARD_BYTES);
   for (let index = 0; index < SHARDS; index++) sandbox.s3.put('data', `weights/${index}`, shard);

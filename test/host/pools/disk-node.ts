@@ -3,7 +3,7 @@ import type { LocalNode, Sandbox } from '../../sandbox';
 import { LoopVolume, unmountBelow } from './loop-volume';
 
 /** Where the boot would mount the instance store. It takes one that it finds there. */
-const VOLUME = '/mnt/ecs-hpc';
+export const VOLUME = '/mnt/ecs-hpc';
 
 /** A node of the sandbox with real mounts, and a loop device for its instance store. It is held before its boot. */
 export async function launchDiskNode(sandbox: Sandbox, env = {}) {
