@@ -106,8 +106,9 @@ export class Manifests {
     const labels = labelsOf(this.host, id);
     const label = labels.find((each) => each.startsWith(`${name}@`))?.slice(name.length + 1);
     const ipcNamespace = fs.existsSync(ipc) || undefined;
-    const instanceStore = (!ipcNamespace && isFolder(files)) || undefined;
     const recalled = recall(name);
+    // A pool with an IPC namespace has its files on disk too, and keeps them after it has lost the namespace.
+    const instanceStore = (isFolder(files) && !ipcNamespace && !recalled?.definition.ipcNamespace) || undefined;
     const isWritable = recalled ? !recalled.definition.source : !label && !ipcNamespace && canWrite(data);
     const size =
       (ipcNamespace || instanceStore ? undefined : tmpfsUse(mount)?.sizeMiB) ?? recalled?.definition.size ?? 0;
