@@ -14,8 +14,9 @@ type Shell = (script: string) => Promise<string>;
 export class Rig {
   static async create(sh: Shell, agent: string): Promise<Rig> {
     const root = await sh(`set -e; cd "$(mktemp -d)"; pwd -P
-      mkdir -p dev etc/ecs-hpc proc sys/block sys/devices/system/cpu
+      mkdir -p dev etc/ecs-hpc proc/sys/kernel/random sys/block sys/devices/system/cpu
       ln -s /proc/self /proc/meminfo proc
+      cat /proc/sys/kernel/random/boot_id >proc/sys/kernel/random/boot_id
       echo 0-1 >sys/devices/system/cpu/online
       for array in md125 md126 md127; do ln -s /dev/$array dev; ln -s /sys/block/$array sys/block; done`);
     return new Rig(sh, agent, root);
