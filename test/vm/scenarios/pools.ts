@@ -3,6 +3,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { POOLS_FOLDER } from '../../../lib/model/features/pools/spec';
 import { NODE_PATHS } from '../../../lib/model/layout';
 import { encodeText } from '../../../lib/model/verbs/requests';
+import { eventually } from '../../host/bed';
 import type { VmNode } from '../scenario';
 
 const MIB = 2 ** 20;
@@ -11,6 +12,7 @@ const ON_DISK = '--storage=instance-store';
 /** Each more than the memory that its load gets. */
 const DOWNLOAD_MIB = 832;
 const CONTAINER_MIB = 832;
+const LOAD_MS = 15 * 60_000;
 
 const loading = (script: string) => `--image=${IMAGE} --command='sh -c ${encodeText(script)}'`;
 
@@ -23,11 +25,11 @@ export default async function (bed: VmNode) {
     assert.ok(outcome === 'done' || outcome === 'pending', message);
   };
   const settled = (name: string) =>
-    bed.eventually(async () => {
+    eventually(async () => {
       const pool = await statusOf(name);
       assert.ok(pool.state === 'ready' || pool.state === 'failed', JSON.stringify(pool));
       return pool;
-    });
+    }, LOAD_MS);
   const create = async (name: string, options: string) => {
     await change(`create ${name} ${options}`);
     const { state, failure } = await settled(name);
@@ -61,14 +63,6 @@ export default async function (bed: VmNode) {
 
   await guest.sh(`set -e; truncate -s 3G /var/volume; mkfs.xfs -q /var/volume; mkdir -p ${NODE_PATHS.poolFiles}
     mount -o loop,discard,noatime,nosuid,nodev,prjquota /var/volume ${NODE_PATHS.poolFiles}`);
-  await create(
-    'made',
-    `--size=840MiB ${ON_DISK} ${loading(`dd if=/dev/zero of=/pool/file bs=1M count=${CONTAINER_MIB}`)}`,
-  );
-  assert.equal(await inTask('made', 'stat -c %s /data/file'), String(CONTAINER_MIB * MIB));
-  await remove('made');
-  bed.note(`a loader container wrote ${CONTAINER_MIB} MiB to disk, which is more than its memory`);
-
   await guest.agent(
     `pool create greedy --size=16MiB ${ON_DISK} ${loading('dd if=/dev/zero of=/pool/file bs=1M count=64')}`,
   );
@@ -84,6 +78,14 @@ export default async function (bed: VmNode) {
   assert.match(await inTask('disk', 'md5sum /data/0; touch /data/new; true'), RegExp(`^${digest}.*Read-only`, 's'));
   await remove('disk');
   bed.note(`${DOWNLOAD_MIB} MiB went to disk from a cgroup that peaked at ${Math.round(peak)} MiB`);
+
+  await create(
+    'made',
+    `--size=840MiB ${ON_DISK} ${loading(`dd if=/dev/zero of=/pool/file bs=1M count=${CONTAINER_MIB}`)}`,
+  );
+  assert.equal(await inTask('made', 'stat -c %s /data/file'), String(CONTAINER_MIB * MIB));
+  await remove('made');
+  bed.note(`a loader container wrote ${CONTAINER_MIB} MiB to disk, which is more than its memory`);
 
   assert.equal(await guest.sh(`ls ${NODE_PATHS.poolFiles}; ls /sys/fs/cgroup | grep ^ecs-hpc-pool; true`), '');
   await guest.sh(`umount ${NODE_PATHS.poolFiles} && rm /var/volume`);
