@@ -7,6 +7,7 @@ const BENCHMARKS = {
   reserve: async () => (await import('./reserve.js')).reserve(),
   gpu: async () => (await import('./gpu.js')).gpu(),
   pools: async () => (await import('./pools.js')).pools(),
+  'cold-start': async () => (await import('./cold-start.js')).coldStart(),
   fleet: async () => (await import('./fleet.js')).fleet(),
   cpu: async () => (await import('./cpu.js')).cpu(),
 };
@@ -17,6 +18,8 @@ const GOALS = {
   idleCallsPerHour: ['≤', 0],
   synthVsStock: ['≤', 1.15],
   gateLagMs: ['≤', 150],
+  coldStartVsSerial: ['≤', 0.45],
+  rebootVsFirstBoot: ['≤', 0.2],
   faultToDrainMs: ['≤', 500],
   memoryVsDataset: ['≤', 1.05],
   randomReadVsPageCache: ['≥', 1.4],
