@@ -21,6 +21,11 @@ export class Daemon {
     return this.current?.child.pid;
   }
 
+  /** It has ended, and is not restarted. */
+  get hasFailed(): boolean {
+    return !this.current && this.exitCode === DO_NOT_RESTART;
+  }
+
   /** Returns once the process exists, which is before it listens. */
   start(): void {
     this.wanted = true;

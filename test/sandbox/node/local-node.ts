@@ -269,6 +269,7 @@ export class LocalNode extends Instance {
     if (verb === 'stop' || verb === 'restart') await this.daemon.stop();
     if ((verb === 'start' || verb === 'restart') && !this.terminated) this.daemon.start();
     if (verb === 'show') return { body: `${this.daemon.pid ?? 0}\n` };
+    if (verb === 'is-failed') return { status: this.daemon.hasFailed ? 200 : 503 };
     return { status: verb === 'is-active' && !this.daemon.pid ? 503 : 200 };
   }
 }
