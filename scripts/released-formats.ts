@@ -19,6 +19,8 @@ const SOURCES = {
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],
   'cpu-assignment': ['agent/features/cpu/plan.ts', 'Assignment'],
   prefetches: ['agent/features/images/record.ts', 'Prefetches'],
+  'boot-steps': ['agent/core/boot/records.ts', 'StepsRecord'],
+  joined: ['agent/core/boot/records.ts', 'JoinRecord'],
   'capacity-record': ['lib/model/capacity-record.ts', 'CapacityRecord'],
   'job-record': ['lib/model/job-record.ts', 'JobRecord'],
 } as const;

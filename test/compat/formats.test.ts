@@ -104,6 +104,10 @@ function programAt(tree: string) {
     prefetches: stored('/run/ecs-hpc/prefetches.json', () =>
       from('agent/features/images/record').prefetchRecord(host).read(),
     ),
+    'boot-steps': stored('/run/ecs-hpc/boot-steps.json', () =>
+      from('agent/core/boot/records').stepsRecord(host).read(),
+    ),
+    joined: stored('/run/ecs-hpc/joined.json', () => from('agent/core/boot/records').joinRecord(host).read()),
     cpus: stored(
       '/run/ecs-hpc/cpus.json',
       (file) => assignments(file).load(),
@@ -129,7 +133,7 @@ const STORED = Object.keys(recorded).flatMap((name) =>
   name === 'reply' ? [] : name === 'cpu-assignment' ? 'cpus' : name,
 );
 /** The first release never looks at these. */
-const NEWER_FORMATS = ['prefetches', 'held-at-boot', 'persisted-record', 'applied'];
+const NEWER_FORMATS = ['boot-steps', 'joined', 'prefetches', 'held-at-boot', 'persisted-record', 'applied'];
 const SAMPLES = STORED.flatMap(samplesOf);
 
 function valuesAt(value, [key, ...deeper]: string[]) {

@@ -7,7 +7,7 @@ import { openEnum } from '../../platform/stored-file';
 
 /* The timeline of a boot is in one record for each process that adds to it, so that none needs a lock. */
 
-export const StepsRecord = z.object({
+const Steps = z.object({
   /** The process that takes the steps. */
   pid: z.number(),
   steps: z.array(
@@ -23,12 +23,16 @@ export const StepsRecord = z.object({
 
 export interface StepsRecord {
   readonly pid: number;
-  readonly steps: readonly BootStepStatus[];
+  readonly steps: readonly Omit<BootStepStatus, 'background'>[];
 }
 
-export const stepsRecord = (host: Host) => bootRecord<StepsRecord>(host, 'boot-steps', StepsRecord);
-export const backgroundRecord = (host: Host) => bootRecord<StepsRecord>(host, 'background-steps', StepsRecord);
-export const joinRecord = (host: Host) => bootRecord(host, 'joined', z.object({ joinedMs: z.number() }));
+export interface JoinRecord {
+  readonly joinedMs: number;
+}
+
+export const stepsRecord = (host: Host) => bootRecord<StepsRecord>(host, 'boot-steps', Steps);
+export const backgroundRecord = (host: Host) => bootRecord<StepsRecord>(host, 'background-steps', Steps);
+export const joinRecord = (host: Host) => bootRecord<JoinRecord>(host, 'joined', z.object({ joinedMs: z.number() }));
 
 /** The clock of /proc/uptime, which the boot script can read too. */
 export const sincePowerOnMs = () => Math.round(os.uptime() * 1000);
