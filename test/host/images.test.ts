@@ -109,7 +109,7 @@ test('a pull ends when the disk runs short, and only the first image may take mo
   const prefetcher = new Prefetcher(host, ['one', 'slow'].map(named));
   const release = holdLayers();
   const pull = prefetcher.prefetch(named('slow'));
-  await eventually(() => layersAsked.length > 0);
+  await eventually(() => expect(layersAsked).not.toEqual([]));
   fs.writeFileSync(path.join(disk, 'filler'), Buffer.alloc(36 * MIB));
   expect(await pull).toMatchObject({ state: 'skipped', message: expect.stringContaining('must leave 32 MiB') });
   release();
@@ -121,10 +121,10 @@ test("a pull that gives way does not end a task's pull of the same image", async
   const prefetcher = new Prefetcher(host, [named('slow')]);
   const release = holdLayers();
   const pull = prefetcher.prefetch(named('slow'));
-  await eventually(() => layersAsked.length === 2);
+  await eventually(() => expect(layersAsked).toHaveLength(2));
   const ofTask = docker.cli('pull', named('slow'));
   // It asks for the image's configuration again, and shares the layer.
-  await eventually(() => layersAsked.length === 3);
+  await eventually(() => expect(layersAsked).toHaveLength(3));
   prefetcher.giveWay(true);
   expect(await pull).toMatchObject({ state: 'waiting' });
   release();
@@ -153,10 +153,10 @@ test("the agent's real boot ends while the registry is silent, and the pull goes
   const release = holdLayers();
   const images = [named('slow')];
   await rig.boot(undefined, { images, placeholder: { ...specWith().placeholder, image: 'localhost/own' } });
-  await eventually(() => layersAsked.length > 0, 60_000);
+  await eventually(() => expect(layersAsked).not.toEqual([]), 60_000);
   const state = () => new Prefetcher(new Host(rig.root), images).statuses()[0].state;
   expect(state()).toBe('pulling');
   release();
-  await eventually(() => state() === 'pulled', 60_000);
+  await eventually(() => expect(state()).toBe('pulled'), 60_000);
   expect(await has('slow')).toBe(true);
 });
