@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { admitted } from '../../../lib/model/features/pools/live-sources';
 import { fieldsOfContent, refreshedContent } from '../../../lib/model/features/pools/source-parameters';
 import {
   checkPoolLabels,
@@ -205,7 +206,7 @@ function targetsAfter(
   const own = versions.filter((version) => version.name === name);
   if (action === 'delete') return {};
   if (action === 'create') {
-    const definition = definitionOf(request);
+    const definition = admitted(name, definitionOf(request), spec);
     if (!newest) return { next: { generation, definition } };
     // A persisted `create` says all that the pool is to be, so it may amount to a refresh or a resize.
     // What tasks wrote to a pool of the node's own is not given up for it, though.
@@ -224,7 +225,8 @@ function targetsAfter(
   }
   if (action === 'cancel')
     return { current: current && resized(current, Math.min(current.definition.size, offeredSize)) };
-  if (action === 'refresh') return { current, next: targetFor(refreshed(newest, request), generation, known, own) };
+  if (action === 'refresh')
+    return { current, next: targetFor(admitted(name, refreshed(newest, request), spec), generation, known, own) };
   if (asksForCurrent(request, known)) return { current };
   if (known && action === 'rollback') {
     const earlier = rollbackTarget(known, request.sourceVersion, standing, own);

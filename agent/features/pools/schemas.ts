@@ -5,7 +5,7 @@ import { NAME_PATTERN } from '../../../lib/model/names';
 import { MAX_AMOUNT, MIN_MEMORY_MIB } from '../../../lib/model/quantities';
 import { schemaFor } from '../../../lib/model/schema-for';
 import { openEnum } from '../../platform/stored-file';
-import { Content } from './source-schema';
+import { Content, LiveSource } from './source-schema';
 
 /* What is read from the spec, the state and the versions' own files. Add only optional fields. */
 
@@ -34,7 +34,12 @@ const Definition = z.object({
   keepVersions: z.optional(z.int()),
 });
 
-const PoolsSpec = z.object({ standing: z.record(name, Definition), liveLoaders: flag, liveIpcNamespaces: flag });
+const PoolsSpec = z.object({
+  standing: z.record(name, Definition),
+  liveSources: z.optional(z.readonly(z.array(LiveSource))),
+  liveLoaders: flag,
+  liveIpcNamespaces: flag,
+});
 
 export const PoolsSpecPartSchema = schemaFor<PoolsSpecPart>()(z.object({ pools: z.optional(PoolsSpec) }));
 

@@ -19,13 +19,17 @@ const Loader = z.object({
   hostNetwork: flag,
 });
 
-export const Content = z.object({
+export const LiveSource = z.object({
   s3: z.optional(z.string()),
   hub: z.optional(z.object({ endpoint: z.optional(z.string()), token: z.optional(Secret) })),
+  anonymous: flag,
+  requesterPays: flag,
+});
+
+export const Content = z.object({
+  ...LiveSource.shape,
   loader: z.optional(Loader),
   include: words,
   exclude: words,
-  anonymous: flag,
-  requesterPays: flag,
   version: z.optional(z.string().check(z.regex(new RegExp(NAME_PATTERN)))),
 });

@@ -1,5 +1,6 @@
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
+import { liveSourcesOf } from '../../model/features/pools/live-sources';
 import {
   checkPoolLabels,
   type PoolDefinition,
@@ -64,6 +65,7 @@ export class CapacityPools extends Construct {
     if (this.standing.size === 0 && !livePools) return undefined;
     return {
       standing: Object.fromEntries(this.standing),
+      liveSources: liveSourcesOf((livePools?.sources ?? []).map((source) => source._content)),
       liveLoaders: livePools?.allowLoaderImages,
       liveIpcNamespaces: livePools?.allowIpcNamespaces,
     };

@@ -107,6 +107,9 @@ export interface LivePoolOptions {
   /**
    * The S3 prefixes and ECR repositories that the instances may read, for live pools and for refreshes.
    *
+   * A source on the Hugging Face Hub allows every commit of its repository, with its token and endpoint. One with
+   * `anonymous` or `requesterPays` allows its prefix to be read in that way.
+   *
    * @default - only the sources of standing pools
    */
   readonly sources?: PoolSource[];

@@ -1,19 +1,23 @@
 import { IMAGE_PATTERN } from '../../names';
 import { InputError, quote } from '../../quantities';
-import { NAME_FORM, text } from '../../verbs/values';
+import { NAME_FORM, SWITCH, text } from '../../verbs/values';
 import type { FieldsOf, ValueType } from '../../verbs/verb';
+import { HUB_URL_PATTERN, hubUrl, isHubUrl, parseHubUrl } from './hub-source';
 import { checkPatterns } from './patterns';
-import { checkImage, checkSourceVersion, type PoolContent, S3_URL_PATTERN } from './source';
+import { checkContent, checkImage, checkSourceVersion, homeOf, type PoolContent, S3_URL_PATTERN } from './source';
 
 /* How `pool create` and `pool refresh` say what a pool is filled from. */
 
 const SOURCE_VERSION = text('label', NAME_FORM, checkSourceVersion);
 const IMAGE = text('uri', IMAGE_PATTERN, checkImage);
 
-const S3_URL = text('s3-url', S3_URL_PATTERN, (given) => {
+const SOURCE_URL = text('url', new RegExp(`${S3_URL_PATTERN.source}|${HUB_URL_PATTERN.source}`), (given) => {
+  if (isHubUrl(given)) return hubUrl(parseHubUrl(given));
   const url = /^s3:\/\/[^/]+$/.test(given) ? `${given}/` : given;
   if (S3_URL_PATTERN.test(url)) return url;
-  throw new InputError(`source ${quote(given)} is not an S3 URL; write it like s3://bucket/prefix/ or s3://bucket/key`);
+  throw new InputError(
+    `source ${quote(given)} is not an S3 URL; write it like s3://bucket/prefix/ or s3://bucket/key, or give hf://org/model@COMMIT`,
+  );
 });
 
 const WORDS: ValueType<readonly string[]> = {
@@ -40,10 +44,10 @@ const HOW_TO_ENCODE = "Write characters other than letters, digits and _.,:+/=@-
 export const CONTENT = {
   source: {
     kind: 'value',
-    type: S3_URL,
+    type: SOURCE_URL,
     field: 's3',
-    help: 'an object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/',
-    description: `An object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/. ${HOW_TO_ENCODE}`,
+    help: 'an object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/; or hf://org/model@COMMIT',
+    description: `An object, or a prefix that ends in a slash, such as s3://bucket/llm/v3/; or hf://org/model@COMMIT. ${HOW_TO_ENCODE}`,
     isEncoded: true,
     ...LONG,
   },
@@ -74,6 +78,8 @@ export const CONTENT = {
     isEncoded: true,
     ...LONG,
   },
+  anonymous: { kind: 'switch', type: SWITCH, help: 'read a public bucket with no credentials' },
+  requesterPays: { kind: 'switch', type: SWITCH, help: 'pay for reading a Requester Pays bucket' },
 } as const;
 
 export const command = {
@@ -89,20 +95,26 @@ export type ContentFields = FieldsOf<typeof CONTENT & { readonly command: typeof
 
 type Files = Omit<PoolContent, 'loader' | 'version'>;
 
-/** The bucket or the repository. */
-const homeOf = (url = '') => url.replace(/^(s3:\/\/[^/]*|hf:\/\/[^@]*).*/s, '$1');
 const withoutTag = (image = '') => image.replace(/(:[^:/@]*)?(@.*)?$/, '');
 
 /** What is left out of the request stays, but the way into one bucket or repository is not tried on another. */
 export function filesAfter(before: Files, request: ContentFields): Files {
   const s3 = request.s3 ?? before.s3;
-  const { hub, anonymous, requesterPays }: Files = homeOf(s3) === homeOf(before.s3) ? before : {};
+  const kept: Files = homeOf(s3) === homeOf(before.s3) ? before : {};
+  const way = request.anonymous || request.requesterPays ? request : kept;
+  const access = {
+    s3,
+    hub: kept.hub,
+    anonymous: way.anonymous || undefined,
+    requesterPays: way.requesterPays || undefined,
+  };
+  checkContent(access);
   const listOf = (prop: 'include' | 'exclude') => {
     const list = checkPatterns(prop, request[prop] ?? before[prop] ?? []);
     if (list.length > 0 && !s3) throw new InputError(`${prop} needs a source of files; give one, or leave it out`);
     return list.length > 0 ? list : undefined;
   };
-  return { s3, hub, anonymous, requesterPays, include: listOf('include'), exclude: listOf('exclude') };
+  return { ...access, include: listOf('include'), exclude: listOf('exclude') };
 }
 
 /** What a `create` asks for. Nothing for a writable pool. */

@@ -53,8 +53,14 @@ export interface PoolContent {
   readonly version?: string;
 }
 
+/** A place that operators may load from, and the way into it. */
+export type LiveSource = Pick<PoolContent, 's3' | 'hub' | 'anonymous' | 'requesterPays'>;
+
 /** As `status` shows it. */
 export const describeContent = ({ s3, loader }: PoolContent) => s3 ?? loader?.image;
+
+/** The bucket or the repository. */
+export const homeOf = (url = '') => url.replace(/^(s3:\/\/[^/]*|hf:\/\/[^@]*).*/s, '$1');
 
 export const checkSourceVersion = (version: string) => checkName('source version', version);
 
@@ -66,7 +72,12 @@ export function checkImage(image: string): string {
 }
 
 /** Throws if the parts of a source cannot go together. */
-export function checkContent({ anonymous, requesterPays }: PoolContent): void {
+export function checkContent({ s3, anonymous, requesterPays }: PoolContent): void {
+  if ((anonymous || requesterPays) && !s3?.startsWith('s3://')) {
+    throw new InputError(
+      `${anonymous ? 'anonymous' : 'Requester Pays'} is for a source in S3; give one, or leave it out`,
+    );
+  }
   if (anonymous && requesterPays) {
     throw new InputError('a Requester Pays bucket takes no anonymous requests, since nobody would pay; choose one');
   }

@@ -1,7 +1,7 @@
 import { claimName, nameOwnedBy } from '../../claims';
 import { checkName } from '../../names';
 import { InputError, quote, sum } from '../../quantities';
-import type { PoolContent } from './source';
+import type { LiveSource, PoolContent } from './source';
 
 /** Standing and live together. */
 const MAX_POOLS = 16;
@@ -51,6 +51,8 @@ export const diskOf = ({ size, instanceStore }: PoolDefinition) => (instanceStor
 /** The pools' part of a node's spec. Each standing pool in memory also has an entry among the spec's reservations. */
 export interface PoolsSpec {
   readonly standing: Readonly<Record<string, PoolDefinition>>;
+  /** Those of `livePools.sources` that IAM cannot guard. */
+  readonly liveSources?: readonly LiveSource[];
   readonly liveLoaders?: boolean;
   readonly liveIpcNamespaces?: boolean;
 }
