@@ -147,6 +147,17 @@ test('a load that fails midway gives its cause, and leaves no memory held', asyn
   expect(versionsOf('torn')).toEqual([]);
 });
 
+test('a pool that keeps two versions is rolled back', async () => {
+  const source = ['--source', 's3://data/live/v2/', '--source-version'];
+  await pool('create', 'model', '--size', '8MiB', '--keep-versions', '2', ...source, 'a');
+  await pool('refresh', 'model', ...source, 'b');
+  expect(await pool('rollback', 'model', '--to', 'a')).toMatchObject({
+    exit: 0,
+    pool: { sourceVersion: 'a', storage: 'memory', keptVersions: [{ sourceVersion: 'b' }], reservedMiB: 16 },
+  });
+  expect(versionsOf('model')).toHaveLength(2);
+});
+
 test("a dry run changes nothing, and a pool's reservation cannot be released", async () => {
   await bed.changesNothing(async () => {
     expect((await pool('create', 'trial', '--size', '1GiB', '--dry-run')).message).toContain('would reserve 1 GiB');
