@@ -22,7 +22,7 @@ export default async function (bed: VmNode) {
   const statusOf = async (name: string) => (await guest.agent('status')).status.pools.find((it) => it.name === name);
   const change = async (words: string) => {
     const { outcome, message } = await guest.agent(`pool ${words}`);
-    assert.ok(outcome === 'done' || outcome === 'pending', message);
+    assert.ok(outcome === 'done' || outcome === 'waiting', message);
   };
   const settled = (name: string) =>
     eventually(async () => {
