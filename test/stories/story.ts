@@ -39,13 +39,13 @@ export interface AppOptions {
   readonly library?: typeof today;
 }
 
-/** A team's stack with the capacity `fleet`, in one sandbox for a test file. Each test goes on from the one before. */
+/** A team's stack with one capacity, in one sandbox for a test file. Each test goes on from the one before. */
 export class Story {
   sandbox: Sandbox;
   private readonly folder = fs.mkdtempSync(path.join(os.tmpdir(), 'ecs-hpc-story-'));
   private readonly watches: NodeJS.Timeout[] = [];
 
-  constructor() {
+  constructor(private readonly capacity = 'fleet') {
     afterAll(async () => {
       this.watches.forEach(clearInterval);
       await this.sandbox?.stop();
@@ -54,20 +54,27 @@ export class Story {
   }
 
   synthesize({ instanceType = 'm7i.2xlarge', props, add, library = today }: AppOptions = {}): string {
+    return this.synthesizeAround(({ stack, cluster, models }) => {
+      const instanceTypes = [new ec2.InstanceType(instanceType)];
+      const capacity = new library.HpcCapacity(stack, 'Fleet', {
+        cluster,
+        instanceTypes,
+        maxCapacity: 10,
+        ...props?.(models),
+      });
+      add?.({ stack, cluster, capacity, models });
+      return capacity;
+    });
+  }
+
+  /** For a capacity that the story makes itself. */
+  synthesizeAround(addCapacity: (parts: Omit<Parts, 'capacity'>) => today.HpcCapacity, maxAzs = 1): string {
     const app = new App({ outdir: fs.mkdtempSync(path.join(this.folder, 'assembly-')) });
     const stack = new Stack(app, 'Story');
-    const vpc = new ec2.Vpc(stack, 'Vpc', { maxAzs: 1, restrictDefaultSecurityGroup: false });
+    const vpc = new ec2.Vpc(stack, 'Vpc', { maxAzs, restrictDefaultSecurityGroup: false });
     const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
-    const models = s3.Bucket.fromBucketName(stack, 'Models', 'models');
-    const instanceTypes = [new ec2.InstanceType(instanceType)];
-    const capacity = new library.HpcCapacity(stack, 'Fleet', {
-      cluster,
-      instanceTypes,
-      maxCapacity: 10,
-      ...props?.(models),
-    });
+    const capacity = addCapacity({ stack, cluster, models: s3.Bucket.fromBucketName(stack, 'Models', 'models') });
     capacity.grantOperate(new iam.Role(stack, 'Operator', { assumedBy: new iam.AccountRootPrincipal() }));
-    add?.({ stack, cluster, capacity, models });
     return app.synth().directory;
   }
 
@@ -113,7 +120,7 @@ export class Story {
 
   /** What `status` says of each node, in the order given. */
   async status(nodes: LocalNode[]) {
-    const { instances } = await this.cli('status --capacity fleet');
+    const { instances } = await this.cli(`status --capacity ${this.capacity}`);
     return nodes.map(({ id }) => instances.find(({ instanceId }) => instanceId === id));
   }
 
@@ -128,7 +135,7 @@ export class Story {
 
   /** The checks of `doctor` on how the fleet follows its stack, where they warn or fail. */
   async findings() {
-    const { checks } = await this.cli('doctor --capacity fleet');
+    const { checks } = await this.cli(`doctor --capacity ${this.capacity}`);
     const ids = ['node-health', 'accounting', 'agent-versions', 'convergence', 'differences', 'association', 'leaving'];
     expect(checks.map(({ check }) => check)).toEqual(expect.arrayContaining(['convergence', 'association']));
     return checks.filter(({ check, verdict }) => ids.includes(check) && ['warning', 'failed'].includes(verdict));

@@ -5,10 +5,11 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
-import { App, CfnResource, Stack } from 'aws-cdk-lib/core';
+import { App, CfnResource, Size, Stack } from 'aws-cdk-lib/core';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { addEfaTraining } from '../../../examples/efa-training';
 import { addToExistingGroup } from '../../../examples/existing-group';
+import { addLlmServing } from '../../../examples/llm-serving';
 import { addSparkExecutors } from '../../../examples/spark-executors';
 import { addStarOnSpot } from '../../../examples/star-on-spot';
 import { addThreeStacks } from '../../../examples/three-stacks';
@@ -44,6 +45,9 @@ const launchTemplate = new ec2.LaunchTemplate(stack, 'OwnTemplate', {
 });
 addToExistingGroup(cluster, new autoscaling.AutoScalingGroup(stack, 'Own', { vpc, launchTemplate }));
 addThreeStacks(app);
+const serving = clusterIn('Serving', { maxAzs: 2 });
+const bucket = s3.Bucket.fromBucketName(serving.stack, 'Models', 'models');
+addLlmServing(serving.stack, serving.cluster, { bucket, version: 'v3', size: Size.gibibytes(150) });
 
 const layouts = new Map<string, string>();
 for (const [family, { sizes, gpuManufacturer, architecture }] of Object.entries(INSTANCE_FAMILIES)) {
