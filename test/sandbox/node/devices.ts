@@ -8,6 +8,16 @@ const SMT_ACTIVE = '/sys/devices/system/cpu/smt/active';
 
 const firstCpus = (count: number) => (count > 1 ? `0-${count - 1}\n` : '0\n');
 
+/** Of all mounts, only binds from the instance store have an effect: its own show in the table, and a pool's is a link. */
+const BIND_FROM_DISKS = `[ "$1" = --bind ] || exit 0
+shift $(($# - 2))
+case $1 in
+  "$ECS_HPC_ROOT/mnt/"*)
+    mkdir -p "$ECS_HPC_ROOT/proc/self"
+    echo "90 80 9:127 / $2 rw - xfs /dev/md127 rw" >>"$ECS_HPC_ROOT/proc/self/mountinfo" ;;
+  "$ECS_HPC_ROOT/var/lib/ecs-hpc/pools/"*) rmdir "$2" && ln -s "$1" "$2" ;;
+esac`;
+
 /** The files and commands that stand for an instance's CPUs, EFA devices and disks. The disks are always blank. */
 export function standInHardware(instanceType: string, cpuOptions: CpuOptions = {}) {
   const { threadsPerCore, efaDevices, nvmeDisks } = devicesOf(instanceType);
@@ -39,6 +49,7 @@ export function standInHardware(instanceType: string, cpuOptions: CpuOptions = {
       modprobe: '',
       blkid: 'exit 2',
       'mkfs.xfs': '',
+      ...(nvmeDisks > 0 && { mount: BIND_FROM_DISKS }),
       mdadm: '[ "$1" != --create ] || mkdir -p "$ECS_HPC_ROOT/sys/block/nvme1n1/holders/md127"',
     },
   };
