@@ -20,7 +20,7 @@ export const SHAPES = {
   verified: { ...SHARDS, isVerifiable: true },
   // A 25th of what S3 gives a connection, since two cores take about a 25th of 100 Gbit/s. The clock sets its time.
   capped: { files: 30, fileBytes: 128 * MIB, waitMs: 30, bytesPerSecond: 2 * MIB, rounds: 1 },
-  small: { files: 10_000, fileBytes: 64 * 1024, waitMs: 30, rounds: 5 },
+  small: { files: 10_000, fileBytes: 64 * 1024, waitMs: 30, rounds: 3 },
 } satisfies Record<string, Shape>;
 
 const PIECE_BYTES = 256 * 1024;
