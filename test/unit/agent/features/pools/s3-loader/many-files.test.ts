@@ -1,5 +1,6 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
+import { LOADER_MEMORY_MIB } from '../../../../../../lib/model/features/pools/source';
 import { sized } from '../../../../../support/soak';
 import { startLoaderBed } from './bed';
 
@@ -13,7 +14,7 @@ const REPORT_PEAK = `import os from 'node:os';
   os.availableParallelism = () => 192;
   if (isMainThread) process.on('exit', () => console.error(process.resourceUsage().maxRSS));`;
 
-test(`${FILES} small files are loaded in less than 256 MiB`, async () => {
+test(`${FILES} small files are loaded in less than ${LOADER_MEMORY_MIB} MiB`, async () => {
   const bed = await startLoaderBed();
   const nameOf = (index: number) => `shard-${index % 100}/record-${index}`;
   const textOf = (index: number) => (index % ONE_IN === 0 ? `record ${index}` : '');
@@ -23,7 +24,7 @@ test(`${FILES} small files are loaded in less than 256 MiB`, async () => {
   const nodeFlags = ['--import', `data:text/javascript,${encodeURIComponent(REPORT_PEAK)}`];
   const { code, events, stderr } = await bed.load({ nodeFlags });
   expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringMatching(/^\d+\n$/) });
-  expect(Number(stderr) / 1024).toBeLessThan(256);
+  expect(Number(stderr) / 1024).toBeLessThan(LOADER_MEMORY_MIB);
   expect(events.at(-1)).toMatchObject({ event: 'done', files: FILES });
   const isWrong = (index: number) => fs.readFileSync(path.join(bed.into, nameOf(index)), 'utf8') !== textOf(index);
   expect(indexes.filter(isWrong)).toEqual([]);
