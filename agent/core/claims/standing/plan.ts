@@ -75,7 +75,9 @@ export function withRoomInUse(facts: RoomFacts, state: State, inUse: ReadonlyMap
 export function allot(facts: RoomFacts, state: State, reliesOnDaemon: boolean): Allotment {
   const { spec, launched, registered } = facts;
   const record = recordOf(facts, state);
-  const had = spec.reservations.map((each) => ({
+  // Room is shared in this order, so a name that is new to the stack must come after those that rely on it already.
+  const seniors = record.had.flatMap(({ name }) => named(spec.reservations, name) ?? []);
+  const had = [...new Set([...seniors, ...spec.reservations])].map((each) => ({
     name: each.name,
     // A name that is new to the stack brings along what it has in use.
     ...least(each, named(record.had, each.name) ?? { memory: facts.inUse?.get(each.name) ?? 0, cpu: 0 }),

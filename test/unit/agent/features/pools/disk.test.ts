@@ -104,3 +104,10 @@ test('pools in memory carry on when the disk cannot be measured', async () => {
   });
   expect((await bed.ask('create', 'weights', { size: GIB, s3: SOURCE })).outcome).toBe('done');
 });
+
+test('a pool that moves to disk does not lose its memory to a live pool that the same deploy takes over', async () => {
+  const bed = await PoolNode.boot();
+  await bed.ask('create', 'weights', { size: 7 * GIB, s3: SOURCE });
+  bed.deploy({ genome: standing(10), weights: { ...standing(4), instanceStore: undefined } });
+  expect(bed.ports.claims.standingHeld('genome').memory).toBe(10 * GIB);
+});
