@@ -87,8 +87,8 @@ class Boot {
     failure.signal.throwIfAborted();
     startBackground(host, () => this.backgroundSteps(), failure.signal);
     const containers = new DockerContainers(host, specs.spec.placeholder.image);
-    await this.step('building the placeholder image', () => containers.ensurePlaceholderImage());
-    await together(failure, this.stepsOf('data'));
+    const buildImage = () => this.step('building the placeholder image', () => containers.ensurePlaceholderImage());
+    await together(failure, [buildImage, ...this.stepsOf('data')]);
     failure.signal.throwIfAborted();
     release(host, 'preparing');
   }

@@ -79,7 +79,7 @@ export interface BootPorts<SpecPart extends object = object, StatePart extends o
 /**
  * The phases of a boot. A step throws the cause if the ECS agent must not start.
  *
- *     sizing ─► ecs.config ─┬► devices ─┬► the placeholders' image ─► data ─┬► recheck
+ *     sizing ─► ecs.config ─┬► devices ─┬► data, the placeholders' image ───┬► recheck
  *                           │           └► background                       │
  *                           └► readiness ───────────────────────────────────┘
  *

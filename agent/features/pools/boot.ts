@@ -2,6 +2,7 @@ import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { type PoolsSpec, reservationNameOf } from '../../../lib/model/features/pools/spec';
 import { describeProgress, type LoadProgress } from '../../../lib/model/features/pools/status';
 import { formatDuration } from '../../../lib/model/quantities';
+import { together } from '../../core/boot/together';
 import type { BootPorts } from '../../core/modules/module';
 import { logBoot } from '../../platform/boot-log';
 import { describeError } from '../../platform/errors';
@@ -22,6 +23,11 @@ const REPORT_EVERY_MS = 10_000;
 /** Persisted pools may load until this much of `startupTimeout` has passed. The rest is for joining. */
 const PERSISTED_SHARE_OF_STARTUP = 2 / 3;
 
+/** It may restart Docker, and so comes before the steps that use that. */
+export async function preparePoolRuntime({ host, launched }: BootPorts<PoolsSpecPart>): Promise<void> {
+  if (needsIpcRuntime(launched.pools ?? NO_POOLS)) await installIpcRuntime(host);
+}
+
 /**
  * Loads the standing pools, and throws the cause if one cannot be. It also loads the persisted pools that are on the
  * instance store or whose memory the instance registers without, while there is time. All others are left to the
@@ -36,14 +42,9 @@ export async function bootPools(ports: BootPorts<PoolsSpecPart, PoolsStatePart>)
   const storage = new HostPools(host, ports.spec.region);
   await mountLinks(host);
   await storage.recoverDisk((name) => desiredPool(state, launched, name));
-  if (needsIpcRuntime(launched)) await installIpcRuntime(host);
   const deadline = deadlineAfterPowerOn(host, ports.spec.startupTimeoutMs * PERSISTED_SHARE_OF_STARTUP);
-  await loadAtBoot(
-    storage,
-    state,
-    { spec, launched, heldAtBoot: ports.heldAtBoot, now: Date.now(), deadline },
-    logBoot,
-  );
+  const { heldAtBoot, signal, timed } = ports;
+  await loadAtBoot(storage, state, { spec, launched, heldAtBoot, now: Date.now(), deadline, signal, timed }, logBoot);
 }
 
 /** `startupTimeout` began after the machine did, and user data may have used much of it. */
@@ -53,7 +54,7 @@ function deadlineAfterPowerOn(host: Host, ms: number): AbortSignal {
   return leftMs > 0 ? AbortSignal.timeout(leftMs) : AbortSignal.abort();
 }
 
-interface BootFacts {
+interface BootFacts extends Partial<Pick<BootPorts, 'signal' | 'timed'>> {
   readonly spec: PoolsSpec;
   readonly launched: PoolsSpec;
   readonly heldAtBoot: Readonly<Record<string, number>>;
@@ -65,12 +66,15 @@ interface BootFacts {
 type Report = (line: string) => void;
 
 export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts: BootFacts, report: Report) {
-  const { spec, launched, heldAtBoot, now, deadline } = facts;
-  for (const [name, wanted] of Object.entries(spec.standing)) {
+  const { spec, launched, heldAtBoot, now, deadline, timed = (_, work) => Promise.resolve(work()) } = facts;
+  const standing = new AbortController();
+  const signal = AbortSignal.any([standing.signal, ...(facts.signal ? [facts.signal] : [])]);
+  const loads = Object.entries(spec.standing).map(([name, wanted]) => () => {
     const pool = { name, wanted, launched: standingPool(launched, name) };
-    const failure = await loadFirst(storage, name, bootTargets(desiredPool(state, launched, name), pool, now), report);
-    if (failure !== undefined) throw new Error(failure);
-  }
+    const targets = bootTargets(desiredPool(state, launched, name), pool, now);
+    return timed(`loading pool "${name}"`, () => loadFirst(storage, name, targets, report, signal));
+  });
+  await together(standing, loads);
   for (const { name, origin, current, next } of state.own.pools ?? []) {
     const target = current ?? next;
     if (!target || standingPool(spec, name) || publishRecovered(storage, name, target, report)) continue;
@@ -78,22 +82,30 @@ export async function loadAtBoot(storage: PoolStorage, state: PoolsState, facts:
     const room = instanceStore ? storage.diskMiB() : heldAtBoot[reservationNameOf(name)];
     if (origin !== 'persisted' || size > (room ?? 0)) continue;
     // One operator's mistake must not keep every new instance from joining. The daemon tries again, and reports it.
-    const failure = await load(storage, name, target, report, deadline).catch(
+    const failure = await load(storage, name, target, report, AbortSignal.any([deadline, signal])).catch(
       (error) => `cannot load pool "${name}": ${describeError(error)}`,
     );
+    signal.throwIfAborted();
     if (failure !== undefined) report(failure);
   }
 }
 
-/** Says why the last of `targets` failed, if all did. */
-async function loadFirst(storage: PoolStorage, name: string, targets: readonly Target[], report: Report) {
+/** Throws why the last of `targets` failed, if all did. */
+async function loadFirst(
+  storage: PoolStorage,
+  name: string,
+  targets: readonly Target[],
+  report: Report,
+  signal: AbortSignal,
+) {
   let failure: string | undefined;
   for (const target of targets) {
-    failure = await load(storage, name, target, report);
+    failure = await load(storage, name, target, report, signal);
+    signal.throwIfAborted();
     if (failure === undefined) break;
     report(failure);
   }
-  return failure;
+  if (failure !== undefined) throw new Error(failure);
 }
 
 async function load(

@@ -1,7 +1,7 @@
 import type { PoolsSpecPart } from '../../../lib/model/features/pools';
 import { POOL_CLAIM_OWNER } from '../../../lib/model/features/pools/spec';
 import type { Module } from '../../core/modules/module';
-import { bootPools } from './boot';
+import { bootPools, preparePoolRuntime } from './boot';
 import { followPools, poolsSpecOf } from './follow';
 import { HostPools } from './host/versions';
 import { PERSISTED_POOLS } from './persisted';
@@ -20,7 +20,7 @@ export const POOLS: Module<PoolsSpecPart, PoolsStatePart> = {
   state: PoolsStatePart,
   follow: followPools,
   persisted: PERSISTED_POOLS,
-  boot: { data: bootPools },
+  boot: { devices: preparePoolRuntime, data: bootPools },
   start(ports, { host }) {
     const spec = poolsSpecOf(ports.spec, ports.launched, ports.state.read());
     if (!spec) return { handlers: poolHandlers(ports, undefined) };
