@@ -3,6 +3,8 @@ import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import type { NodeSpec } from '../../model/features';
+import { HUB_ENDPOINT, isHubUrl } from '../../model/features/pools/hub-source';
+import type { LiveSource } from '../../model/features/pools/source';
 import { findInEnvironment, shortHash } from '../../private/identity';
 import { warn } from '../../private/validation';
 import type { NodeEndpointOptions } from './hardware-options';
@@ -96,8 +98,24 @@ export class CapacityNetwork {
     this.checkImage(scope, 'placeholderImage', placeholder.image);
     for (const [name, { source }] of Object.entries(pools?.standing ?? {})) {
       this.checkImage(scope, `the loader of pool "${name}"`, source?.loader?.image);
+      this.checkHubSource(`pool "${name}"`, source);
     }
+    this.checkHubSource('livePools.sources', pools?.liveSources?.find(isOnPublicHub));
   }
+
+  private checkHubSource(subject: string, source: LiveSource | undefined): void {
+    if (!this.isolation || !source || !isOnPublicHub(source)) return;
+    warn(
+      this.scope,
+      'hubNeedsInternet',
+      `${subject} loads from the Hugging Face Hub, and the capacity ${this.isolation}; copy the files to S3, give the endpoint of a mirror, or use private subnets with a NAT gateway`,
+    );
+  }
+}
+
+/** A mirror may be inside the VPC. */
+function isOnPublicHub({ s3 = '', hub }: LiveSource): boolean {
+  return isHubUrl(s3) && (hub?.endpoint ?? HUB_ENDPOINT) === HUB_ENDPOINT;
 }
 
 /** Each subnet's zone as JSON, unless that is unknown. A subnet that was imported by its id alone throws when asked. */

@@ -1,6 +1,6 @@
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type { SecretReference } from '../../model/features/pools/source';
-import { InputError } from '../../model/quantities';
+import { InputError, quote } from '../../model/quantities';
 import type { Permission } from '../../node/iam/permissions';
 import { toReadSecret } from './source-permissions';
 
@@ -17,6 +17,7 @@ export class PoolSecret {
       throw new InputError('a secret must be one of Secrets Manager, never its value; give a secretsmanager.ISecret');
     }
     if (field === '') throw new InputError("a secret's field is empty; name it, or leave it out for the whole secret");
+    checkFindable(secret);
     return new PoolSecret({ arn: secret.secretArn, field }, toReadSecret(secret));
   }
 
@@ -29,4 +30,14 @@ export class PoolSecret {
     this._reference = reference;
     this._permissions = permissions;
   }
+}
+
+/** Secrets Manager takes a partial ARN that ends like a complete one for a complete one. */
+function checkFindable({ secretArn, secretFullArn }: secretsmanager.ISecret): void {
+  const [, name] = /:secret:(.*-[A-Za-z0-9]{6})$/.exec(secretArn) ?? [];
+  if (name === undefined || secretFullArn !== undefined) return;
+  throw new InputError(
+    `the secret's name ${quote(name)} ends in a hyphen and six characters, which Secrets Manager takes for an ARN's ` +
+      'suffix; import it by its complete ARN, with Secret.fromSecretCompleteArn',
+  );
 }

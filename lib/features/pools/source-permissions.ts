@@ -26,9 +26,12 @@ export function toRead(bucket: s3.IBucket, keyOrPrefix: string): Permission[] {
 }
 
 /** The stock `grantRead` gives no statement that a deploy could wait for. */
-export function toReadSecret({ secretArn, secretFullArn, encryptionKey, env }: secretsmanager.ISecret): Permission[] {
-  // The ARN of a secret that is imported by name lacks its six random characters.
-  const read = { actions: ['secretsmanager:GetSecretValue'], resources: [secretFullArn ?? `${secretArn}-??????`] };
+export function toReadSecret(secret: secretsmanager.ISecret & { arnForPolicies?: string }): Permission[] {
+  const { secretArn, secretFullArn, arnForPolicies, encryptionKey, env } = secret;
+  // An ARN lacks its six random characters if the secret is imported by name, or is defined in another account or
+  // Region. Only the protected `arnForPolicies` of CDK's own secrets knows of the second case.
+  const resource = arnForPolicies ?? secretFullArn ?? `${secretArn}-??????`;
+  const read = { actions: ['secretsmanager:GetSecretValue'], resources: [resource] };
   if (!encryptionKey) return [read];
   const conditions = { StringEquals: { 'kms:ViaService': `secretsmanager.${env.region}.amazonaws.com` } };
   return [read, { actions: ['kms:Decrypt'], resources: [encryptionKey.keyArn], conditions }];

@@ -1,3 +1,5 @@
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as kms from 'aws-cdk-lib/aws-kms';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
@@ -7,7 +9,7 @@ import { PERSISTED_POOL } from '../../../../lib/model/features/pools/persisted';
 import { contentOf, refreshedContent } from '../../../../lib/model/features/pools/source-parameters';
 import { POOL_CREATE, POOL_REFRESH } from '../../../../lib/model/features/pools/verbs';
 import { documentParameters, parseDocumentFlags, parseRequest } from '../../../../lib/model/verbs/requests';
-import { resources, specOf, withCapacity } from '../fixtures';
+import { addCapacity, clusterStack, resources, specOf, warningsOf, withCapacity } from '../fixtures';
 
 const revision = 'a'.repeat(40);
 const arn = 'arn:aws:secretsmanager:eu-west-1:111122223333:secret:hub-a1B2c3';
@@ -65,6 +67,35 @@ test('each source reaches the spec, and its grants last through a deploy', () =>
   }
 });
 
+test('a secret of another Region, whose ARN lacks its suffix, is granted with one', () => {
+  const account = '111122223333';
+  const { stack, capacity } = withCapacity({}, { env: { account, region: 'us-east-1' } });
+  const home = new Stack(stack.node.root, 'Home', { env: { account, region: 'eu-west-1' } });
+  const token = new Secret(home, 'Token', { secretName: 'hub' });
+  capacity.addPool('llm', { size, source: PoolSource.fromHuggingFace('org/model', { revision, token }) });
+  expect(specOf(stack).pools.standing.llm.source.hub.token.arn).toMatch(/:eu-west-1:.*:secret:hub$/);
+  expect(JSON.stringify(statementsOf(stack, 'Policy', 'PoolsPolicy'))).toContain(':secret:hub-??????');
+});
+
+test.each([
+  [ec2.SubnetType.PRIVATE_ISOLATED, ['pool "llm"', 'livePools.sources']],
+  [ec2.SubnetType.PRIVATE_WITH_EGRESS, []],
+])('in %s subnets, the Hub is out of reach for %j, and a mirror never', (subnetType, subjects) => {
+  const hub = (endpoint?: string) => PoolSource.fromHuggingFace('org/model', { revision, endpoint });
+  const { stack } = clusterStack();
+  const vpc = new ec2.Vpc(stack, 'Own', {
+    subnetConfiguration: [ec2.SubnetType.PUBLIC, subnetType].map((type) => ({ name: type, subnetType: type })),
+  });
+  const capacity = addCapacity(stack, new ecs.Cluster(stack, 'OwnCluster', { vpc }), {
+    vpcSubnets: { subnetType },
+    livePools: { sources: [hub()] },
+  });
+  capacity.addPool('llm', { size, source: hub() });
+  capacity.addPool('mirrored', { size, source: hub('https://mirror.example.com') });
+  const warned = warningsOf(stack).flatMap((text) => /^(.*) loads from the Hugging Face Hub/.exec(text)?.[1] ?? []);
+  expect(warned).toEqual(subjects);
+});
+
 describe('a source is refused', () => {
   const stack = new Stack();
   const bucket = s3.Bucket.fromBucketName(stack, 'Data', 'data');
@@ -83,6 +114,11 @@ describe('a source is refused', () => {
     [/https URL/, () => hub({ endpoint: 'http://mirror.example.com' })],
     [/^endpoint must be [^@]*$/, () => hub({ endpoint: 'https://me:hunter2@mirror.example.com' })],
     [/never its value/, () => hub({ token: 'hf_plain' })],
+    [/"hub-secret" ends .* complete ARN/, () => hub({ token: Secret.fromSecretNameV2(stack, 'Named', 'hub-secret') })],
+    [
+      /"a-b1c2d3" ends/,
+      () => hub({ token: Secret.fromSecretPartialArn(stack, 'Part', arn.replace(/hub.*/, 'a-b1c2d3')) }),
+    ],
     [/tokenField needs a token/, () => hub({ tokenField: 'token' })],
     [/the name "#A"/, () => loader({ secrets: { '#A': secret } })],
     [/both secrets and environment/, () => loader({ secrets: { A: secret }, environment: { A: '1' } })],
