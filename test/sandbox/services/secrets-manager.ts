@@ -1,18 +1,28 @@
+import { randomUUID } from 'node:crypto';
 import type { Account } from '../account';
 import { type Api, ApiError } from '../api';
 
 /** The service ends each ARN with a hyphen and six random characters. */
 const SUFFIX = '-a1B2c3';
 
-/** Secrets with one version each, and no key of their own. */
+interface Version {
+  readonly value: string | Buffer;
+  readonly VersionId: string;
+  readonly CreatedDate: number;
+}
+
+/**
+ * Secrets with one version each, and no key of their own. From `GetSecretValue` in botocore's model of the API
+ * (secretsmanager, 2017-10-17), and that model's note on a partial ARN as a `SecretId`.
+ */
 export class SecretsManager {
-  private readonly values = new Map<string, string | Buffer>();
+  private readonly versions = new Map<string, Version>();
 
   constructor(private readonly account: Account) {}
 
   /** Returns its ARN. */
   put(name: string, value: string | Buffer): string {
-    this.values.set(name, value);
+    this.versions.set(name, { value, VersionId: randomUUID(), CreatedDate: Date.now() / 1000 });
     return this.arnOf(name);
   }
 
@@ -23,10 +33,10 @@ export class SecretsManager {
         run: ({ SecretId }) => {
           const Name = this.find(SecretId);
           if (!Name) throw new ApiError('ResourceNotFoundException', 'There is no such secret.');
-          const value = this.values.get(Name);
+          const { value, ...version } = this.versions.get(Name);
           const content =
             typeof value === 'string' ? { SecretString: value } : { SecretBinary: value.toString('base64') };
-          return { ARN: this.arnOf(Name), Name, VersionStages: ['AWSCURRENT'], ...content };
+          return { ARN: this.arnOf(Name), Name, VersionStages: ['AWSCURRENT'], ...version, ...content };
         },
       },
     };
@@ -36,8 +46,9 @@ export class SecretsManager {
     return this.account.arn('secretsmanager', `secret:${name}${SUFFIX}`);
   }
 
-  /** By its name, its ARN, or its ARN without the suffix. */
+  /** By its name, its ARN, or its ARN without the suffix, unless that still ends like one. */
   private find(id: string): string | undefined {
-    return [...this.values.keys()].find((name) => id === name || [id, id + SUFFIX].includes(this.arnOf(name)));
+    const arn = /-[A-Za-z0-9]{6}$/.test(id) ? id : id + SUFFIX;
+    return [...this.versions.keys()].find((name) => id === name || arn === this.arnOf(name));
   }
 }
