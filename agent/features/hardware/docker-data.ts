@@ -37,6 +37,8 @@ export async function moveDockerData(host: Host): Promise<void> {
   if (!isSameFolder(data, folder)) await host.mustRun('mount', ['--bind', data, folder]);
   // The volume has neither, and containers expect both of their own volumes.
   await host.mustRun('mount', ['-o', 'remount,bind,suid,dev', folder]);
+  // Docker's unit allows three starts a minute. User data may have used some, and IPC pools need one more.
+  await host.run('systemctl', ['reset-failed', 'docker']);
   // ecs.service is part of docker.service, so a stop would cancel the start that is queued for it. A restart does not.
   await host.mustRun('systemctl', ['restart', 'docker'], { timeoutMs: RESTART_TIMEOUT_MS });
   if (fs.existsSync(carried)) {

@@ -5,7 +5,7 @@ import type { Host } from '../../platform/host';
 import { imagesToJoin } from './plan';
 import { Prefetcher } from './prefetcher';
 
-/** A pool's IPC namespace restarts Docker during the boot, which ends a pull. The daemon makes the later tries. */
+/** For a registry or a network that is not ready yet. The daemon makes the later tries. */
 const ATTEMPTS = 3;
 const PAUSE_MS = 2000;
 

@@ -36,6 +36,7 @@ function boot({ minDisks = 1, restart = () => docker.restart(), info = undefined
   host.run = async (command, args, options) => {
     if (info && args[0] === 'info') return { code: 0, stdout: info, stderr: '' };
     if (command !== 'systemctl') return run(command, args, options);
+    if (args[0] === 'reset-failed') return { code: 0, stdout: '', stderr: '' };
     expect(args).toEqual(['restart', 'docker']);
     restarts++;
     await restart();
