@@ -31,13 +31,23 @@ export async function prepareInstanceStore(host: Host, minDisks: number): Promis
     const plan = planVolume(disks, unfinishedDisks(host));
     const volume = await (plan === 'create' ? createVolume(host, disks) : findVolume(host, disks));
     ensureFolder(host, mount);
-    await host.mustRun('mount', ['-t', 'xfs', '-o', 'noatime,nosuid,nodev', devicePath(host, volume), mount]);
+    await mountVolume(host, devicePath(host, volume), mount);
     logBoot(`${plan === 'create' ? 'made' : 'kept'} the instance store on ${disks.map(({ name }) => name).join()}`);
   }
   // Tasks run as any user, so it is shared in the way of /tmp.
   ensureFolder(host, host.path(SCRATCH));
   fs.chmodSync(host.path(SCRATCH), 0o1777);
   return true;
+}
+
+/** Project quotas hold a pool's loader to its size, and can be turned on only now. A kernel may have none. */
+async function mountVolume(host: Host, device: string, mount: string): Promise<void> {
+  const args = (more: string) => ['-t', 'xfs', '-o', `noatime,nosuid,nodev${more}`, device, mount];
+  // On a volume that had no quotas, the kernel first counts all its files.
+  const { code, stderr } = await host.run('mount', args(',prjquota'), { timeoutMs: 5 * 60_000 });
+  if (code === 0 || isMountPoint(host, mount)) return;
+  await host.mustRun('mount', args(''));
+  logBoot(`the instance store has no project quotas: ${stderr.trim().split('\n')[0]}`);
 }
 
 /** An unreadable list counts as empty. That is safe: at worst, a disk is left unformatted. */

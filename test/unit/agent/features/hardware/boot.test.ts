@@ -155,6 +155,30 @@ test("stray files in the instance store's way are kept aside, and named", async 
   expect(reports).toEqual(strays.map((file) => expect.stringContaining(`kept as ${host.path(file)}.damaged-`)));
 });
 
+describe('the mount of the instance store', () => {
+  const mountWith = async (body) => {
+    write('/sys/block/nvme1n1/device/model', 'Amazon EC2 NVMe Instance Storage\n');
+    write('/dev/nvme1n1', '');
+    command('blkid', 'echo TYPE=xfs; echo LABEL=ecs-hpc');
+    command('mount', `echo "$4" >>"$ECS_HPC_ROOT/tried"; ${body}`);
+    await prepareInstanceStore(host, 1);
+    return read('/tried').trim().split('\n');
+  };
+
+  test('has project quotas', async () => {
+    expect(await mountWith('true')).toEqual(['noatime,nosuid,nodev,prjquota']);
+  });
+
+  test('goes without them on a kernel that has none', async () => {
+    const tried = await mountWith('case "$4" in *prjquota*) exit 32; esac');
+    expect(tried).toEqual(['noatime,nosuid,nodev,prjquota', 'noatime,nosuid,nodev']);
+  });
+
+  test('fails the boot if it fails either way', async () => {
+    await expect(mountWith('echo bad superblock >&2; exit 32')).rejects.toThrow('bad superblock');
+  });
+});
+
 describe('the plan for the volume', () => {
   const CONTENTS = {
     blank: { isBlank: true },
