@@ -1,7 +1,7 @@
 import type { Lack } from '../../../lib/model/convergence';
 import { diskOf, memoryOf, type PoolDefinition } from '../../../lib/model/features/pools/spec';
 import type { Moment } from '../../platform/time';
-import { hasStackContent, isSame, isSameContent, resized } from './desired';
+import { hasStackContent, isRefreshed, isSame, isSameContent, resized } from './desired';
 import { keptAfter } from './kept';
 import { type Obstacles, obstacleTo, obstacleToSize, shrinkFailed } from './lacks';
 import type { Version } from './ports';
@@ -153,9 +153,15 @@ export function bootTargets(before: DesiredPool | undefined, pool: StackPool, no
     current && hasStackContent(desired, wanted)
       ? resized(current, Math.min(current.definition.size, wanted.size))
       : targetOf(desired, wanted);
-  const isDue = [memoryOf, diskOf].every((sizeOf) => sizeOf(newest.definition) <= Math.max(0, ...had.map(sizeOf)));
-  const targets = [isDue && !isSame(newest.definition, current?.definition) ? newest : [], current ?? []].flat();
+  const isDue = ({ definition }: Target) =>
+    !isSame(definition, current?.definition) &&
+    [memoryOf, diskOf].every((sizeOf) => sizeOf(definition) <= Math.max(0, ...had.map(sizeOf)));
+  const targets = [isDue(newest) ? newest : [], current ?? []].flat();
   // What is on disk outlasts a reboot, and only the daemon can make room for a second version beside it.
   const isBesideCurrent = current?.definition.instanceStore && newest.generation !== current.generation;
-  return failure === undefined && !isBesideCurrent ? targets : targets.toReversed();
+  // The deploy that a rollback undid may have taken away the access to the earlier source.
+  const stacks = targetOf(desired, wanted);
+  const isRolledBack = current && isRefreshed(desired) && current.generation < stacks.generation;
+  const lastResort = isRolledBack && isDue(stacks) ? [stacks] : [];
+  return [...(failure === undefined && !isBesideCurrent ? targets : targets.toReversed()), ...lastResort];
 }

@@ -134,6 +134,17 @@ describe.each([undefined, true])('a standing pool with instanceStore %s', (insta
     expect(given(bed, 'llama')).toBe('v3');
   });
 
+  test("boots with the stack's version if the one that it was rolled back to can no longer be read", async () => {
+    const bed = await shipped();
+    await bed.ask('rollback', 'llama');
+    // On disk, its files are damaged.
+    for (const [id, { manifest }] of bed.storage.entries)
+      if (manifest.definition.source.version === 'v1') bed.storage.entries.delete(id);
+    await bed.reboot(({ source }) => (source.version === 'v1' ? 'access denied' : undefined));
+    await bed.settle();
+    expect([given(bed, 'llama'), bed.status('llama').refreshed, bed.lacks]).toEqual(['v2', undefined, []]);
+  });
+
   test('loads nothing when a deploy changes only keepVersions', async () => {
     const bed = await shipped();
     await hoursLater(bed);
