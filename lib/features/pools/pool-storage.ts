@@ -11,7 +11,7 @@ export class PoolStorage {
    * The local NVMe disks. The pool takes no memory from tasks, and outlasts a reboot. For data that is read once, as a
    * model server reads its weights.
    *
-   * The capacity must set `instanceStore`.
+   * The capacity must set `instanceStore`, and the pool must have a source.
    */
   public static instanceStore(): PoolStorage {
     return new PoolStorage({ instanceStore: true });

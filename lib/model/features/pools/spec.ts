@@ -116,6 +116,11 @@ export function boundNodes({ numa }: Pick<PoolDefinition, 'numa'> = {}): number[
 /** Throws if the parts of a definition cannot go together. */
 export function checkDefinition(definition: PoolDefinition): void {
   const { source, ipcNamespace, instanceStore, keepVersions = 1, hugePages, numa } = definition;
+  if (!source && instanceStore) {
+    throw new InputError(
+      'a pool on the instance store is read-only, and this one has no source; give it one, or use mountInstanceStore for scratch space',
+    );
+  }
   if (!source && keepVersions > 1) {
     throw new InputError('a pool without a source has no versions to keep; give it a source, or keep only 1');
   }

@@ -89,10 +89,10 @@ test('a change of storage is a new version, and the old one stays held while tas
   expect(bed.covered).toBe(10 * GIB);
 });
 
-test('a writable pool on disk does not raise the memory cap on tasks', async () => {
+test('a writable pool on disk is refused, since no instance could load it', async () => {
   const bed = await PoolNode.boot();
-  expect((await bed.ask('create', 'scratch', { ...onDisk(10), s3: undefined })).outcome).toBe('done');
-  expect(bed.pools.chargedToTasksMiB).toBe(0);
+  const reply = await bed.ask('create', 'scratch', { ...onDisk(10), s3: undefined }).catch((error) => error);
+  expect(reply.message).toMatch(/read-only, and this one has no source/);
 });
 
 test('pools in memory carry on when the disk cannot be measured', async () => {
