@@ -14,7 +14,7 @@ const SOURCES = {
   state: ['agent/modules.ts', 'StoredState'],
   'held-at-boot': ['agent/core/persisted/held-at-boot.ts', 'HeldAtBoot'],
   'persisted-record': ['lib/model/persisted-record.ts', 'PersistedRecord'],
-  'pool-manifest': ['agent/features/pools/schemas.ts', 'Manifest'],
+  'pool-manifest': ['agent/features/pools/manifest.ts', 'Manifest'],
   'gpu-arrival': ['agent/features/gpu/records.ts', 'GpuInventory'],
   'gpu-verdict': ['agent/features/gpu/records.ts', 'Verdict'],
   'cpu-assignment': ['agent/features/cpu/plan.ts', 'Assignment'],

@@ -13,7 +13,7 @@ import { PoolSecret } from './pool-secret';
 import { readPoolMemory, readVersion } from './read-values';
 import { toPull, toRead } from './source-permissions';
 
-/** Options for every kind of source. */
+/** Options for a source. The patterns are for a bucket or the Hub, and the two switches only for a bucket. */
 export interface PoolSourceOptions {
   /**
    * A label for the content, such as `v3`: up to 40 letters, digits, `-`, `_` and `.`.
@@ -24,10 +24,7 @@ export interface PoolSourceOptions {
    * @default - tasks take whatever the pool holds
    */
   readonly version?: string;
-}
 
-/** Options for a source of files, of which a pool may want only some. */
-export interface PoolFilesOptions extends PoolSourceOptions {
   /**
    * Patterns for the files to load, such as `*.safetensors`, matched against the whole path in the pool.
    *
@@ -43,10 +40,7 @@ export interface PoolFilesOptions extends PoolSourceOptions {
    * @default - none
    */
   readonly exclude?: string[];
-}
 
-/** Options for a source in S3. */
-export interface PoolBucketOptions extends PoolFilesOptions {
   /**
    * Whether the bucket is public, and is read with no credentials. The instances are then granted nothing.
    *
@@ -63,7 +57,7 @@ export interface PoolBucketOptions extends PoolFilesOptions {
 }
 
 /** Options for a source on the Hugging Face Hub. */
-export interface PoolHuggingFaceOptions extends PoolFilesOptions {
+export interface PoolHuggingFaceOptions extends PoolSourceOptions {
   /** The commit, as 40 hexadecimal digits. A branch or a tag is refused, since it can move between two instances' loads. */
   readonly revision: string;
 
@@ -142,6 +136,8 @@ export interface PoolLoaderOptions extends PoolSourceOptions {
   readonly hostNetwork?: boolean;
 }
 
+const BUCKET_OPTIONS = ['anonymous', 'requesterPays'] as const;
+
 /** What a pool is filled from, once on each instance. */
 export class PoolSource {
   /**
@@ -151,7 +147,7 @@ export class PoolSource {
    * @param keyOrPrefix a prefix if it ends in a slash, such as `llm/v3/`, and otherwise one key; empty for the whole bucket
    * @param options the content's version, which files to take, and how the bucket is read
    */
-  public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolBucketOptions = {}): PoolSource {
+  public static fromBucket(bucket: s3.IBucket, keyOrPrefix: string, options: PoolSourceOptions = {}): PoolSource {
     checkBucket(bucket);
     checkKey(keyOrPrefix);
     const content = {
@@ -174,6 +170,7 @@ export class PoolSource {
    * @param options the commit, the token, and which files to take
    */
   public static fromHuggingFace(repository: string, options: PoolHuggingFaceOptions): PoolSource {
+    refuseOptions(options, BUCKET_OPTIONS, 'the Hub; remove it');
     const { revision, token, tokenField, endpoint } = options;
     if (tokenField !== undefined && !token) throw new InputError('tokenField needs a token; give the secret too');
     const secret = token && PoolSecret.fromSecretsManager(token, tokenField);
@@ -205,6 +202,7 @@ export class PoolSource {
 
   private static loader(image: string, permissions: Permission[], options: PoolLoaderOptions): PoolSource {
     const { command, entryPoint, environment, files, hostNetwork, workingMemory } = options;
+    refuseOptions(options, ['include', 'exclude', ...BUCKET_OPTIONS], 'a loader container; set it on its files');
     if (files?._content.loader) throw new InputError('files is a loader container; give PoolSource.fromBucket(...)');
     for (const [prop, list] of Object.entries({ command, entryPoint })) {
       if (Token.isUnresolved(list)) throw tokenNotAllowed(prop);
@@ -256,7 +254,12 @@ function readSecrets({ secrets = {}, environment = {} }: PoolLoaderOptions): Loa
   return references.length === 0 ? undefined : Object.fromEntries(references);
 }
 
-function readFilesOptions({ version, include, exclude }: PoolFilesOptions): PoolContent {
+function refuseOptions(options: PoolSourceOptions, props: readonly (keyof PoolSourceOptions)[], why: string): void {
+  const given = props.find((prop) => options[prop]);
+  if (given) throw new InputError(`${given} does not apply to ${why}`);
+}
+
+function readFilesOptions({ version, include, exclude }: PoolSourceOptions): PoolContent {
   return {
     version: readVersion(version),
     include: readPatterns('include', include),

@@ -55,9 +55,8 @@ async function serve(name: string) {
 function checkContent(folder: string, { files, fileBytes }: Shape): void {
   const names = fs.readdirSync(folder);
   assert.equal(names.length, files);
-  for (const name of names) assert.equal(fs.statSync(path.join(folder, name)).size, fileBytes);
   const expected = Buffer.concat([...contentOf(0, fileBytes)]);
-  assert(fs.readFileSync(path.join(folder, names.at(-1))).equals(expected), 'a file has the wrong content');
+  for (const name of names) assert(fs.readFileSync(path.join(folder, name)).equals(expected), `${name} is wrong`);
 }
 
 async function measureShape(name: string): Promise<Record<string, number>> {

@@ -53,7 +53,8 @@ export default async function (bed: VmNode) {
   sandbox.s3.put('data', 'small/file', body);
   await create('memory', '--size=80MiB --source=s3://data/small/');
   const charged = Number(await guest.sh(`awk '$1 == "shmem" { print $2 }' ${cgroupOf('memory')}/memory.stat`)) / MIB;
-  assert.equal(charged, 64);
+  // A page more is the load's index, which is in /run.
+  assert.equal(Math.floor(charged), 64);
   assert.match(
     await inTask('memory', 'md5sum /data/file; touch /data/new; true'),
     RegExp(`^${digest}.*Read-only`, 's'),

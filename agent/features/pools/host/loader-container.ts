@@ -4,6 +4,7 @@ import * as path from 'node:path';
 import { LOADER_FOLDER, LOADER_MEMORY_MIB, type Loader } from '../../../../lib/model/features/pools/source';
 import { formatMemory } from '../../../../lib/model/quantities';
 import { DockerCli } from '../../../platform/docker/cli';
+import { ecrLogin } from '../../../platform/docker/ecr-login';
 import type { Host } from '../../../platform/host';
 import { retry } from '../../../platform/retry';
 import type { Manifest } from '../manifest';
@@ -13,7 +14,6 @@ import { fetchSecrets } from './secrets';
 
 const PULL_ATTEMPTS = 3;
 const PULL_PAUSE_MS = 2000;
-const ECR_REGISTRY = /^(\d{12}\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.[a-z0-9.-]+)\//;
 
 /** Runs a version's loader to its end, and throws the cause unless it succeeds. `removeLoader` clears up. */
 export async function runLoader(host: Host, version: Manifest, loader: Loader, signal: AbortSignal): Promise<void> {
@@ -41,6 +41,11 @@ export async function runLoader(host: Host, version: Manifest, loader: Loader, s
   await unlessAborted(docker.wait(name));
 
   const { code, wasOutOfMemory } = await docker.exitOf(name);
+  if (wasOutOfMemory && version.definition.instanceStore) {
+    throw new Error(
+      `the loader ran out of memory, with ${formatMemory(loader.memory ?? LOADER_MEMORY_MIB)}; raise that`,
+    );
+  }
   if (wasOutOfMemory) {
     throw new Error(
       `the loader ran out of memory, with ${formatMemory(version.definition.size)} for the pool and ` +
@@ -117,18 +122,4 @@ async function pull(host: Host, image: string, privateFolder: string, signal: Ab
   if (image.startsWith('localhost/')) return docker.requireImage(image);
   const config = await ecrLogin(host, image, privateFolder);
   await retry(() => docker.pull(image, config), { attempts: PULL_ATTEMPTS, pauseMs: PULL_PAUSE_MS, signal });
-}
-
-/**
- * For an image in ECR, returns a configuration folder with which Docker pulls as the instance role.
- * The password never passes a command line. It comes from the AWS CLI, which spares the agent ECR's SDK.
- */
-async function ecrLogin(host: Host, image: string, privateFolder: string): Promise<string | undefined> {
-  const [, registry, region] = ECR_REGISTRY.exec(image) ?? [];
-  if (!registry || !region) return undefined;
-  const password = (await host.mustRun('aws', ['ecr', 'get-login-password', '--region', region])).trim();
-  const auths = { [registry]: { auth: Buffer.from(`AWS:${password}`).toString('base64') } };
-  fs.mkdirSync(privateFolder);
-  fs.writeFileSync(path.join(privateFolder, 'config.json'), JSON.stringify({ auths }), { mode: 0o600 });
-  return privateFolder;
 }

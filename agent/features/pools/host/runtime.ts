@@ -51,6 +51,8 @@ export async function installIpcRuntime(host: Host): Promise<void> {
   // A default of the user's own, such as nvidia, is wrapped by now and stays.
   if (namesIn(folder).includes(await docker.defaultRuntime())) return;
   const changed = makeDefault(host, config);
+  // Docker's unit allows three starts a minute, and this boot may have used them.
+  await host.run('systemctl', ['reset-failed', 'docker']);
   await host.mustRun('systemctl', ['restart', 'docker'], { timeoutMs: RESTART_TIMEOUT_MS });
   const found = await docker.defaultRuntime();
   if (found !== OUR_RUNTIME) {

@@ -34,6 +34,8 @@ import { countTasks, countUsers } from './users';
 const SOURCE_CHECK_MS = 20_000;
 /** Freeing or allocating a terabyte of small pages takes minutes. */
 const SLOW_COMMAND = { timeoutMs: 15 * 60_000 };
+/** cgroup v2 counts receive buffers: up to 6 MiB for each of 250 connections, when the disk is slower than S3. */
+const SOCKET_BUFFERS_MIB = 1500;
 
 /** The page cache that a load on disk gets in place of the pool's size. It is written out and reused, again and again. */
 const DISK_CACHE_MIB = 256;
@@ -232,7 +234,7 @@ export class HostPools implements PoolStorage {
     // A loader's image may run as anyone. What it creates takes the pool's group.
     fs.chmodSync(data, 0o777 | (gid < 0 ? 0 : 0o2000));
 
-    const memory = definition.instanceStore ? DISK_CACHE_MIB : definition.size;
+    const memory = definition.instanceStore ? DISK_CACHE_MIB + SOCKET_BUFFERS_MIB : definition.size;
     if (source) cgroup.create((memory + LOADER_MEMORY_MIB) * BYTES_PER_MIB);
     const copied = await copyFiles(host, {
       ...this.copyOf(definition, roomRefusal),

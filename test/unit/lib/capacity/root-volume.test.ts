@@ -59,7 +59,9 @@ test("a key in an earlier stack lets only Auto Scaling's role in, with no cycle"
 });
 
 test("an imported key's policy is out of reach, and a warning says what it needs", () => {
-  const { stack } = withCapacity(({ stack }) => ({ rootVolumeEncryptionKey: kms.Key.fromKeyArn(stack, 'K', ELSEWHERE) }));
+  const { stack } = withCapacity(({ stack }) => ({
+    rootVolumeEncryptionKey: kms.Key.fromKeyArn(stack, 'K', ELSEWHERE),
+  }));
   expect(warningsOf(stack)).toEqual([expect.stringContaining('AWSServiceRoleForAutoScaling')]);
 });
 

@@ -170,3 +170,9 @@ describe("an operator's request", () => {
     expect(refreshedContent({ loader }, { image }).loader.secrets).toEqual(isKept ? loader.secrets : undefined);
   });
 });
+
+test("a bucket's options are refused on another kind of source", () => {
+  expect(() => PoolSource.fromRegistry('example/loader', { exclude: ['*.bin'] })).toThrow(/exclude .* on its files/);
+  const revision = 'a'.repeat(40);
+  expect(() => PoolSource.fromHuggingFace('org/model', { revision, anonymous: true })).toThrow(/anonymous does not/);
+});

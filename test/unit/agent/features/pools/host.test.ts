@@ -39,7 +39,10 @@ describe('the IPC runtime', () => {
     await installIpcRuntime(host);
     expect(JSON.parse(read('etc/docker/daemon.json'))).toEqual({ debug: true, 'default-runtime': 'ecs-hpc' });
     expect(read('opt/ecs-hpc/runtimes/nvidia')).toBe('the original');
-    expect(read('calls').match(/^systemctl .*/gm)).toEqual(['systemctl restart docker']);
+    expect(read('calls').match(/^systemctl .*/gm)).toEqual([
+      'systemctl reset-failed docker',
+      'systemctl restart docker',
+    ]);
   });
 
   test('leaves a default of nvidia in place, wrapped', async () => {

@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import * as net from 'node:net';
 import * as path from 'node:path';
 import * as tls from 'node:tls';
+import { download } from '../../../../../../agent/features/pools/s3-loader/s3/connection';
 import { serve } from '../../../../../sandbox/http/server';
 import { MIB, noise, startLoaderBed, treeOf } from './bed';
 
@@ -25,6 +26,11 @@ test('content comes over TLS, and only from a server that is trusted', async () 
   const env = { AWS_ENDPOINT_URL: `https://127.0.0.1:${(front.address() as net.AddressInfo).port}` };
 
   try {
+    // The listing fails first below, so the loader's own client is tried alone.
+    const { port } = front.address() as net.AddressInfo;
+    const request = { secure: true, host: '127.0.0.1', port, target: '/', headers: {} };
+    const outcome = await download({ request, start: 0, expectedHeaders: {} }, () => undefined);
+    expect(outcome).toMatchObject({ status: 0, broken: expect.stringContaining('self-signed') });
     expect(await bed.load({ env })).toMatchObject({ code: 1, stderr: expect.stringContaining('self-signed') });
     expect(await bed.load({ env: { ...env, NODE_EXTRA_CA_CERTS: cert } })).toMatchObject({ code: 0, stderr: '' });
     expect(bed.holds('file', body)).toBe(true);
