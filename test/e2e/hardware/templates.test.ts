@@ -29,7 +29,7 @@ test("CDK's validation finds the control and nothing else", () => {
 });
 
 test('cdk-nag finds the control, and nothing in what the library creates', () => {
-  const theUsersOwn = /^\w+\/(Vpc\/|Cluster\/Resource|Own|Aligners\/star-hg38\/)/;
+  const theUsersOwn = /^\w+\/(Vpc\/|Cluster\/Resource|Own|Server\/|Balancer\/|Aligners\/star-hg38\/)/;
   const findings = read('nag.json').violations.flatMap(({ ruleName, violatingResources }) =>
     violatingResources.map(({ constructPath }) => `${constructPath} ${ruleName}`),
   );
@@ -52,7 +52,9 @@ const hasCfnLint = (process.env.PATH ?? '')
     // Newer than the schemas in conda-forge's cfn-lint. The CDK's own validation, above, knows them.
     const isTooNew = (finding) =>
       /^E3002 \w+UpdatesAssociation\w+: .*'(AssociationDispatchAssumeRole|Tags)'/.test(finding);
-    expect(findings.filter((finding) => !isTooNew(finding))).toEqual([
+    // The stock load balancer's constructs add a dependency that they do not need.
+    const isStock = (finding) => /^W3005 Service\w+: 'Balancer/.test(finding);
+    expect(findings.filter((finding) => !isTooNew(finding) && !isStock(finding))).toEqual([
       expect.stringMatching(/^E3002 Control: .*NoSuchProperty/),
     ]);
   },
