@@ -13,10 +13,12 @@ const FOLDERS = { 'docs/sandbox.md': 'test/e2e', 'docs/testing.md': 'test/host/a
 const MODULES = {
   autoscaling: 'aws-autoscaling',
   ec2: 'aws-ec2',
+  ecr: 'aws-ecr',
   ecs: 'aws-ecs',
   events: 'aws-events',
   iam: 'aws-iam',
   s3: 'aws-s3',
+  secretsmanager: 'aws-secretsmanager',
   sfn: 'aws-stepfunctions',
   tasks: 'aws-stepfunctions-tasks',
 };
@@ -33,6 +35,8 @@ const VALUES = {
   container: 'ecs.ContainerDefinition',
   image: 'ecs.ContainerImage',
   bucket: 's3.IBucket',
+  repository: 'ecr.IRepository',
+  'apiKey database': 'secretsmanager.ISecret',
   'analysts dashboardRole onCallRole': 'iam.IRole',
   addStarGenome: "typeof import('../../../examples/star').addStarGenome",
 };

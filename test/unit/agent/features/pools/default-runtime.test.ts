@@ -17,7 +17,11 @@ async function install(settings: string, config = '{}') {
   fs.writeFileSync(files[0], settings);
   fs.writeFileSync(files[1], config);
   const answers = ['runc', '', 'ecs-hpc'];
-  await installIpcRuntime({ path: (file) => path.join(root, file), mustRun: async () => answers.shift() } as never);
+  await installIpcRuntime({
+    path: (file) => path.join(root, file),
+    run: async () => ({ code: 0 }),
+    mustRun: async () => answers.shift(),
+  } as never);
   const [settingsAfter, configAfter] = files.map((file) => fs.readFileSync(file, 'utf8'));
   return [settingsAfter, JSON.parse(configAfter)];
 }

@@ -28,6 +28,7 @@ const TEXTS = fc.sample(
     fc.stringMatching(/^(0\.0625|0\.5|[1-9])vcpu$/),
     fc.stringMatching(/^(0|[1-9]\d{0,2})(ms|s|m|h|d)$/),
     fc.stringMatching(/^[0-7]{1,4}$/),
+    fc.constantFrom('memory', 'instance-store', 'ipc-namespace', '1', '2'),
     fc.constantFrom('true', 'false', 'interleave', 'bind:0,1', 'registry.example.com/loader:1', 's3://bucket'),
     fc.integer({ min: 0, max: 2 ** 41 }).map((ms) => new Date(ms).toISOString()),
     word.map((key) => `s3://bucket/${key}`),
@@ -64,7 +65,9 @@ function flagsFrom(verb: Verb, sent: Record<string, string>) {
 test.each(ALL_VERBS)('a request for $name reaches the daemon as it was typed', (verb) => {
   const parameters = Object.entries(verb.parameters);
   const typed = fc.record(Object.fromEntries(parameters.map(([name, parameter]) => [name, typedValue(parameter)])));
-  const requests = fc.sample(typed, SAMPLING).flatMap((values) => unlessRefused(() => parseRequest(verb, values)));
+  // The more parameters a verb has, the fewer of their combinations go together.
+  const sampling = { ...SAMPLING, numRuns: 60 * parameters.length + SAMPLING.numRuns };
+  const requests = fc.sample(typed, sampling).flatMap((values) => unlessRefused(() => parseRequest(verb, values)));
   const declared = (documentContent(verb, SETTINGS) as { parameters?: object }).parameters ?? {};
   const used = new Set<string>();
 
