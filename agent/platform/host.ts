@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import * as path from 'node:path';
 import { DamagedFiles } from './damaged-files';
-import { processTree, signalTree } from './process-tree';
+import { processTree, signalTree } from './processes';
 
 export interface CommandResult {
   /** 127 when the command could not be started, as when it is not on `PATH`; 124 when it ran out of time or was cancelled. */
