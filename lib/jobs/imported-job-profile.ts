@@ -88,7 +88,8 @@ function checkAttributes(attrs: JobProfileAttributes): void {
     if (name === undefined || Token.isUnresolved(name) || /^[\w-]+$/.test(name)) continue;
     throw new InputError(`${prop} is ${quote(name)}; give the name alone, like score-1a2b3c4d`);
   }
-  if (subnetIds.length > 0 !== securityGroups.length > 0) {
+  const [hasSubnets, hasGroups] = [subnetIds.length > 0, securityGroups.length > 0];
+  if (hasSubnets !== hasGroups) {
     throw new InputError(
       'only one of subnetIds and securityGroups is given; a task in the AWS_VPC network mode needs both',
     );

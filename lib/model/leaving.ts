@@ -31,6 +31,9 @@ export interface LeavingStatus {
   readonly message: string;
 }
 
+/** How the `message` of an outdated node that waits begins. The rest says what its replacement waits for. */
+export const OUTDATED_PREFIX = 'it is outdated: ';
+
 /** How many of a group's nodes may be out at once. */
 export function budgetOf(groupSize: number, maxUnavailablePercent: number): number {
   return Math.max(1, Math.floor((groupSize * maxUnavailablePercent) / 100));

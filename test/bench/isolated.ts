@@ -2,8 +2,7 @@ import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { runIsolated } from '../host/isolation';
-
-type Figures = Record<string, number>;
+import type { Figures } from './statistics';
 
 /** Runs a script of this folder in namespaces of its own. Its first argument is the file for its figures. */
 export async function measureIsolated(script: string, ...args: string[]): Promise<Figures> {

@@ -2,9 +2,7 @@ import '../support/offline';
 import { spawnSync } from 'node:child_process';
 import Table from 'cli-table3';
 import { Argument, InvalidArgumentError, program } from 'commander';
-import { median } from './statistics';
-
-type Figures = Record<string, number>;
+import { type Figures, median } from './statistics';
 
 /** Each benchmark is loaded only when it is asked for, since some need root. */
 const BENCHMARKS = {

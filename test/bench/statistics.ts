@@ -1,3 +1,5 @@
+export type Figures = Record<string, number>;
+
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;

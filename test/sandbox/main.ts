@@ -1,5 +1,6 @@
 import '../support/offline';
 import * as fs from 'node:fs';
+import { shellWord } from '../../lib/model/shell-quoting';
 import { Sandbox, synthesize } from '.';
 import { readAssembly } from './assembly/read';
 import type { LocalNode } from './node/local-node';
@@ -16,9 +17,8 @@ import { REHEARSAL_NODE } from './rehearsal/stand-ins';
 const PATIENCE = { timeoutMs: 20 * 60_000 };
 
 function exportLines(env: Record<string, string>): string {
-  const word = (value: string) => (/^[\w:/.-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`);
   return Object.entries(env)
-    .map(([name, value]) => `export ${name}=${word(value)}\n`)
+    .map(([name, value]) => `export ${name}=${shellWord(value)}\n`)
     .join('');
 }
 

@@ -1,5 +1,10 @@
 import type { ConvergenceStatus } from '../../../lib/model/convergence';
-import { DEFAULT_IDLE_TIMEOUT_MS, type LeavingMark, type LeavingStatus } from '../../../lib/model/leaving';
+import {
+  DEFAULT_IDLE_TIMEOUT_MS,
+  type LeavingMark,
+  type LeavingStatus,
+  OUTDATED_PREFIX,
+} from '../../../lib/model/leaving';
 import { ATTRIBUTES } from '../../../lib/model/names';
 import type { Problem } from '../../../lib/model/protocol';
 import type { GroupFacts } from '../../platform/aws/group';
@@ -100,7 +105,7 @@ export class Leaving implements NodePart<{ leaving?: LeavingStatus }> {
       leaving: { cause, phase: 'waiting' as const, message: why },
     });
     if (this.fault) return waits('fault', `it has a fault, and stays for now: ${this.budget.obstacle}`);
-    if (this.since.outdated !== undefined) return waits('outdated', `it is outdated: ${this.obstacleToReplacement}`);
+    if (this.since.outdated !== undefined) return waits('outdated', OUTDATED_PREFIX + this.obstacleToReplacement);
     if (!seen || !this.causes.includes('idle')) return {};
     return waits('idle', `it is idle: ${seen.obstacle ?? `its group is at its minimum of ${seen.group.min}`}`);
   }

@@ -1,12 +1,8 @@
-import { shellQuoted } from '../../../lib/model/shell-quoting';
+import { shellWord } from '../../../lib/model/shell-quoting';
 import { clusterOf, type Selection } from '../fleet/select/selection';
 
 /** More ids than this would bury the message that they are part of. */
 const MOST_NAMED_INSTANCES = 5;
-
-export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : shellQuoted(word);
-}
 
 /** What aims a command of the AWS CLI at this run's account, such as ` --region eu-west-1`. */
 export function profileAndRegion({ region, profile }: Selection): string {

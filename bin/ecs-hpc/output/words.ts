@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { formatDuration } from '../../../lib/model/quantities';
 
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
@@ -6,6 +7,12 @@ export function count(number: number, noun: string): string {
 
 export function sentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, '')}.`;
+}
+
+/** Such as `in 5m`. */
+export function timeLeft(time: string, now: number): string {
+  const ms = Date.parse(time) - now;
+  return ms > 0 ? `in ${formatDuration(ms)}` : 'now';
 }
 
 const MOST_NAMED = 3;

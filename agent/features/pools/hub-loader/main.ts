@@ -1,4 +1,4 @@
-import { exitWithCause } from '../loader-exit';
+import { exitWithCause } from '../loader-parts/exit';
 import { load } from './load';
 
 /*

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { InputError, quote } from '../../../../lib/model/quantities';
-import { exitWithCause } from '../loader-exit';
+import { exitWithCause } from '../loader-parts/exit';
 import type { LoadRequest } from './load';
 import { parseSource } from './source-listing';
 import { Threads } from './threads';

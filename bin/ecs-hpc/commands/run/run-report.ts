@@ -1,7 +1,8 @@
 import { EXIT_CODES } from '../../../../lib/model/protocol';
 import { formatAmounts, formatMemory } from '../../../../lib/model/quantities';
+import { shellWord } from '../../../../lib/model/shell-quoting';
 import type { Selection } from '../../fleet/select/selection';
-import { commandLine, profileAndRegion, shellWord } from '../../output/command-line';
+import { commandLine, profileAndRegion } from '../../output/command-line';
 import { Failure } from '../../output/failure';
 import type { Report } from '../../output/report';
 import { type Style, type Tint, table } from '../../output/style';

@@ -1,4 +1,5 @@
 import { InputError } from '../../../../lib/model/quantities';
+import { shellWord } from '../../../../lib/model/shell-quoting';
 import { STATUS } from '../../../../lib/model/verbs/core';
 import { flagOf } from '../../../../lib/model/verbs/requests';
 import { describeGroups } from '../../aws/auto-scaling-groups';
@@ -10,7 +11,6 @@ import { type CommonOptions, parseSelection } from '../../fleet/select/selection
 import { INSTANCES_PER_CALL } from '../../fleet/send/reachability';
 import { askStatus } from '../../fleet/send/run-document';
 import { Session } from '../../fleet/session';
-import { shellWord } from '../../output/command-line';
 import { asFailure, Failure } from '../../output/failure';
 import type { AddCommand, Cli } from '../cli';
 import { BOOT_SECTION } from './boot-timeline';

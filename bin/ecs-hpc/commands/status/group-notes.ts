@@ -1,8 +1,9 @@
 import type { AutoScalingGroup } from '@aws-sdk/client-auto-scaling';
 import { sum } from '../../../../lib/model/quantities';
+import { shellWord } from '../../../../lib/model/shell-quoting';
 import type { Selection } from '../../fleet/select/selection';
 import type { Fleet } from '../../fleet/select/targets';
-import { profileAndRegion, shellWord } from '../../output/command-line';
+import { profileAndRegion } from '../../output/command-line';
 import type { Note } from './notes';
 
 /** The instances that a capacity should have, and that ECS does not list: some have not joined, and some do not exist yet. */

@@ -1,12 +1,12 @@
 import { omissionSentences } from '../../../../lib/model/catalog';
 import { parseClaimName } from '../../../../lib/model/claims';
 import type { NodeStatus } from '../../../../lib/model/features';
+import { OUTDATED_PREFIX } from '../../../../lib/model/leaving';
 import { ATTRIBUTES } from '../../../../lib/model/names';
-import { formatDuration } from '../../../../lib/model/quantities';
-import { type Reason, type StackVerdict, UNSEEN_LAUNCH_CHANGE } from '../../fleet/convergence/verdict';
+import { type Reason, type StackVerdict, UNSEEN_LAUNCH_CHANGE, withoutAdvice } from '../../fleet/convergence/verdict';
 import { unreadableSentences } from '../../fleet/replies/other-releases';
 import { waitsToLeave } from '../../fleet/select/targets';
-import { sentence } from '../../output/words';
+import { sentence, timeLeft } from '../../output/words';
 import type { StatusDisplay } from './display';
 import type { InstanceStatus } from './instance-status';
 
@@ -63,19 +63,8 @@ const release = (name: string): Remedy => ({
   wouldChange: ({ node }) => node?.reservations.some((each) => each.name === name) ?? true,
 });
 
-/** How a verdict's reason ends where a command would mend it. */
-const CATCH_UP = /; run `(ecs-hpc \w+) --capacity [^`]+`$/;
-
-/** How an agent begins to say what its replacement waits for. */
-const OUTDATED = 'it is outdated: ';
-
 /** The code, and the names that the message has in quotes. */
 const topicOf = (code: string, message: string) => [code, ...(message.match(/"[^"]*"/g) ?? [])].join(' ');
-
-export function timeLeft(time: string, now: number): string {
-  const ms = Date.parse(time) - now;
-  return ms > 0 ? `in ${formatDuration(ms)}` : 'now';
-}
 
 const isRetiring = ({ node, attributes }: InstanceStatus) =>
   node?.retirement !== undefined || attributes?.[ATTRIBUTES.state] === 'retiring';
@@ -106,12 +95,12 @@ function fromStack({ stack, node, launchOutdated, launchUnknown }: InstanceStatu
   const notes = reasons
     .filter((reason) => !isProblemToo(reason))
     .map(({ code, kind, message }): InstanceNote => {
-      const catchUp = CATCH_UP.exec(message)?.[1];
+      const { finding, catchUp } = withoutAdvice(message);
       // A reason that comes from an attribute has no kind.
       const state = kind === undefined ? stack?.state : kind === 'fixed' ? 'outdated' : 'converging';
       return {
         severity: kind === 'failed' ? 'error' : kind === 'working' ? 'notice' : 'warning',
-        message: sentence(`${state === 'unknown' ? '' : `${state}: `}${message.replace(CATCH_UP, '')}`),
+        message: sentence(`${state === 'unknown' ? '' : `${state}: `}${finding}`),
         topic: topicOf(`${state} ${kind} ${code} ${catchUp}`, message),
         remedy: catchUp ? { purpose: 'To catch up', command: catchUp, reach: 'capacity' } : remedyForLack(state, kind),
       };
@@ -160,9 +149,9 @@ function onLeaving({ retirement, leaving, keptBusy, reservations }: NodeStatus, 
     const message = `${start}, ${openEnded ? 'no deadline' : `deadline ${timeLeft(deadline, now)}`}, ${end}`;
     notes.push({ severity: 'notice', message, topic: `${start} ${end}` });
   }
-  if (leaving?.message.startsWith(OUTDATED)) {
+  if (leaving?.message.startsWith(OUTDATED_PREFIX)) {
     // Another note says that it is outdated, and why.
-    notes.push({ severity: 'notice', message: `Not replaced yet: ${leaving.message.slice(OUTDATED.length)}.` });
+    notes.push({ severity: 'notice', message: `Not replaced yet: ${leaving.message.slice(OUTDATED_PREFIX.length)}.` });
   } else if (leaving && leaving.cause !== 'fault') {
     const { cause, phase, message } = leaving;
     notes.push({ severity: 'notice', message: `Leaving (${phase}): ${message}.`, topic: `leaving ${cause} ${phase}` });

@@ -76,6 +76,12 @@ export function catchUpCommand({ record }: Pick<Target, 'record'>): string {
   return `ecs-hpc ${APPLY.name in record.documents ? APPLY.name : UPGRADE.name} --capacity ${record.capacity}`;
 }
 
+/** Takes the `catchUpCommand` off the end of a reason's message, and gives it without its flag. */
+export function withoutAdvice(message: string): { readonly finding: string; readonly catchUp?: string } {
+  const [, finding = message, catchUp] = /^(.*); run `(ecs-hpc \w+) --capacity [^`]+`$/s.exec(message) ?? [];
+  return { finding, catchUp };
+}
+
 /**
  * A node is current only on its own word, given about the stack's spec by the stack's agent.
  * @param launchOutdated whether its group would launch it differently today, which counts only where the node cannot say

@@ -48,7 +48,8 @@ test('one read does not wait for the end of a log that has none', () => {
   expect(texts).toEqual(['a\n']);
 });
 
-test('a device is followed, and again after its reader has ended', async () => {
+/** Follows a device whose reader `interrupt` ends, and expects it to be followed again afterwards. */
+async function expectRecovery(interrupt: (endReader: () => void) => Promise<unknown>) {
   const { host } = machineWith(0);
   const file = host.path('/dev/kmsg');
   let pipe = replaceWithPipe(file);
@@ -56,33 +57,28 @@ test('a device is followed, and again after its reader has ended', async () => {
   const expectSeen = follow(host);
   await expectSeen('old\n');
 
-  fs.closeSync(pipe);
-  await eventually(() => expect(follower.error).toMatch(/nothing to read/));
+  await interrupt(() => fs.closeSync(pipe));
   pipe = fs.openSync(file, 'r+');
   fs.writeSync(pipe, 'new\n');
   await expectSeen('old\nnew\n');
   expect(follower.error).toBeUndefined();
   fs.closeSync(pipe);
-});
+}
 
-test('a reader that cannot be started again is reported, and tried until it can', async () => {
-  const { host } = machineWith(0);
-  const file = host.path('/dev/kmsg');
-  let pipe = replaceWithPipe(file);
-  fs.writeSync(pipe, 'old\n');
-  const expectSeen = follow(host);
-  await expectSeen('old\n');
+test('a device is followed, and again after its reader has ended', () =>
+  expectRecovery((endReader) => {
+    endReader();
+    return eventually(() => expect(follower.error).toMatch(/nothing to read/));
+  }));
 
-  const spawn = jest.spyOn(require('node:child_process'), 'spawn').mockImplementation(() => {
-    throw new Error('spawn ENOMEM');
-  });
-  fs.closeSync(pipe);
-  await eventually(() => expect(follower.error).toMatch(/ENOMEM/), 10_000).finally(() => spawn.mockRestore());
-  pipe = fs.openSync(file, 'r+');
-  fs.writeSync(pipe, 'new\n');
-  await expectSeen('old\nnew\n');
-  fs.closeSync(pipe);
-});
+test('a reader that cannot be started again is reported, and tried until it can', () =>
+  expectRecovery((endReader) => {
+    const spawn = jest.spyOn(require('node:child_process'), 'spawn').mockImplementation(() => {
+      throw new Error('spawn ENOMEM');
+    });
+    endReader();
+    return eventually(() => expect(follower.error).toMatch(/ENOMEM/), 10_000).finally(() => spawn.mockRestore());
+  }));
 
 test('a plain file is followed as it appears, grows and is replaced', async () => {
   const { host, gpus } = machineWith(0);
