@@ -4,12 +4,16 @@ import { InputError, quote } from '../../model/quantities';
 import { acknowledge } from '../../private/acknowledge';
 import { isMarked, mark } from '../../private/copies';
 
-const Service = ec2.InterfaceVpcEndpointAwsService;
 /** For the ECS agent, image pulls, Run Command, the logs, and handing a retired instance back. */
-const INTERFACE_SERVICES = [
-  ...[Service.ECS, Service.ECS_AGENT, Service.ECS_TELEMETRY, Service.ECR, Service.ECR_DOCKER],
-  ...[Service.SSM, Service.SSM_MESSAGES, Service.CLOUDWATCH_LOGS, Service.AUTOSCALING],
-];
+function interfaceServices(): ec2.InterfaceVpcEndpointAwsService[] {
+  // Not a constant: the CDK builds its whole list of services at first use, which most apps can be spared.
+  const Service = ec2.InterfaceVpcEndpointAwsService;
+  return [
+    ...[Service.ECS, Service.ECS_AGENT, Service.ECS_TELEMETRY, Service.ECR, Service.ECR_DOCKER],
+    ...[Service.SSM, Service.SSM_MESSAGES, Service.CLOUDWATCH_LOGS, Service.AUTOSCALING],
+  ];
+}
+
 /** Serves the agent's archive, Amazon Linux's packages, image layers and pools. */
 const S3 = 's3';
 
@@ -20,7 +24,7 @@ interface NodeEndpointsProps {
 }
 
 export function checkServiceNames(names: readonly string[]): void {
-  const known = [S3, ...INTERFACE_SERVICES.map(({ shortName }) => shortName)];
+  const known = [S3, ...interfaceServices().map(({ shortName }) => shortName)];
   const unknown = names.find((name) => !known.includes(name));
   if (unknown === undefined) return;
   throw new InputError(`existingServices has ${quote(unknown)}; choose from ${known.join(', ')}`);
@@ -41,7 +45,7 @@ export class NodeEndpoints extends Construct {
     if (!existingServices.includes(S3)) {
       new ec2.GatewayVpcEndpoint(this, S3, { vpc, service: ec2.GatewayVpcEndpointAwsService.S3 });
     }
-    const services = INTERFACE_SERVICES.filter(({ shortName }) => !existingServices.includes(shortName));
+    const services = interfaceServices().filter(({ shortName }) => !existingServices.includes(shortName));
     if (services.length === 0) return;
 
     // Private DNS sends the whole VPC's calls here, so admitting only the instances would cut others off.
