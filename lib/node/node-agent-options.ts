@@ -198,7 +198,7 @@ export interface NodeAgentOptions extends HardwareOptions, LogGroupOptions {
    * seconds, up to 2 hours. After that the instance carries on, and so does the deploy.
    *
    * Instances take a change a third at a time. A deploy waits for them only if a task of this app mounts a standing
-   * pool, if a DAEMON service holds standing reservations, or if this is set.
+   * pool or a file system, if a DAEMON service holds standing reservations, or if this is set.
    *
    * @default - `startupTimeout`, up to 2 hours
    */

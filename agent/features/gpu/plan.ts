@@ -61,7 +61,7 @@ export function problemsOf(view: GpuView): Problem[] {
     'gpu-not-registered': shortRegistration(view),
     'gpu-count-unknown':
       unknownType &&
-      `${unknownType} is not in instanceTypes, so its GPUs were not counted; add it there, or set gpu.expectedCount`,
+      `${unknownType} is not in instanceTypes, so its GPUs were not counted; add it there or set gpu.expectedCount, deploy, and replace the instance`,
   };
   return Object.entries(messages).flatMap(([code, message]) => (message ? [{ code, message }] : []));
 }
