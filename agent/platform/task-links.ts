@@ -60,9 +60,14 @@ export function replaceLink(link: string, target: string, draft: string): void {
 
 /** It does not follow the link. */
 export function leadsTo(link: string, target: string): boolean {
+  return targetOf(link) === target;
+}
+
+/** Nothing if it is not a link. */
+export function targetOf(link: string): string | undefined {
   try {
-    return fs.readlinkSync(link) === target;
+    return fs.readlinkSync(link);
   } catch {
-    return false;
+    return undefined;
   }
 }

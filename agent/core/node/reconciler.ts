@@ -137,7 +137,7 @@ export class NodeReconciler {
     await this.enforcement.reconcile(schedulable + shared, userTasks.length > 0);
     if (this.observation) {
       const attributes = Object.assign(
-        statusAttributes(this.status()),
+        statusAttributes(this.summary()),
         this.standing.attributes,
         convergenceAttributes(this.context, this.convergence),
         ...this.parts.map((each) => each.attributes),
@@ -151,18 +151,16 @@ export class NodeReconciler {
     const { spec, agent, hostSize, store, now } = this.context;
     const { retirement } = store.state;
     const { observation } = this;
-    const reservations = [...this.standing.statuses(), ...this.live.statuses()];
-    const problems = this.problems();
-    const health = problems.length > 0 ? 'degraded' : 'ready';
+    const { state, reserved, reservations, problems } = this.summary();
     const status: CoreStatus = {
       capacity: spec.capacity,
       agent,
-      state: retirement ? 'retiring' : health,
+      state,
       observedAt: observation && showTime(this.context, observation.at),
       observedAgeMs: observation && now() - observation.at,
       host: toFigures(hostSize),
       reservable: toFigures(this.reservable),
-      reserved: toFigures(totalOf(reservations.map(({ held }) => toAmounts(held)))),
+      reserved,
       fixedRoom: this.standing.fixedRoom,
       tasks: this.userTasks.in(observation).length,
       keptBusy: this.live.hasPlaceholders,
@@ -173,6 +171,19 @@ export class NodeReconciler {
       problems,
     };
     return Object.assign(status, ...this.parts.map((part) => part.status));
+  }
+
+  /** The part of the status that is cheap to work out. For the rest, the features must plan afresh. */
+  private summary(): Pick<CoreStatus, 'state' | 'reserved' | 'reservations' | 'problems'> {
+    const reservations = [...this.standing.statuses(), ...this.live.statuses()];
+    const problems = this.problems();
+    const health = problems.length > 0 ? 'degraded' : 'ready';
+    return {
+      state: this.context.store.state.retirement ? 'retiring' : health,
+      reserved: toFigures(totalOf(reservations.map(({ held }) => toAmounts(held)))),
+      reservations,
+      problems,
+    };
   }
 
   private startBlocker(name?: string): string | undefined {

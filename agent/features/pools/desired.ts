@@ -64,6 +64,7 @@ export function belowUse(name: string, size: number, usedBytes: number): string 
 
 /** As they would be read back from the disk, where what is undefined is absent. */
 export function isSame<T extends object>(...values: [T | undefined, T | undefined]): boolean {
+  if (values[0] === values[1]) return true;
   const [a, b] = values.map((each) => each && JSON.parse(JSON.stringify(each)));
   return isDeepStrictEqual(a, b);
 }

@@ -1,4 +1,3 @@
-import * as path from 'node:path';
 import { NODE_PATHS } from '../../../../lib/model/layout';
 import type { Host } from '../../../platform/host';
 
@@ -35,20 +34,21 @@ export interface VersionPaths {
   readonly record: string;
 }
 
+/** Each pass calls this many times, and `path.join` is slow without the optimizer, which the daemon turns off. */
 export function versionPaths(host: Host, id: string): VersionPaths {
-  const folder = path.join(host.path(VERSIONS_FOLDER), id);
-  const disk = path.join(host.path(DISK_FOLDER), tagOf(id));
+  const folder = host.path(`${VERSIONS_FOLDER}/${id}`);
+  const disk = host.path(`${DISK_FOLDER}/${tagOf(id)}`);
   return {
     folder,
-    manifest: path.join(folder, 'manifest.json'),
-    mount: path.join(folder, 'mount'),
-    data: path.join(folder, 'mount/data'),
-    ipc: path.join(folder, 'ipc'),
-    index: path.join(folder, 'index'),
+    manifest: `${folder}/manifest.json`,
+    mount: `${folder}/mount`,
+    data: `${folder}/mount/data`,
+    ipc: `${folder}/ipc`,
+    index: `${folder}/index`,
     disk,
-    files: path.join(disk, 'data'),
-    diskIndex: path.join(disk, 'index'),
-    checkpoint: path.join(disk, 'checkpoint'),
-    record: path.join(disk, 'manifest.json'),
+    files: `${disk}/data`,
+    diskIndex: `${disk}/index`,
+    checkpoint: `${disk}/checkpoint`,
+    record: `${disk}/manifest.json`,
   };
 }

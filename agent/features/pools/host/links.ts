@@ -5,7 +5,7 @@ import { describeError } from '../../../platform/errors';
 import { ensureFolder } from '../../../platform/folders';
 import type { Host } from '../../../platform/host';
 import { setAsideAndReport } from '../../../platform/stored-file';
-import { DRAFT, LINKS_FOLDER, leadsTo, mountLinks, replaceLink } from '../../../platform/task-links';
+import { DRAFT, LINKS_FOLDER, leadsTo, mountLinks, replaceLink, targetOf } from '../../../platform/task-links';
 import type { Manifest } from '../manifest';
 import { versionPaths } from './layout';
 import { entriesOf, wasSetAside } from './strays';
@@ -28,11 +28,11 @@ export function labelsOf(host: Host, id: string): string[] {
 /** Sets aside whatever is not a link to one of `ids`, since a task that asked for its name would be given it. */
 export function clearStrayLinks(host: Host, ids: readonly string[]): void {
   const folder = host.path(LINKS_FOLDER);
+  const targets = new Set<string | undefined>(ids.map((id) => versionPaths(host, id).data));
   for (const { name } of entriesOf(host, folder)) {
     const link = path.join(folder, name);
     // No pool's name starts with a dot, so no task could ask for such a link as a pool.
-    if (name.startsWith('.') || wasSetAside(name) || ids.some((id) => leadsTo(link, versionPaths(host, id).data)))
-      continue;
+    if (name.startsWith('.') || wasSetAside(name) || targets.has(targetOf(link))) continue;
     setAsideAndReport(host, link, 'it is not a link to a version of a pool');
   }
 }
