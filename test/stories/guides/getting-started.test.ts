@@ -1,5 +1,5 @@
-import { stepsOf } from './page';
-import { PATIENCE, Reader } from './reader';
+import { stepsOf } from '../../e2e/guides/page';
+import { PATIENCE, Reader } from '../../e2e/guides/reader';
 
 /* Each test goes on from the one before. */
 

@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
+import { start } from '../e2e/cli';
+import { playScenario } from '../e2e/demo/scenario';
 import { eventually } from '../support/eventually';
-import { start } from './cli';
-import { playScenario } from './demo/scenario';
 
 const hasAws = spawnSync('sh', ['-c', 'command -v aws']).status === 0;
 const testWithAws = hasAws ? test : test.skip;
