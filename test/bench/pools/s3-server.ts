@@ -21,6 +21,13 @@ async function put(resource: string, body?: Buffer): Promise<void> {
   assert(response.ok, `PUT ${resource}: ${await response.text()}`);
 }
 
+/** The bucket alone is no sign that SeaweedFS is ready: on a busy machine its first objects can still fail. */
+async function storeAnObject(): Promise<void> {
+  // An earlier try may have made it.
+  await put(BUCKET).catch(() => {});
+  await put(`${BUCKET}/probe`, Buffer.alloc(1024 * 1024));
+}
+
 /** SeaweedFS with one bucket. Its IAM is off, so that it takes the sandbox's credentials too. */
 export function startS3Server(): Promise<Service> {
   requireIsolation();
@@ -41,7 +48,7 @@ export function startS3Server(): Promise<Service> {
   return Service.start(['unshare', '--mount', 'sh', '-c', script, benchTool(''), ...flags], {
     log: path.join(folder, 'log'),
     env: { PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: 'true' },
-    probe: () => put(BUCKET),
+    probe: storeAnObject,
   });
 }
 
